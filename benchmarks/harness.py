@@ -1,0 +1,97 @@
+"""What the benchmarks share: timing, whole runs, and the rows that they report."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from threadpoolctl import threadpool_limits
+
+EMOTION = [sys.executable, "-m", "emotion"]
+
+
+@dataclass(frozen=True)
+class Row:
+    what: str
+    ours: str
+    peer: str = ""
+    ratio: str = ""
+
+
+@dataclass(frozen=True)
+class Finished:
+    seconds: float
+    peak_gigabytes: float
+    output: str
+
+
+def corpus(name: str) -> Path:
+    if "EMOTION_CORPORA" not in os.environ:
+        raise SystemExit(f"Set EMOTION_CORPORA to a folder that holds {name}/.")
+    return Path(os.environ["EMOTION_CORPORA"]).resolve() / name
+
+
+@contextmanager
+def threads(count: int) -> Iterator[None]:
+    before = torch.get_num_threads()
+    with threadpool_limits(count):
+        torch.set_num_threads(count)
+        try:
+            yield
+        finally:
+            torch.set_num_threads(before)
+
+
+def best_times(*contenders: Callable[[], object], rounds: int = 3) -> list[float]:
+    """Each one's best time. They take turns, so that a slow spell of the machine falls on all of them."""
+    best = [float("inf")] * len(contenders)
+    for _ in range(rounds):
+        for index, contender in enumerate(contenders):
+            start = time.perf_counter()
+            contender()
+            best[index] = min(best[index], time.perf_counter() - start)
+    return best
+
+
+def duration(seconds: float) -> str:
+    return f"{seconds:.3g} s" if seconds >= 1 else f"{1000 * seconds:.3g} ms"
+
+
+def speed_row(what: str, ours: float, peer: float) -> Row:
+    return Row(what, duration(ours), duration(peer), f"{peer / ours:.3g}×")
+
+
+def race(what: str, ours: Callable[[], object], peer: Callable[[], object], rounds: int = 3) -> Row:
+    return speed_row(what, *best_times(ours, peer, rounds=rounds))
+
+
+def whole_process(*command: object) -> Finished:
+    """Run a command to its end, and measure its time and its largest resident memory."""
+    start = time.perf_counter()
+    with subprocess.Popen([str(word) for word in command], stdout=subprocess.PIPE, text=True) as process:
+        output = process.stdout.read()
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise SystemExit(f"Failed: {command}")
+    return Finished(time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e9, output)
+
+
+def train(*overrides: str, verb: str = "train") -> tuple[dict[str, Any], Finished]:
+    """The metrics and the cost of one `emotion train`, with an empty cache unless an override names another."""
+    with tempfile.TemporaryDirectory() as scratch:
+        cache = [] if any(override.startswith("cache_dir=") for override in overrides) else [f"cache_dir={scratch}/c"]
+        finished = whole_process(*EMOTION, verb, *overrides, *cache, f"hydra.run.dir={scratch}/run")
+        return json.loads(Path(scratch, "run", "metrics.json").read_text()), finished
+
+
+def data(name: str) -> tuple[str, str]:
+    """The overrides that select a corpus."""
+    return f"data={name}", f"data.path={corpus(name)}"

@@ -1,0 +1,1 @@
+"""Corpora as manifests, and their audit, splits and batches."""

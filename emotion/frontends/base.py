@@ -1,0 +1,45 @@
+"""What every front end offers."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+
+from emotion.registry import Registry
+
+Streams = tuple[tuple[int, ...], ...]
+
+
+class FrontEnd(nn.Module):
+    """Turns a padded batch of waveforms into a padded batch of feature frames.
+
+    `forward(waveforms [batch, samples], lengths [batch]) -> (features [batch, time, width], frames [batch])`.
+    An item's features depend neither on the other items nor on what its padding holds, and are zero after its end.
+    """
+
+    sample_rate: int
+    #: Seconds from one frame to the next.
+    hop: float
+    #: The fewest samples that give one frame.
+    shortest: int
+    #: Groups of columns, each of which drives reservoirs of its own. Empty where frames already carry their context.
+    streams: Streams
+    centre: Tensor
+    spread: Tensor
+
+    def declare_scaling(self, centre: Sequence[float] | Tensor, spread: Sequence[float] | Tensor) -> None:
+        """State each column's typical value and variation on levelled speech. Both go into the model file."""
+        self.register_buffer("centre", torch.as_tensor(centre, dtype=torch.float32))
+        self.register_buffer("spread", torch.as_tensor(spread, dtype=torch.float32))
+
+    @property
+    def width(self) -> int:
+        """The number of columns that `scale` returns."""
+        return len(self.centre)
+
+    def scale(self, features: Tensor) -> Tensor:
+        """Bring features to about zero mean and unit deviation, frame by frame, with nothing learned from the data."""
+        return (features - self.centre) / self.spread
+
+
+FRONT_ENDS: Registry[FrontEnd] = Registry("front end", "emotion.frontends")

@@ -1,0 +1,65 @@
+"""What every model offers, and what it learns from."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from torch import Tensor, nn
+
+from emotion.frontends.base import Streams
+from emotion.registry import Registry
+
+
+@dataclass(frozen=True)
+class Task:
+    """What a model is built for. Its factory receives this as `task`, beside its own settings."""
+
+    width: int
+    streams: Streams
+    hop: float
+    classes: int
+    seed: int
+
+
+@dataclass(frozen=True)
+class Examples:
+    """Encoded sequences with their classes: one for each part of each utterance and of its augmented copies."""
+
+    #: Each is [time, width] on the CPU, and is read from disk when it is asked for.
+    sequences: Sequence[Tensor]
+    lengths: Tensor
+    targets: Tensor
+    #: A number for each speaker. All are equal where speakers are unknown.
+    speakers: Tensor
+    #: The utterance that each sequence comes from, numbered from 0.
+    owners: Tensor
+
+
+class Encoder(nn.Module):
+    """The half of a model that never learns, so that its output can be cached. This one passes its input through.
+
+    `forward(features [batch, time, width], frames) -> (encoded [batch, steps, size], steps)`. The cache tells encoders
+    apart by their `repr` and their `state_dict`, so the two must hold all that changes the output.
+    """
+
+    def forward(self, features: Tensor, frames: Tensor) -> tuple[Tensor, Tensor]:
+        return features, frames
+
+
+class Model(nn.Module):
+    """A classifier of sequences: `forward(encoded, steps) -> [batch, classes]`, log posteriors up to a constant.
+
+    All that it learns lies in its `state_dict`, which loads into a model newly built from the same settings.
+    """
+
+    encoder: Encoder
+
+
+class SelfFittingModel(Model):
+    """A model with a fitting procedure of its own, such as EM, which needs no validation data."""
+
+    def fit(self, examples: Examples) -> Iterator[dict[str, float]]:
+        """Learn from scratch on the model's device, yielding figures to log after each of one or more epochs."""
+        raise NotImplementedError
+
+
+MODELS: Registry[Model] = Registry("model", "emotion.models")

@@ -1,0 +1,1 @@
+"""From waveforms to probabilities, the same way in training and in prediction."""

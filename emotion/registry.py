@@ -1,0 +1,65 @@
+"""Finds a corpus, a front end or a model by its name, for configs and model files alike."""
+
+import importlib
+import inspect
+import pkgutil
+from collections.abc import Callable, Mapping
+from importlib.metadata import entry_points
+from typing import Any, Generic, TypeVar
+
+from emotion.errors import InputError
+
+Product = TypeVar("Product")
+Factory = TypeVar("Factory", bound=Callable[..., Any])
+Settings = dict[str, Any]
+
+
+class Registry(Generic[Product]):
+    """The factories of one sort of thing.
+
+    The kind `x` is registered by the module `<package>.x`, or by another distribution's entry point `x` in the group
+    `<package>`. A name can reach nothing else, so a model file cannot choose what is imported.
+    """
+
+    def __init__(self, noun: str, package: str) -> None:
+        self.noun = noun
+        self.package = package
+        self._factories: dict[str, Callable[..., Product]] = {}
+
+    def register(self, kind: str) -> Callable[[Factory], Factory]:
+        def remember(factory: Factory) -> Factory:
+            self._factories[kind] = factory
+            return factory
+
+        return remember
+
+    def build(self, settings: Mapping[str, Any], **context: Any) -> Product:
+        """Call the factory that `settings["kind"]` names with the other settings and the context."""
+        arguments = self.complete(settings, *context)
+        return self._find(arguments.pop("kind"))(**context, **arguments)
+
+    def complete(self, settings: Mapping[str, Any], *context: str) -> Settings:
+        """The settings with every default written out, so that a later change of default cannot alter them."""
+        kind = settings["kind"]
+        parameters = inspect.signature(self._find(kind)).parameters
+        defaults = {name: parameter.default for name, parameter in parameters.items() if name not in context}
+        if unknown := sorted(settings.keys() - defaults.keys() - {"kind"}):
+            raise InputError(
+                f"The {self.noun} '{kind}' has no setting '{unknown[0]}'. Its settings are: {', '.join(defaults)}."
+            )
+        completed = {"kind": kind, **defaults, **settings}
+        if missing := [name for name, value in completed.items() if value is inspect.Parameter.empty]:
+            raise InputError(f"The {self.noun} '{kind}' needs the setting '{missing[0]}'.")
+        return completed
+
+    def _find(self, kind: str) -> Callable[..., Product]:
+        if kind not in self._factories:
+            folders = importlib.import_module(self.package).__path__
+            if any(module.name == kind for module in pkgutil.iter_modules(folders)):
+                importlib.import_module(f"{self.package}.{kind}")
+        if kind not in self._factories:
+            for entry_point in entry_points(group=self.package, name=kind):
+                self._factories[kind] = entry_point.load()
+        if kind not in self._factories:
+            raise InputError(f"There is no {self.noun} '{kind}'. If another package provides it, install that package.")
+        return self._factories[kind]

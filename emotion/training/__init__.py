@@ -1,0 +1,1 @@
+"""Cross-validation, fitting and calibration. Only this package knows Lightning."""
