@@ -1,0 +1,81 @@
+"""The scores of a run, from its pooled test predictions."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from emotion.evaluation.intervals import resampled_unit, uar_interval
+from emotion.evaluation.predictions import Predictions
+
+CALIBRATION_BINS = 10
+
+
+class Bin(NamedTuple):
+    """The predictions of one range of confidence."""
+
+    predictions: int
+    confidence: float
+    accuracy: float
+
+
+def score(predictions: Predictions, seed: int) -> dict[str, Any]:
+    """Plain JSON values. Scores are fractions, and `recall` has only the classes that were tested."""
+    classes = len(predictions.labels)
+    cells = predictions.truth * classes + predictions.predicted
+    confusion = np.bincount(cells, minlength=classes**2).reshape(classes, classes)
+    hits, tested = confusion.diagonal(), confusion.sum(axis=1)
+    return {
+        **_overall(hits, tested),
+        "uar_interval": uar_interval(predictions, seed),
+        "interval_resamples": resampled_unit(predictions),
+        "macro_f1": float(np.nanmean(f1_scores(confusion))),
+        "calibration_error": calibration_error(predictions),
+        "labels": list(predictions.labels),
+        "confusion": confusion.tolist(),
+        "recall": {predictions.labels[index]: float(hits[index] / tested[index]) for index in np.flatnonzero(tested)},
+        "folds": _grouped(predictions, "fold", predictions.folds.tolist()),
+        "speakers": _grouped(predictions, "speaker", predictions.speakers),
+    }
+
+
+def f1_scores(confusion: np.ndarray) -> np.ndarray:
+    """2·hits / (tested + predicted) for each class, and NaN for one that was neither tested nor predicted."""
+    with np.errstate(invalid="ignore"):
+        return 2 * confusion.diagonal() / (confusion.sum(axis=0) + confusion.sum(axis=1))
+
+
+def reliability(predictions: Predictions) -> list[Bin]:
+    """Those of the bins (0, 0.1], (0.1, 0.2], … of the highest probability that hold a prediction."""
+    confidence, correct = predictions.confidence, predictions.correct
+    bins = np.digitize(confidence, np.arange(1, CALIBRATION_BINS) / CALIBRATION_BINS, right=True)
+    members = (bins == index for index in np.unique(bins))
+    return [Bin(int(rows.sum()), float(confidence[rows].mean()), float(correct[rows].mean())) for rows in members]
+
+
+def calibration_error(predictions: Predictions) -> float:
+    """Σ over the bins of |accuracy − mean confidence|, weighted by each bin's share of the predictions."""
+    gaps = (count * abs(accuracy - confidence) for count, confidence, accuracy in reliability(predictions))
+    return sum(gaps) / len(predictions)
+
+
+def _overall(hits: np.ndarray, tested: np.ndarray) -> dict[str, Any]:
+    present = tested > 0
+    return {
+        "uar": float((hits[present] / tested[present]).mean()),
+        "accuracy": float(hits.sum() / tested.sum()),
+        "predictions": int(tested.sum()),
+    }
+
+
+def _grouped(predictions: Predictions, name: str, keys: Sequence[Any]) -> list[dict[str, Any]]:
+    members = defaultdict(list)
+    for row, key in enumerate(keys):
+        if key is not None:
+            members[key].append(row)
+    truth, correct = predictions.truth, predictions.correct
+    return [
+        {name: key, **_overall(np.bincount(truth[rows], correct[rows]), np.bincount(truth[rows]))}
+        for key, rows in sorted(members.items())
+    ]

@@ -1,0 +1,55 @@
+"""How every output words a result, so that the terminal, the report and a comparison say the same."""
+
+import unicodedata
+from collections.abc import Mapping
+from typing import Any
+
+# Controls move a terminal's cursor, surrogates cannot be encoded, and the rest break or reorder a line.
+HIDDEN_CATEGORIES = {"Cc", "Cs", "Zl", "Zp"}
+DIRECTION_OVERRIDES = {"LRE", "RLE", "LRO", "RLO", "PDF", "LRI", "RLI", "FSI", "PDI"}
+
+
+def visible(value: object) -> str:
+    """Users' text with each character that would act rather than show written as an escape."""
+    text = str(value)
+    return text if text.isprintable() else "".join(map(_shown, text))
+
+
+def _shown(character: str) -> str:
+    acts = (
+        unicodedata.category(character) in HIDDEN_CATEGORIES
+        or unicodedata.bidirectional(character) in DIRECTION_OVERRIDES
+    )
+    return ascii(character)[1:-1] if acts else character
+
+
+def percent(fraction: float) -> str:
+    return f"{100 * fraction:.1f}%"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def data_name(metrics: Mapping[str, Any]) -> str:
+    return f"{metrics['data']} (synthetic)" if metrics["synthetic"] else metrics["data"]
+
+
+def score_name(metrics: Mapping[str, Any]) -> str:
+    return "UAR" if metrics["is_test"] else "UAR (not a test)"
+
+
+def interval_sentence(metrics: Mapping[str, Any]) -> str:
+    low, high = metrics["uar_interval"]
+    unit = "speakers" if metrics["interval_resamples"] == "speakers" else "utterances (too few speakers to resample)"
+    return f"95% interval {percent(low)} to {percent(high)}, resampling {unit}"
+
+
+def caveats(metrics: Mapping[str, Any]) -> list[str]:
+    """Why the score does not tell how the model does on real speakers that it has not heard."""
+    reasons = {
+        "Not a test: the model was trained on some or all of this audio.": not metrics["is_test"],
+        "Speakers are shared between training and test, so expect less on new speakers.": metrics["shares_speakers"],
+        "The data is synthetic: this score says nothing about real speech.": metrics["synthetic"],
+    }
+    return [sentence for sentence, holds in reasons.items() if holds]

@@ -1,0 +1,76 @@
+"""Predictions and run folders with known properties, made without a model."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+
+from emotion.data.manifest import Utterance
+from emotion.evaluation.metrics import score
+from emotion.evaluation.predictions import Predictions
+
+EMOTIONS = ["anger", "boredom", "disgust", "fear", "happiness", "neutral", "sadness"]
+AWKWARD = ["<script>alert(1)</script>", "=1+1", "[red]", "$x^$", "愤怒", "\x1b[2Jx", ":smile:"]
+
+
+def made_up(rows=200, labels=EMOTIONS, speakers=10, skill=2.0, spread=0.5, seed=0, audio="a"):
+    """The audio and its labels follow from the sizes and `audio`; `seed` changes only the answers."""
+    generator = np.random.default_rng(seed)
+    names = [f"{index:02}" for index in range(speakers)] if isinstance(speakers, int) else speakers
+    names = names or [None]
+    speaker = np.arange(rows) % len(names)
+    truth = np.arange(rows) // len(names) % len(labels)
+    logits = generator.normal(size=(rows, len(labels)))
+    logits[np.arange(rows), truth] += skill + spread * generator.normal(size=len(names))[speaker]
+    probabilities = np.exp(2 * logits) / np.exp(2 * logits).sum(axis=1, keepdims=True)
+    utterances = [
+        Utterance(Path(f"/corpus/{labels[truth[row]]}-{row}.wav"), labels[truth[row]], names[speaker[row]])
+        for row in range(rows)
+    ]
+    digests = [f"{audio}{row}" for row in range(rows)]
+    return Predictions(utterances, list(labels), probabilities.astype(np.float32), speaker % 10, digests)
+
+
+def answered(truth, predicted, labels="012", speakers=None):
+    utterances = [
+        Utterance(Path(f"{row}.wav"), labels[index], speakers and speakers[row]) for row, index in enumerate(truth)
+    ]
+    digests = [f"a{row}" for row in range(len(truth))]
+    return Predictions(utterances, list(labels), np.eye(len(labels))[predicted], np.zeros(len(truth), int), digests)
+
+
+def metrics_of(predictions, **changes):
+    context = {
+        "data": "emodb",
+        "synthetic": False,
+        "protocol": "10 folds, one speaker left out",
+        "shares_speakers": False,
+        "is_test": True,
+        "notes": [],
+        "skipped": [],
+        "validation_uar": None,
+        "seconds": 4.2,
+    }
+    return score(predictions, seed=0) | context | changes
+
+
+def record_of(**changes):
+    settings = {
+        "data": {"kind": "emodb", "path": "/corpus"},
+        "frontend": {"kind": "acoustic", "hop": 0.01},
+        "model": {"kind": "meslin", "units": 64, "leak_rates": [1, 0.3, 0.08]},
+        "protocol": {"kind": "speakers"},
+        "seed": 0,
+        "cache_dir": "/cache",
+    }
+    return {
+        "settings": settings | changes,
+        "command": "emotion train data=emodb",
+        "versions": {"emotion": "0.1.0", "torch": "2.11.0"},
+    }
+
+
+def write_run(folder, predictions, settings=None, **changes):
+    predictions.write_csv(folder / "predictions.csv")
+    (folder / "settings.json").write_text(json.dumps(record_of(**settings or {})))
+    (folder / "metrics.json").write_text(json.dumps(metrics_of(predictions, **changes)))
