@@ -1,0 +1,111 @@
+"""The voiced parts of an utterance: Brandt's stationary segments, kept where most of their frames have a pitch."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from emotion.errors import require
+from emotion.kernels import brandt
+from emotion.kernels.threads import run_in_threads
+
+Part = tuple[int, int]
+
+GRID = 0.001
+FRAME, HOP = 0.04, 0.01
+FRAMES_AT_ONCE = 256
+
+
+@dataclass(frozen=True)
+class VoicedParts:
+    """Finds the stretches of speech in which the vocal folds vibrate. Gain and offset do not matter."""
+
+    sample_rate: int
+    #: Of the autoregressive models. None is 10 up to 8 kHz, and 16 above.
+    order: int | None = None
+    #: Seconds of recent signal that are tested against the segment so far. No segment but the last is shorter.
+    test_window: float = 0.02
+    #: Twice the log likelihood ratio above which a segment ends.
+    threshold: float = 80.0
+    #: The normalised autocorrelation that a voiced frame exceeds, at a period between the two pitches (Hz).
+    periodicity: float = 0.5
+    lowest_pitch: float = 75.0
+    highest_pitch: float = 600.0
+    #: A frame this many decibels below the loudest one is not voiced.
+    silence: float = 25.0
+    #: Parts of fewer seconds are dropped.
+    shortest: float = 0.04
+
+    def __post_init__(self) -> None:
+        self._check("sample_rate", 2000, 384_000, whole=True)
+        if self.order is not None:
+            self._check("order", 1, 64, whole=True)
+        self._check("test_window", 0.005, 1)
+        self._check("threshold", 0, 1e6)
+        self._check("periodicity", 0, 1)
+        self._check("lowest_pitch", 2 / FRAME, self.sample_rate / 4)
+        self._check("highest_pitch", self.lowest_pitch, self.sample_rate / 2)
+        self._check("silence", 0, 200)
+        self._check("shortest", 0, 60)
+
+    def _check(self, name: str, low: float, high: float, whole: bool = False) -> None:
+        value = getattr(self, name)
+        require(
+            type(value) in ((int,) if whole else (int, float)) and low <= value <= high,
+            f"The voiced parts' {name} must be a {'whole ' * whole}number from {low:g} to {high:g}, not {value!r}.",
+        )
+
+    def find(self, waveforms: Tensor, lengths: Tensor) -> list[list[Part]]:
+        """Each item's parts as (start, stop) in samples, in order. The list is empty where nothing is voiced."""
+        items = zip(waveforms.detach().cpu(), lengths.tolist(), strict=True)
+        return run_in_threads(self._parts, (waveform[:length] for waveform, length in items))
+
+    def boundaries(self, signal: brandt.Vector) -> list[int]:
+        """The edges of the stationary segments of a signal with zero mean, from 0 to its length."""
+        order = self.order or (10 if self.sample_rate <= 8000 else 16)
+        step = self._samples(GRID)
+        span = math.floor(self.test_window * self.sample_rate / step + 0.5)
+        return brandt.boundaries(signal, order, step, span, float(self.threshold))
+
+    def voiced_frames(self, signal: brandt.Vector) -> NDArray[np.bool_]:
+        """Whether each frame is voiced. Frame t is centred t·HOP seconds into a signal with zero mean."""
+        size, hop = self._samples(FRAME), self._samples(HOP)
+        first, last = math.ceil(self.sample_rate / self.highest_pitch), int(self.sample_rate / self.lowest_pitch)
+        transform = 2 ** math.ceil(math.log2(size + last + 1))
+
+        def autocorrelation(frames: Tensor) -> Tensor:
+            spectrum = torch.fft.rfft(frames, transform)
+            return torch.fft.irfft(spectrum * spectrum.conj(), transform)[..., : last + 2]
+
+        window = torch.sin(torch.pi * (torch.arange(size) + 0.5) / size).square()
+        taper = autocorrelation(window)
+        padded = torch.nn.functional.pad(torch.from_numpy(signal).float(), (size // 2, size - size // 2 - 1))
+        energies, periodic = [], []
+        for frames in padded.unfold(0, size, hop).split(FRAMES_AT_ONCE):
+            correlation = autocorrelation((frames - frames.mean(1, keepdim=True)) * window) / taper
+            energy, peak = correlation[:, :1], correlation[:, first:-1]
+            is_peak = (peak > correlation[:, first - 1 : -2]) & (peak >= correlation[:, first + 1 :])
+            periodic.append((is_peak & (peak > self.periodicity * energy)).any(1))
+            energies.append(energy[:, 0].clone())
+        energy = torch.cat(energies)
+        return (torch.cat(periodic) & (energy > energy.max() * 10 ** (-self.silence / 10))).numpy()
+
+    def _parts(self, waveform: Tensor) -> list[Part]:
+        signal = waveform.double().numpy()
+        require(np.isfinite(signal).all(), "Voiced parts cannot be found in audio with NaN or infinite samples.")
+        if len(signal) == 0 or np.ptp(signal) == 0:
+            return []
+        signal = (signal - signal.mean()) / np.ptp(signal)
+        edges = np.array(self.boundaries(signal))
+        voiced = self.voiced_frames(signal)
+        centres = np.arange(len(voiced)) * self._samples(HOP)
+        frames, votes = np.histogram(centres, edges)[0], np.histogram(centres[voiced], edges)[0]
+        is_voiced = (votes > 0) & (2 * votes >= frames)
+        runs = edges[np.diff(is_voiced, prepend=False, append=False)].reshape(-1, 2)
+        return [(start, stop) for start, stop in runs.tolist() if stop - start >= self._samples(self.shortest)]
+
+    def _samples(self, seconds: float) -> int:
+        return math.floor(seconds * self.sample_rate + 0.5)
