@@ -1,0 +1,3 @@
+# Prosody, spectral shape and spectral change, as narrow streams.
+kind: acoustic
+sample_rate: 16000

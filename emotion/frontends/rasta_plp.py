@@ -1,0 +1,156 @@
+"""RASTA-PLP cepstra (Hermansky and Morgan, 1994), with the values of Ellis's rastamat."""
+
+import math
+
+import torch
+from torch import Tensor
+from torch.nn.functional import pad
+
+from emotion.errors import require
+from emotion.frontends.base import FRONT_ENDS, FrontEnd
+from emotion.frontends.spectra import count_frames, fft_size, hann, power_spectrum, round_half_up
+from emotion.ragged import zero_padding
+
+POLE = 0.94
+COMPRESSION = 0.33
+LIFTER = 0.6
+#: rastamat works on 16-bit sample values, and its floor is relative to them.
+FULL_SCALE = 32768
+
+
+@FRONT_ENDS.register("rasta_plp")
+class RastaPLP(FrontEnd):
+    """The cepstrum c₀ … c_order of an all-pole model of the auditory spectrum, over 25 ms every 10 ms.
+
+    `rasta` band-passes each band's log energy over time, which removes a fixed channel; without it this is plain PLP.
+    `stream_width` is the number of neighbouring columns that drive one reservoir, and None puts them all in one stream.
+    """
+
+    window: Tensor
+    bark_weights: Tensor
+    loudness_to_lags: Tensor
+    lifter: Tensor
+
+    def __init__(
+        self, sample_rate: int = 16000, order: int = 20, rasta: bool = True, stream_width: int | None = 4
+    ) -> None:
+        super().__init__()
+        require(
+            type(sample_rate) is int and 1000 <= sample_rate <= 384_000,
+            f"RASTA-PLP needs a sample_rate that is a whole number from 1000 to 384000, not {sample_rate!r}.",
+        )
+        centres = band_centres(sample_rate)
+        require(
+            type(order) is int and 1 <= order < len(centres),
+            f"At {sample_rate} Hz there are {len(centres)} Bark bands, so RASTA-PLP's order must be a whole number "
+            f"from 1 to {len(centres) - 1}, not {order!r}.",
+        )
+        require(type(rasta) is bool, f"RASTA-PLP's rasta must be true or false, not {rasta!r}.")
+        require(
+            stream_width is None or (type(stream_width) is int and stream_width >= 1),
+            f"RASTA-PLP's stream_width must be a positive whole number or null, not {stream_width!r}.",
+        )
+        self.sample_rate, self.order, self.rasta = sample_rate, order, rasta
+        self.shortest = round_half_up(0.025 * sample_rate)
+        self.step = round_half_up(0.010 * sample_rate)
+        self.hop = self.step / sample_rate
+        self.fft_size = fft_size(self.shortest)
+
+        columns = tuple(range(order + 1))
+        width = stream_width or len(columns)
+        self.streams = tuple(columns[start : start + width] for start in columns[::width])
+
+        # These stay in float64 and are cast at each call, so that float64 input gets float64 accuracy.
+        self.register_buffer("window", FULL_SCALE * hann(self.shortest), persistent=False)
+        self.register_buffer("bark_weights", bark_weights(centres, sample_rate, self.fft_size), persistent=False)
+        self.register_buffer("loudness_to_lags", _loudness_to_lags(centres, order), persistent=False)
+        self.register_buffer("lifter", torch.arange(1, order + 1, dtype=torch.float64) ** LIFTER, persistent=False)
+        self.declare_scaling([0.0] * (order + 1), [0.2] * (order + 1))
+
+    def forward(self, waveforms: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
+        polynomial, error = self._all_pole_model(waveforms)
+        liftered = _cepstrum(polynomial) * self.lifter.to(error.dtype)[:, None, None]
+        frames = count_frames(lengths, self.shortest, self.step)
+        return zero_padding(torch.cat([error.log(), liftered]).permute(1, 2, 0), frames), frames
+
+    def spectrum(self, waveforms: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
+        """The model's spectrum σ²/|A|² at each of `band_centres`, as [batch, time, bands], and the frame counts."""
+        polynomial, error = self._all_pole_model(waveforms)
+        bands = self.bark_weights.shape[1]
+        spectrum = error[0, ..., None] / power_spectrum(polynomial.permute(1, 2, 0), 2 * (bands - 1))
+        frames = count_frames(lengths, self.shortest, self.step)
+        return zero_padding(spectrum, frames), frames
+
+    def _all_pole_model(self, waveforms: Tensor) -> tuple[Tensor, Tensor]:
+        require(waveforms.shape[1] >= self.shortest, f"RASTA-PLP needs at least {self.shortest} samples.")
+        dtype = waveforms.dtype
+        windowed = waveforms.unfold(1, self.shortest, self.step) * self.window.to(dtype)
+        weights = self.bark_weights.to(dtype)
+        floor = self.shortest * weights.sum(0)
+        log_bands = (power_spectrum(windowed, self.fft_size) @ weights + floor).log()
+        if self.rasta:
+            log_bands = rasta_filter(log_bands)
+        lags = (COMPRESSION * log_bands).exp() @ self.loudness_to_lags.to(dtype)
+        return _levinson(lags.permute(2, 0, 1).contiguous())
+
+
+def band_centres(sample_rate: int) -> Tensor:
+    """Frequencies in Hz from 0 to half the rate, evenly spaced and at most one Bark apart."""
+    top = 6 * math.asinh(sample_rate / 2 / 600)
+    return 600 * torch.sinh(torch.linspace(0, top, math.ceil(top) + 1, dtype=torch.float64) / 6)
+
+
+def bark_weights(centres: Tensor, sample_rate: int, size: int) -> Tensor:
+    """[bins, bands]: 10^min(0, δ + ½, −2.5·(δ − ½)) for a bin that lies δ Bark above a band's centre."""
+    frequencies = torch.fft.rfftfreq(size, 1 / sample_rate, dtype=torch.float64)
+    distance = 6 * (torch.asinh(frequencies[:, None] / 600) - torch.asinh(centres / 600))
+    exponent = torch.minimum(distance + 0.5, -2.5 * (distance - 0.5)).clamp(max=0)
+    # Weights too small to matter would be denormal in float32, and slow.
+    return torch.where(exponent > -30, 10**exponent, 0.0)
+
+
+def rasta_filter(bands: Tensor) -> Tensor:
+    """y[t] = 0.94·y[t−1] + 0.2·(x[t] − x[t−4]) + 0.1·(x[t−1] − x[t−3]) along dimension 1, and 0 for t < 4."""
+    slope = 0.2 * (bands - _delay(bands, 4)) + 0.1 * _delay(bands - _delay(bands, 2), 1)
+    filtered = slope * (torch.arange(bands.shape[1], device=bands.device) >= 4)[:, None]
+    # Each pass doubles the reach of the recursion. After nine, what is left out is 0.94⁵¹² ≈ 10⁻¹⁴.
+    for reach in (1, 2, 4, 8, 16, 32, 64, 128, 256):
+        filtered = torch.add(filtered, _delay(filtered, reach), alpha=POLE**reach)
+    return filtered
+
+
+def _delay(sequences: Tensor, frames: int) -> Tensor:
+    return pad(sequences, (0, 0, frames, 0))[:, :-frames]
+
+
+def _loudness_to_lags(centres: Tensor, order: int) -> Tensor:
+    """[bands, order + 1]: weights bands for equal loudness, copies the edge bands' neighbours, and inverts the DFT."""
+    bands = len(centres)
+    squared = centres.square()
+    loudness = (squared / (squared + 1.6e5)) ** 2 * (squared + 1.44e6) / (squared + 9.61e6)
+    spectra = torch.diag(loudness**COMPRESSION)[:, torch.arange(bands).clamp(1, bands - 2)]
+    return torch.fft.irfft(spectra)[:, : order + 1]
+
+
+def _levinson(lags: Tensor) -> tuple[Tensor, Tensor]:
+    """The prediction polynomial 1, a₁ … a_p and its error σ², from the autocorrelation r₀ … r_p along dimension 0."""
+    error = lags[:1]
+    polynomial, zero = torch.ones_like(error), torch.zeros_like(error)
+    for order in range(1, len(lags)):
+        mirrored = polynomial.flip(0)
+        residual = (mirrored * lags[1 : order + 1]).sum(0, keepdim=True)
+        reflection = residual / error
+        polynomial = torch.cat([polynomial, zero]) - reflection * torch.cat([zero, mirrored])
+        error = error - reflection * residual
+    return polynomial, error
+
+
+def _cepstrum(polynomial: Tensor) -> Tensor:
+    """c₁ … c_p along dimension 0, by l·c_l = −l·a_l − Σ_{0<j<l} a_j·(l − j)·c_{l−j}."""
+    orders = torch.arange(1, len(polynomial), device=polynomial.device)[:, None, None]
+    driving = -orders * polynomial[1:]
+    newest_first = driving[:1]
+    for known in range(1, len(driving)):
+        newest = driving[known] - (polynomial[1 : known + 1] * newest_first).sum(0, keepdim=True)
+        newest_first = torch.cat([newest, newest_first])
+    return newest_first.flip(0) / orders
