@@ -1,5 +1,6 @@
 """How every output words a result, so that the terminal, the report and a comparison say the same."""
 
+import json
 import unicodedata
 from collections.abc import Mapping
 from typing import Any
@@ -29,6 +30,17 @@ def percent(fraction: float) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def flattened(settings: Mapping[str, Any], prefix: str = "") -> dict[str, str]:
+    """Nested settings as the dotted names and the values that a command line would have."""
+    flat = {}
+    for name, value in settings.items():
+        if isinstance(value, Mapping):
+            flat |= flattened(value, f"{prefix}{name}.")
+        else:
+            flat[f"{prefix}{name}"] = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    return flat
 
 
 def data_name(metrics: Mapping[str, Any]) -> str:

@@ -1,0 +1,89 @@
+"""A run's report: one page that needs no network and no script, and whose size does not follow the corpus."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from emotion.data.manifest import Utterance
+from emotion.evaluation.charts import confusion_image, confusion_shares, learning_curves
+from emotion.evaluation.metrics import f1_scores, reliability
+from emotion.evaluation.pages import write_page
+from emotion.evaluation.predictions import Predictions
+from emotion.evaluation.scatter import scatter_map
+
+__all__ = ["confusion_image", "write_report"]
+
+MOST_CLASSES = 50
+MOST_MISTAKES = 12
+
+
+class ClassRow(NamedTuple):
+    label: str
+    tested: int
+    recall: float | None
+    precision: float | None
+    f1: float | None
+    #: The count and the share of this class's predictions that went to each class.
+    answers: list[tuple[int, float]]
+
+
+class Mistake(NamedTuple):
+    utterance: Utterance
+    predicted: str
+    confidence: float
+
+
+def write_report(
+    path: Path,
+    *,
+    metrics: Mapping[str, Any],
+    predictions: Predictions,
+    record: Mapping[str, Any],
+    curves: Mapping[str, Mapping[int, Sequence[float]]],
+    vectors: np.ndarray | None,
+) -> None:
+    """`curves` maps a figure's name and a fold to a value for each epoch; `vectors` has a row for each prediction."""
+    labels = [predictions.labels[index] for index in predictions.truth]
+    write_page(
+        path,
+        "report.html",
+        metrics=metrics,
+        record=record,
+        classes=_classes(metrics),
+        bins=reliability(predictions),
+        curves=learning_curves(curves),
+        map=None if vectors is None else scatter_map(vectors, predictions.utterances, labels, ~predictions.correct),
+        mistakes=_confident_mistakes(predictions),
+    )
+
+
+def _classes(metrics: Mapping[str, Any]) -> list[ClassRow]:
+    """The classes in the order of their labels; the most tested ones where there are too many to show."""
+    confusion, shares = np.array(metrics["confusion"]), confusion_shares(metrics)
+    tested, answered, f1 = confusion.sum(axis=1), confusion.sum(axis=0), f1_scores(confusion)
+    shown = np.sort(np.argsort(-tested, kind="stable")[:MOST_CLASSES])
+    return [
+        ClassRow(
+            label=metrics["labels"][index],
+            tested=tested[index],
+            recall=shares[index, index] if tested[index] else None,
+            precision=confusion[index, index] / answered[index] if answered[index] else None,
+            f1=f1[index] if tested[index] or answered[index] else None,
+            answers=list(zip(confusion[index, shown].tolist(), shares[index, shown].tolist(), strict=True)),
+        )
+        for index in shown
+    ]
+
+
+def _confident_mistakes(predictions: Predictions) -> list[Mistake]:
+    """Each utterance at most once, however many folds got it wrong."""
+    confidence, wrong = predictions.confidence, np.flatnonzero(~predictions.correct)
+    mistakes: dict[Utterance, Mistake] = {}
+    for row in wrong[np.argsort(-confidence[wrong], kind="stable")]:
+        utterance, predicted = predictions.utterances[row], predictions.labels[predictions.predicted[row]]
+        mistakes.setdefault(utterance, Mistake(utterance, predicted, confidence[row]))
+        if len(mistakes) == MOST_MISTAKES:
+            break
+    return list(mistakes.values())
