@@ -1,0 +1,148 @@
+"""The reservoir on the CPU, with a tile of neighbouring units in the SIMD lanes.
+
+A run is one reservoir reading one item. Its arithmetic is the same in any company, so its code is too, bit for bit.
+"""
+
+from typing import Any
+
+import numba
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from emotion.errors import require
+from emotion.kernels.reservoir_vectors import LANES, clip, load, spread, store, widen
+from emotion.kernels.reservoir_weights import Weights
+from emotion.kernels.threads import run_in_threads
+
+#: Runs that advance in step. One's arithmetic fills another's waits, and they share a tile's weights in the cache.
+GROUP = 4
+#: The multiplications that repay starting a thread.
+JOB_SIZE = 30_000_000
+
+# A minimax fit of tanh(x) = x·P(x²)/Q(x²) up to |x| = 9, where tanh rounds to ±1. Highest powers first.
+NUMERATOR = (1.34198249e-08, 2.06612647e-05, 0.0034989962, 0.133839804, 1.0)
+DENOMINATOR = (7.80473059e-07, 0.000329103858, 0.0258902068, 0.467173019, 1.0)
+
+
+def encode(features: Tensor, frames: Tensor, weights: Weights, washout: int, last: bool) -> Tensor:
+    batch, time, _ = features.shape
+    reservoirs, units = weights.biases.shape
+    lengths = frames.contiguous().numpy()
+    require(((lengths >= 0) & (lengths <= time)).all(), f"Each number of frames must lie between 0 and {time}.")
+
+    rows = torch.cat([weights.biases[:, None], weights.inputs, weights.diagonals], dim=1)
+    tiles = functional.pad(rows, (0, -units % LANES)).unflatten(2, (-1, LANES)).transpose(1, 2)
+    offsets = weights.offsets % units  # They may come from a file, and the loop checks no bounds.
+    tensors = features, tiles, weights.columns, offsets, weights.starts, weights.leak_rates, weights.backward
+    arrays = [tensor.contiguous().numpy() for tensor in tensors]
+    codes = np.empty((batch, reservoirs, units if last else 2 * units), np.float32)
+
+    runs = batch * reservoirs
+    jobs = max(1, min(int(lengths.sum()) * tiles.numel() // JOB_SIZE, runs, 4 * torch.get_num_threads()))
+    spans = [(runs * job // jobs, runs * (job + 1) // jobs) for job in range(jobs)]
+    run_in_threads(lambda span: _encode_runs(*span, lengths, *arrays, washout, last, codes), spans)
+    return torch.from_numpy(codes)
+
+
+@numba.njit(cache=True, nogil=True, error_model="numpy")
+def _encode_runs(
+    begin: int,
+    end: int,
+    frames: np.ndarray,
+    features: np.ndarray,
+    tiles: np.ndarray,
+    columns: np.ndarray,
+    offsets: np.ndarray,
+    starts: np.ndarray,
+    leak_rates: np.ndarray,
+    backward: np.ndarray,
+    washout: int,
+    last: bool,
+    codes: np.ndarray,
+) -> None:
+    """Fill in the codes of the runs from `begin` to `end`, which are numbered by reservoir and then by item."""
+    batch, units, width = len(frames), starts.shape[1], columns.shape[1]
+    padded = tiles.shape[1] * LANES
+    # Steps alternate between two states. Each is written twice in a row, so that a diagonal never has to wrap around.
+    states = _aligned(np.zeros(GROUP * 4 * padded + LANES, np.float32)).reshape(GROUP, 2, 2 * padded)
+    # Sums of h and h², in double precision because the variance of a nearly constant unit is their small difference.
+    sums = _aligned(np.zeros(GROUP * 2 * padded + LANES, np.float64)).reshape(GROUP, 2, padded)
+    runs = np.empty((GROUP, 4), np.int64)
+
+    for first in range(begin, end, GROUP):
+        members = min(GROUP, end - first)
+        steps = 0
+        for member in range(members):
+            reservoir, item = divmod(first + member, batch)
+            length, warm_up = frames[item], min(washout, frames[item])
+            runs[member, 0], runs[member, 1], runs[member, 2], runs[member, 3] = reservoir, item, length, warm_up
+            steps = max(steps, warm_up + length)
+            for unit in range(units):
+                states[member, 0, unit] = states[member, 0, units + unit] = starts[reservoir, unit]
+                sums[member, 0, unit] = sums[member, 1, unit] = 0.0
+
+        for step in range(steps):
+            old, new = step & 1, ~step & 1
+            # Downwards, so that the first tile's second copy overwrites the last tile's spare lanes.
+            for tile in range(tiles.shape[1] - 1, -1, -1):
+                unit = tile * LANES
+                for member in range(members):
+                    reservoir, item = np.uint64(runs[member, 0]), np.uint64(runs[member, 1])
+                    length, warm_up = runs[member, 2], runs[member, 3]
+                    if step >= warm_up + length:
+                        continue
+                    position = step if step < warm_up else step - warm_up
+                    frame = np.uint64(length - 1 - position if backward[reservoir] else position)
+
+                    drive = load(tiles, (reservoir, tile, 0, 0))
+                    for row in range(width):
+                        column = columns[reservoir, row]
+                        if column < 0:
+                            break
+                        value = spread(features[item, frame, column])
+                        drive = drive + load(tiles, (reservoir, tile, 1 + row, 0)) * value
+                    for link in range(offsets.shape[1]):
+                        sources = load(states, (member, old, unit + offsets[reservoir, link]))
+                        drive = drive + load(tiles, (reservoir, tile, 1 + width + link, 0)) * sources
+
+                    state = load(states, (member, old, unit))
+                    state = state + spread(leak_rates[reservoir]) * (_tanh(drive) - state)
+                    store(states, (member, new, unit), state)
+                    store(states, (member, new, units + unit), state)
+                    if step >= warm_up:
+                        precise = widen(state)
+                        store(sums, (member, 0, unit), load(sums, (member, 0, unit)) + precise)
+                        store(sums, (member, 1, unit), load(sums, (member, 1, unit)) + precise * precise)
+
+        for member in range(members):
+            code = codes[runs[member, 1], runs[member, 0]]
+            length, warm_up = runs[member, 2], runs[member, 3]
+            share = 1 / max(length, 1)
+            for unit in range(units):
+                if last:
+                    code[unit] = states[member, (warm_up + length) & 1, unit]
+                else:
+                    mean = sums[member, 0, unit] * share
+                    code[unit] = mean
+                    code[units + unit] = np.sqrt(np.maximum(sums[member, 1, unit] * share - mean * mean, 0.0))
+
+
+@numba.njit(inline="always")
+def _aligned(array: np.ndarray) -> np.ndarray:
+    """All but `LANES` of the numbers, starting on a cache line."""
+    skip = -np.int64(array.ctypes.data) % 64 // array.itemsize
+    return array[skip : skip + len(array) - LANES]
+
+
+@numba.njit(forceinline=True)
+def _tanh(x: Any) -> Any:
+    x = clip(x, spread(-9), spread(9))
+    return x * _quartic(NUMERATOR, x * x) / _quartic(DENOMINATOR, x * x)
+
+
+@numba.njit(forceinline=True)
+def _quartic(coefficients: tuple[float, ...], x: Any) -> Any:
+    a, b, c, d, e = coefficients
+    return (((spread(a) * x + spread(b)) * x + spread(c)) * x + spread(d)) * x + spread(e)

@@ -1,0 +1,110 @@
+"""The reservoir as a GRU whose gates are constant: the form for any device, any size and ONNX.
+
+With its reset gate open and its update gate at 1 − a, a GRU computes h ← (1 − a)·h + a·tanh(W_in·x + W·h + b).
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+import torch
+from torch import Tensor, nn
+
+from emotion import ragged
+from emotion.kernels.reservoir_weights import Weights
+
+#: The bias at which a gate's sigmoid is 1 in single precision.
+OPEN = 30.0
+#: This form holds every state of every frame, so a large bank goes through it in parts.
+UNITS_AT_ONCE = 8192
+
+#: (sequences [batch, time, reservoirs·width], weights, starts [batch, reservoirs·units]) -> states of every frame
+Recurrence = Callable[[Tensor, Weights, Tensor], Tensor]
+
+
+def torch_states(sequences: Tensor, weights: Weights, starts: Tensor) -> Tensor:
+    _, width, units = weights.inputs.shape
+    gru = nn.GRU(width, units, batch_first=True, device="meta").to_empty(device=sequences.device).requires_grad_(False)
+    gru.bias_hh_l0.zero_()
+    reservoirs = zip(sequences.split(width, 2), starts.split(units, 1), *_gates(weights, update_gate=1), strict=True)
+    states = []
+    with torch.autocast(sequences.device.type, enabled=False), _without_tf32():
+        for sequence, start, inputs, recurrent, biases in reservoirs:
+            gru.weight_ih_l0.copy_(inputs)
+            gru.weight_hh_l0.copy_(recurrent)
+            gru.bias_ih_l0.copy_(biases)
+            states.append(gru(sequence, start[None].contiguous())[0])
+    return torch.cat(states, dim=2)
+
+
+def onnx_states(sequences: Tensor, weights: Weights, starts: Tensor) -> Tensor:
+    """The same as one ONNX node for each reservoir. Tracing `nn.GRU` would fix the number of frames."""
+    batch, time, _ = sequences.shape
+    _, width, units = weights.inputs.shape
+    inputs, recurrent, biases = _gates(weights, update_gate=0)
+    biases = torch.cat([biases, torch.zeros_like(biases)], dim=1)
+    operands = sequences.transpose(0, 1).split(width, 2), inputs.split(1), recurrent.split(1), biases.split(1)
+    states = [
+        torch.onnx.ops.symbolic(
+            "GRU", (*given, None, start), {"hidden_size": units}, dtype=torch.float32, shape=(time, 1, batch, units)
+        )
+        for *given, start in zip(*operands, starts[None].split(units, 2), strict=True)
+    ]
+    return torch.cat(states, dim=3).squeeze(1).transpose(0, 1)
+
+
+def encode(
+    features: Tensor, frames: Tensor, weights: Weights, washout: int, last: bool, recur: Recurrence = torch_states
+) -> Tensor:
+    at_once = max(1, UNITS_AT_ONCE // weights.biases.shape[1])
+    parts = zip(*(tensor.split(at_once) for tensor in weights), strict=True)
+    return torch.cat([_encode_part(features, frames, Weights(*part), washout, last, recur) for part in parts], dim=1)
+
+
+def _encode_part(
+    features: Tensor, frames: Tensor, weights: Weights, washout: int, last: bool, recur: Recurrence
+) -> Tensor:
+    batch, time, width = features.shape
+    reservoirs, units = weights.biases.shape
+    both_ways = torch.cat([features, ragged.reverse(features, frames)], dim=2)
+    columns = torch.where(weights.columns < 0, weights.columns[:, :1], weights.columns)
+    sequences = both_ways.index_select(2, (columns + width * weights.backward[:, None].long()).flatten())
+
+    starts = weights.starts.flatten().expand(batch, -1)
+    if washout:
+        opening = sequences.index_select(1, torch.arange(washout, device=frames.device).clamp(max=time - 1))
+        starts = _last(recur(opening, weights, starts), frames.clamp(max=washout))
+    states = recur(sequences, weights, starts)
+    if last:
+        return _last(states, frames).unflatten(1, (reservoirs, units))
+    # Sums of small differences from a typical state keep their precision over long sequences.
+    typical = ragged.mean_over_time(states, frames)
+    mean, deviation = ragged.mean_and_deviation(states - typical[:, None], frames).chunk(2, dim=1)
+    return torch.cat([part.unflatten(1, (reservoirs, units)) for part in (typical + mean, deviation)], dim=2)
+
+
+def _last(states: Tensor, frames: Tensor) -> Tensor:
+    return states.gather(1, (frames - 1)[:, None, None].expand(-1, 1, states.shape[2])).squeeze(1)
+
+
+def _gates(weights: Weights, update_gate: int) -> tuple[Tensor, Tensor, Tensor]:
+    """Each GRU's input weights, recurrent weights and biases. The update gate is first in ONNX, second in PyTorch."""
+    reservoirs, units = weights.biases.shape
+    sources = (torch.arange(units, device=weights.offsets.device)[:, None] + weights.offsets[:, None]) % units
+    recurrent = weights.biases[..., None].expand(reservoirs, units, units) * 0
+    recurrent = recurrent.scatter(2, sources, weights.diagonals.mT)
+    gates = [torch.full_like(weights.biases, OPEN), weights.biases]
+    update = torch.log((1 - weights.leak_rates) / weights.leak_rates).clamp(min=-OPEN)
+    gates.insert(update_gate, update[:, None].expand(-1, units))
+    above = (0, 0, 2 * units, 0)
+    return nn.functional.pad(weights.inputs.mT, above), nn.functional.pad(recurrent, above), torch.cat(gates, dim=1)
+
+
+@contextmanager
+def _without_tf32() -> Iterator[None]:
+    """By default cuDNN rounds a recurrence's factors to ten bits."""
+    before = torch.backends.cudnn.rnn.fp32_precision
+    torch.backends.cudnn.rnn.fp32_precision = "ieee"
+    try:
+        yield
+    finally:
+        torch.backends.cudnn.rnn.fp32_precision = before

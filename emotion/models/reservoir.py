@@ -1,0 +1,180 @@
+"""Echo state networks: fixed random recurrences that turn a sequence of any length into one code."""
+
+import itertools
+import math
+from collections.abc import Sequence
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from emotion.errors import InputError, require
+from emotion.kernels.reservoir import encode
+from emotion.kernels.reservoir_weights import Weights, spectral_radius_of
+from emotion.models.base import Encoder
+
+POOLINGS = ("mean_deviation", "last")
+#: A gigabyte of them.
+MOST_WEIGHTS = 250_000_000
+
+
+class ReservoirBank(Encoder):
+    """One reservoir for each copy, stream, leak rate a and direction, in that order of nesting:
+
+        h ← (1 − a)·h + a·tanh(W_in·x + W·h + b)
+
+    A stream is the columns that make up x. W_in is uniform in ±input_scale/√inputs and b in ±bias_scale. W has the
+    given spectral radius, and `connectivity` is the share of its wrapped diagonals, chosen at random, that are not zero.
+
+    h starts at zero or, with `random_start`, at a stored random state. It reads the first `washout` frames, and then
+    the whole sequence. A reservoir's code is its units' means and then their deviations over time, or its last state.
+    """
+
+    def __init__(
+        self,
+        streams: Sequence[Sequence[int]],
+        *,
+        units: int = 64,
+        connectivity: float = 0.1,
+        spectral_radius: float = 1.3,
+        leak_rates: Sequence[float] = (1.0, 0.3, 0.08),
+        bidirectional: bool = True,
+        input_scale: float = 1.2,
+        bias_scale: float = 1.0,
+        pooling: str = "mean_deviation",
+        washout: int = 0,
+        random_start: bool = False,
+        copies: int = 1,
+        seed: int = 0,
+    ) -> None:
+        super().__init__()
+        _require_counts(1, units=units, copies=copies)
+        _require_counts(0, washout=washout, seed=seed)
+        _require_scales(spectral_radius=spectral_radius, input_scale=input_scale, bias_scale=bias_scale)
+        _require_switches(bidirectional=bidirectional, random_start=random_start)
+        _check(_is_share(connectivity), "connectivity", "a number above 0 and at most 1", connectivity)
+        _check(pooling in POOLINGS, "pooling", " or ".join(POOLINGS), pooling)
+        rates_fit = isinstance(leak_rates, Sequence) and leak_rates and all(map(_is_share, leak_rates))
+        _check(rates_fit, "leak_rates", "a list of numbers above 0 and at most 1", leak_rates)
+        streams_fit = streams and all(stream and min(stream) >= 0 for stream in streams)
+        _check(streams_fit, "streams", "one or more groups of column numbers", streams)
+
+        self.streams = tuple(tuple(stream) for stream in streams)
+        self.pooling, self.washout = pooling, washout
+        self.columns_read = 1 + max(map(max, streams))
+        directions = (False, True) if bidirectional else (False,)
+        count = copies * len(streams) * len(leak_rates) * len(directions)
+        width, links = max(map(len, streams)), max(1, round(connectivity * units))
+        self.size = count * units * (1 if pooling == "last" else 2)
+        require(
+            count * units * (width + links) <= MOST_WEIGHTS,
+            f"{count} reservoirs of {units} units need over {MOST_WEIGHTS:,} weights. Lower units or connectivity.",
+        )
+
+        _, sources, rates, backward = zip(
+            *itertools.product(range(copies), self.streams, leak_rates, directions), strict=True
+        )
+        columns = np.array([stream + (-1,) * (width - len(stream)) for stream in sources])
+        used = (columns >= 0)[..., None]
+        random = np.random.default_rng(seed)
+        offsets = np.stack([_draw_offsets(random, units, links) for _ in range(count)])
+        diagonals = random.standard_normal((count, links, units))
+        radii = np.array([spectral_radius_of(*matrix) for matrix in zip(offsets, diagonals, strict=True)])
+        inputs = random.uniform(-1, 1, (count, width, units)) * used / np.sqrt(used.sum(1, keepdims=True))
+        weights = Weights(
+            columns=torch.tensor(columns),
+            inputs=_single(inputs * input_scale),
+            offsets=torch.tensor(offsets),
+            diagonals=_single(diagonals * (spectral_radius / radii)[:, None, None]),
+            biases=_single(random.uniform(-bias_scale, bias_scale, (count, units))),
+            starts=_single(random.uniform(-1, 1, (count, units)) if random_start else np.zeros((count, units))),
+            leak_rates=_single(rates),
+            backward=torch.tensor(backward),
+        )
+        for name, tensor in weights._asdict().items():
+            # The kernels trust the columns, so these never come from a file.
+            self.register_buffer(name, tensor, persistent=name != "columns")
+
+    @property
+    def weights(self) -> Weights:
+        return Weights(*(getattr(self, name) for name in Weights._fields))
+
+    def forward(self, features: Tensor, frames: Tensor) -> tuple[Tensor, Tensor]:
+        """[batch, time, width] -> [batch, 1, size]: each code is a sequence of one step."""
+        if features.ndim != 3 or features.shape[2] < self.columns_read or frames.shape != features.shape[:1]:
+            raise InputError(
+                f"The reservoir takes features [batch, time, {self.columns_read}] and frames [batch], "
+                f"not {list(features.shape)} and {list(frames.shape)}."
+            )
+        codes = encode(features, frames, self.weights, self.washout, self.pooling == "last")
+        return codes.flatten(1)[:, None], torch.ones_like(frames)
+
+    def extra_repr(self) -> str:
+        return f"streams={self.streams}, size={self.size}, pooling={self.pooling!r}, washout={self.washout}"
+
+
+class Reservoir(nn.Module):
+    """One reservoir that reads all the columns forwards. It also takes the other settings of `ReservoirBank`."""
+
+    def __init__(
+        self, inputs: int = 21, units: int = 100, connectivity: float = 0.1, *, leak_rate: float = 0.3, **settings: Any
+    ) -> None:
+        super().__init__()
+        _require_counts(1, inputs=inputs)
+        self.inputs = inputs
+        self.bank = ReservoirBank(
+            [range(inputs)],
+            units=units,
+            connectivity=connectivity,
+            leak_rates=[leak_rate],
+            bidirectional=False,
+            **settings,
+        )
+        self.size = self.bank.size
+
+    def forward(self, features: Tensor, frames: Tensor) -> Tensor:
+        """[batch, time, inputs] -> [batch, size]"""
+        width = features.shape[-1]
+        require(width == self.inputs, f"The reservoir has {self.inputs} inputs, but the frames have {width} columns.")
+        return self.bank(features, frames)[0][:, 0]
+
+
+def _draw_offsets(random: np.random.Generator, units: int, links: int) -> np.ndarray:
+    """Distinct diagonals along which each unit reaches all the others. Even ones alone would split a reservoir in two."""
+    while True:
+        offsets = np.sort(random.choice(units, links, replace=False))
+        if math.gcd(units, *offsets) == 1:
+            return offsets
+
+
+def _single(values: Any) -> Tensor:
+    return torch.tensor(values, dtype=torch.float32)
+
+
+def _check(condition: object, name: str, expected: str, value: object) -> None:
+    require(condition, f"The reservoir's {name} must be {expected}, not {value!r}.")
+
+
+def _is_number(value: Any, kind: type = Real) -> bool:
+    return isinstance(value, kind) and not isinstance(value, bool)
+
+
+def _is_share(value: Any) -> bool:
+    return _is_number(value) and 0 < value <= 1
+
+
+def _require_counts(least: int, **settings: int) -> None:
+    for name, value in settings.items():
+        _check(_is_number(value, Integral) and value >= least, name, f"a whole number of at least {least}", value)
+
+
+def _require_scales(**settings: float) -> None:
+    for name, value in settings.items():
+        _check(_is_number(value) and 0 <= value < math.inf, name, "a number of at least 0", value)
+
+
+def _require_switches(**settings: bool) -> None:
+    for name, value in settings.items():
+        _check(isinstance(value, bool), name, "true or false", value)
