@@ -1,0 +1,62 @@
+"""Lyon's passive ear as one operator, `torch.ops.emotion.cochleagram`, which stores nothing but its output.
+
+    waveforms   [batch, samples], float32 or float64
+    frames      [batch], how many frames of each item to compute; the rest are zero
+    sections    [5, channels], the rows b0, b1, b2, a1, a2 of the cascade, of the waveforms' type; b0[0] must be 0
+    stages      drive and retention of each of the four gain stages, in turn; all zero for no gain control
+    ->          [batch, samples // decimation, channels − 2]
+
+For each sample, over all channels c at once:
+
+    v[c] = the output of section c, whose input is v[c − 1], or the sample for c = 0
+    u    = max(v, 0), and u[0] = u[1] = 0 at the first of every `decimation` samples
+    four times, each with its own state S, whose edges are repeated:
+        u ← u·(1 − S)
+        S ← min(0.9, drive·u + retention·(S[c − 1] + S[c] + S[c + 1]))
+    u    ← max(u[c − 1] − u[c], 0), if `differ`
+    e    ← e + smoothing·(u − e), and w ← w + smoothing·(e − w)
+
+Frame m is w[2:] after sample (m + 1)·decimation − 1 − delay. The operator has no gradient.
+"""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+#: The outer and middle ear's two sections. They take part in the gain control but are no columns of the output.
+FRONT_TAPS = 2
+#: The cap on a gain stage's state.
+MOST_DAMPING = 0.9
+#: Both bodies keep every channel in registers, and their code grows with the count.
+MOST_CHANNELS = 512
+
+
+def _through_cpu(waveforms: Tensor, frames: Tensor, sections: Tensor, *settings: Any) -> Tensor:
+    from emotion.kernels import cochlea_cpu
+
+    return cochlea_cpu.cochleagram(waveforms.cpu(), frames.cpu(), sections.cpu(), *settings).to(waveforms.device)
+
+
+def _on_cuda(*arguments: Any) -> Tensor:
+    from emotion.kernels import cochlea_cuda
+
+    return cochlea_cuda.cochleagram(*arguments)
+
+
+def _shape_only(
+    waveforms: Tensor, frames: Tensor, sections: Tensor, stages: list[float], decimation: int, *settings: Any
+) -> Tensor:
+    return waveforms.new_empty(waveforms.shape[0], waveforms.shape[1] // decimation, sections.shape[1] - FRONT_TAPS)
+
+
+_library = torch.library.Library("emotion", "FRAGMENT")
+_library.define(
+    "cochleagram(Tensor waveforms, Tensor frames, Tensor sections, float[] stages,"
+    " int decimation, int delay, float smoothing, bool differ) -> Tensor"
+)
+_library.impl("cochleagram", _through_cpu, "CompositeExplicitAutograd")
+_library.impl("cochleagram", _on_cuda, "CUDA")
+torch.library.register_fake("emotion::cochleagram", _shape_only, lib=_library)
+
+cochleagram = torch.ops.emotion.cochleagram.default
