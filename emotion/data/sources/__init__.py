@@ -1,0 +1,18 @@
+"""Where utterances come from: published corpora, users' folders and tables, and the generated demo."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from emotion.data.labels import relabel
+from emotion.data.manifest import Manifest
+from emotion.registry import Registry
+
+SOURCES: Registry[Manifest] = Registry("data source", __name__)
+
+
+def load_manifest(settings: Mapping[str, Any], cache_dir: Path) -> Manifest:
+    """The utterances that a `data` config describes, with absolute paths and uniform labels and speakers."""
+    source = dict(settings)
+    selection = {name: source.pop(name, None) for name in ("keep", "drop", "merge")}
+    return relabel(SOURCES.build(source, cache_dir=Path(cache_dir).expanduser().absolute()), **selection)

@@ -1,0 +1,82 @@
+"""Recordings or `.npy` sequences whose folders name their labels and speakers."""
+
+import filecmp
+from pathlib import Path
+
+from emotion.audio import audio_files
+from emotion.data.labels import listing, uniform
+from emotion.data.manifest import Manifest, Utterance
+from emotion.data.sources import SOURCES
+from emotion.data.sources.locations import located
+from emotion.data.sources.split_names import SPLITS
+from emotion.errors import InputError, require
+from emotion.folders import files_under
+
+ROLES = ("split", "speaker", "label")
+IGNORED = "_"
+
+Folders = tuple[str, ...]
+
+
+@SOURCES.register("folder")
+def folder(
+    cache_dir: Path, path: str | None = None, layout: str | None = None, name: str | None = None, origin: str = ""
+) -> Manifest:
+    root = located(path, f"{origin} Give the folder of recordings as data.path=FOLDER.".strip())
+    require(root.is_dir(), f"{root} is a file, not a folder. For a table use data=table.")
+    files = audio_files(root) or files_under(root, {".npy"})
+    require(files, f"{root} holds no recordings and no .npy sequences.")
+    places = _without_nested_copies({file.parts[len(root.parts) :]: file for file in files})
+    roles = _usual_layout(places, root) if layout is None else _parsed_layout(layout)
+
+    shallow = ["/".join(place) for place in places if len(place) <= len(roles)]
+    require(not shallow, f"In {root}, these files are not in folders {'/'.join(roles)}/: {listing(shallow, 5)}.")
+    utterances = []
+    for place, file in places.items():
+        named = dict(zip(roles, place, strict=False))
+        split = SPLITS.get(uniform(named.get("split", "")))
+        require(split or "split" not in named, f"{file} is not in a folder named train, validation or test.")
+        utterances.append(Utterance(file, named.get("label"), named.get("speaker"), split))
+    return Manifest(str(name or root.resolve().name), tuple(utterances))
+
+
+def _without_nested_copies(places: dict[Folders, Path]) -> dict[Folders, Path]:
+    """Leave out `copy/anger/1.wav` where `anger/1.wav` has the same bytes."""
+
+    def is_copy(place: Folders, file: Path) -> bool:
+        originals = (places[place[depth:]] for depth in range(1, len(place)) if place[depth:] in places)
+        return any(file.exists() and other.exists() and filecmp.cmp(file, other, shallow=False) for other in originals)
+
+    return {place: file for place, file in places.items() if not is_copy(place, file)}
+
+
+def _usual_layout(places: dict[Folders, Path], root: Path) -> list[str]:
+    """[split/][speaker/]label/, after any folders that merely wrap all the rest."""
+    examples = {len(place): "/".join(place) for place in places}
+    advice = (
+        "Arrange them as <speaker>/<label>/ or <label>/, or say what each level of folders means, "
+        f"as in data.layout=label/speaker; {IGNORED} passes over a level, and data.layout=none over all."
+    )
+    if len(examples) > 1:
+        raise InputError(f"The files in {root} lie at different depths: {listing(examples.values(), 3)}. {advice}")
+    levels = [{uniform(name) for name in names} for names in zip(*(place[:-1] for place in places), strict=True)]
+    roles: list[str] = []
+    for names in levels:
+        remaining = len(levels) - len(roles)
+        if names <= SPLITS.keys() and "split" not in roles:
+            roles.append("split")
+        elif remaining <= 2:
+            roles.append(ROLES[-remaining])
+        else:
+            require(len(names) == 1, f"The files in {root} lie too deep: {listing(examples.values())}. {advice}")
+            roles.append(IGNORED)
+    return roles
+
+
+def _parsed_layout(layout: str) -> list[str]:
+    roles = [] if layout == "none" else str(layout).strip("/").split("/")
+    require(
+        all(role == IGNORED or (role in ROLES and roles.count(role) == 1) for role in roles),
+        f"data.layout joins {', '.join(ROLES)} and {IGNORED} with slashes, as in label/speaker, not {layout!r}.",
+    )
+    return roles
