@@ -1,0 +1,29 @@
+kind: meslin
+
+# The reservoirs: one for each of the front end's streams, each leak rate and each direction.
+units: 64                   # 0: no reservoir, the features' own means and deviations
+connectivity: 0.1
+spectral_radius: 1.3
+leak_rates: [1.0, 0.3, 0.08]
+bidirectional: true
+input_scale: 1.2
+bias_scale: 1.0
+pooling: mean_deviation     # of each unit over time; or last, the final state
+washout: 0                  # frames that are read once beforehand, to settle the state
+random_start: false         # start from a random state, not from zero
+separate_streams: true      # false: every reservoir reads all features
+reservoir_per_class: false  # needs covariance=diagonal
+
+# The mixture of each class.
+kernels: 1
+covariance: shared          # full, one for all kernels; or diagonal, one for each
+shrinkage: 0.6              # of EM's covariances toward the identity, after standardising
+priors: equal               # or observed, the classes' shares of the training data
+training: em                # or ascent, the paper's online gradient ascent, which needs covariance=diagonal
+epochs: 20                  # EM stops sooner once it has settled
+
+# For training=ascent.
+objective: log_likelihood   # or likelihood
+mixing_rate: 1.0e-2
+mean_rate: 1.0e-3
+deviation_rate: 1.0e-4

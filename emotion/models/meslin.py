@@ -1,0 +1,137 @@
+"""The maximum echo-state-likelihood network: reservoirs encode an utterance, and a mixture for each class scores it."""
+
+from collections.abc import Iterator, Sequence
+
+import torch
+from torch import Tensor
+
+from emotion.errors import require
+from emotion.models.ascent import ascend
+from emotion.models.base import MODELS, Encoder, Examples, SelfFittingModel, Task
+from emotion.models.checks import require_choice, require_number, require_whole
+from emotion.models.mixture import DiagonalMixture, SharedMixture, stack
+from emotion.models.reservoir import ReservoirBank
+from emotion.ragged import mean_and_deviation
+
+MIXTURES = {"shared": SharedMixture, "diagonal": DiagonalMixture}
+
+
+class Pooling(Encoder):
+    """The code without a reservoir: each feature's mean and standard deviation over time."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.size = 2 * width
+
+    def forward(self, features: Tensor, frames: Tensor) -> tuple[Tensor, Tensor]:
+        return mean_and_deviation(features, frames)[:, None], torch.ones_like(frames)
+
+
+@MODELS.register("meslin")
+class MESLiN(SelfFittingModel):
+    """Bayes' rule, log p(code | class) + log P(class). `conf/model/meslin.yaml` describes the settings."""
+
+    encoder: Pooling | ReservoirBank
+    log_priors: Tensor
+
+    def __init__(
+        self,
+        task: Task,
+        *,
+        units: int = 64,
+        connectivity: float = 0.1,
+        spectral_radius: float = 1.3,
+        leak_rates: Sequence[float] = (1.0, 0.3, 0.08),
+        bidirectional: bool = True,
+        input_scale: float = 1.2,
+        bias_scale: float = 1.0,
+        pooling: str = "mean_deviation",
+        washout: int = 0,
+        random_start: bool = False,
+        separate_streams: bool = True,
+        reservoir_per_class: bool = False,
+        kernels: int = 1,
+        covariance: str = "shared",
+        shrinkage: float = 0.6,
+        priors: str = "equal",
+        training: str = "em",
+        epochs: int = 20,
+        objective: str = "log_likelihood",
+        mixing_rate: float = 1e-2,
+        mean_rate: float = 1e-3,
+        deviation_rate: float = 1e-4,
+    ) -> None:
+        super().__init__()
+        require_whole("units", units, 0)
+        require_choice("separate_streams", separate_streams, True, False)
+        require_choice("reservoir_per_class", reservoir_per_class, True, False)
+        require_choice("covariance", covariance, *MIXTURES)
+        require_choice("priors", priors, "equal", "observed")
+        require_choice("training", training, "em", "ascent")
+        require_whole("epochs", epochs, 1)
+        require_choice("objective", objective, "log_likelihood", "likelihood")
+        require_number("mixing_rate", mixing_rate, 0)
+        require_number("mean_rate", mean_rate, 0)
+        require_number("deviation_rate", deviation_rate, 0)
+        require(
+            covariance == "diagonal" or (training == "em" and not reservoir_per_class),
+            "model.training=ascent and model.reservoir_per_class=true need model.covariance=diagonal.",
+        )
+        self.seed = task.seed
+        self.priors = priors
+        self.by_ascent = training == "ascent"
+        self.epochs = epochs
+        self.on_logarithm = objective == "log_likelihood"
+        self.rates = (mixing_rate, mean_rate, deviation_rate)
+
+        has_reservoirs = units > 0 and len(task.streams) > 0
+        self.copies = task.classes if has_reservoirs and reservoir_per_class else 1
+        if has_reservoirs:
+            self.encoder = ReservoirBank(
+                task.streams if separate_streams else (tuple(range(task.width)),),
+                units=units,
+                connectivity=connectivity,
+                spectral_radius=spectral_radius,
+                leak_rates=leak_rates,
+                bidirectional=bidirectional,
+                input_scale=input_scale,
+                bias_scale=bias_scale,
+                pooling=pooling,
+                washout=washout,
+                random_start=random_start,
+                copies=self.copies,
+                seed=task.seed,
+            )
+        else:
+            self.encoder = Pooling(task.width)
+        self.mixture = MIXTURES[covariance](self.encoder.size // self.copies, task.classes, kernels, shrinkage)
+        self.register_buffer("log_priors", torch.zeros(task.classes))
+
+    def forward(self, codes: Tensor, steps: Tensor) -> Tensor:
+        return self.mixture(codes[:, 0] if self.copies == 1 else self._by_class(codes)) + self.log_priors
+
+    def fit(self, examples: Examples) -> Iterator[dict[str, float]]:
+        targets = examples.targets.cpu()
+        if self.priors == "observed":
+            counts = targets.bincount(minlength=len(self.log_priors))
+            self.log_priors.copy_((counts.clamp(min=1) / len(targets)).log())
+
+        codes: Sequence[Tensor] | Tensor = examples.sequences
+        if self.copies > 1:
+            codes = self._by_class(stack(codes))[torch.arange(len(targets)), targets]
+        if not self.by_ascent:
+            return self.mixture.fit(codes, targets, epochs=self.epochs, seed=self.seed)
+        assert isinstance(self.mixture, DiagonalMixture)
+        return ascend(
+            self.mixture,
+            stack(codes),
+            targets,
+            rates=self.rates,
+            on_logarithm=self.on_logarithm,
+            epochs=self.epochs,
+            seed=self.seed,
+        )
+
+    def _by_class(self, codes: Tensor) -> Tensor:
+        """[batch, classes, size]: the code from each class's own reservoirs."""
+        return codes.flatten(1).unflatten(1, (self.copies, -1))

@@ -1,0 +1,244 @@
+"""A mixture of Gaussian kernels for each class, in the log domain, fitted by expectation maximisation (EM)."""
+
+import math
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+
+import torch
+from torch import Tensor, nn
+
+from emotion.errors import require
+from emotion.models.checks import require_number, require_whole
+from emotion.models.scatter import Scatter
+
+#: The log weight of a kernel that holds no point, and so about the score of a class that had no example.
+ABSENT = -1e12
+#: EM stops when a smaller share of the responsibility than this moves between kernels.
+SETTLED = 1e-4
+#: Points in one elementwise step: few enough for their temporaries to stay in the cache.
+ROWS = 128
+LOG_2PI = math.log(2 * math.pi)
+
+#: Sets the kernels from responsibilities [points, classes, kernels], and returns the points' mean log|Σ|.
+Maximiser = Callable[[Tensor], Tensor]
+
+
+class Mixture(nn.Module):
+    """p(x | class) = Σₖ cₖ·N(z; μₖ, Σₖ) / ∏ spread, where z = (x − centre) / spread is the standardised point.
+
+    Each covariance is shrunk toward the identity: Σ = (1 − shrinkage)·S + shrinkage·I for the points' own S.
+    """
+
+    centre: Tensor
+    spread: Tensor
+    log_weights: Tensor
+
+    def __init__(self, size: int, classes: int = 1, kernels: int = 1, shrinkage: float = 0.6) -> None:
+        super().__init__()
+        require_whole("kernels", kernels, 1, 256)
+        require_number("shrinkage", shrinkage, 1e-6, 1)
+        self.shrinkage = shrinkage
+        self.register_buffer("centre", torch.zeros(size))
+        self.register_buffer("spread", torch.ones(size))
+        self.register_buffer("log_weights", torch.zeros(classes, kernels))
+
+    def forward(self, points: Tensor) -> Tensor:
+        """[batch, size] -> log p(x | class) [batch, classes]."""
+        return self.kernel_scores(points).logsumexp(-1)
+
+    def responsibilities(self, points: Tensor) -> Tensor:
+        """[batch, size] -> p(kernel | x, class) [batch, classes, kernels]."""
+        return self.kernel_scores(points).softmax(-1)
+
+    def kernel_scores(self, points: Tensor) -> Tensor:
+        """[batch, size] -> log p(x, kernel | class) [batch, classes, kernels]."""
+        with torch.autocast(points.device.type, enabled=False):
+            return self.log_weights + self._log_kernels((points - self.centre) / self.spread)
+
+    def fit(
+        self, points: Sequence[Tensor] | Tensor, targets: Tensor | None = None, *, epochs: int = 100, seed: int = 0
+    ) -> Iterator[dict[str, float]]:
+        """Run EM from a k-means start, yielding a lower bound on the mean log-likelihood after each iteration.
+
+        The points are read once, one by one, into the only copy that is held. Without targets, all are of class 0.
+        """
+        device = self.centre.device if self.centre.is_cuda else torch.device("cpu")  # Others may lack float64.
+        standard = stack(points).to(device)
+        targets = torch.zeros(len(standard), dtype=torch.long) if targets is None else targets
+        targets = targets.to(device)
+        classes, kernels = self.log_weights.shape
+        membership = nn.functional.one_hot(targets, classes)[..., None]
+
+        self._standardise(standard)
+        maximise = self._maximiser(standard)
+        responsibilities = _k_means(standard, targets, kernels, seed)
+        for _ in range(epochs):
+            with torch.autocast(device.type, enabled=False):
+                bound = self._maximisation(maximise, membership * responsibilities[:, None])
+                previous = responsibilities
+                if kernels > 1:
+                    responsibilities = self._expectation(standard, targets)
+            yield {"log_likelihood_bound": bound}
+            if (responsibilities - previous).abs().sum(1).mean() / 2 < SETTLED:
+                return
+
+    def _standardise(self, points: Tensor) -> None:
+        """Learn the centre and the spread, and apply them in place."""
+        centre = points.mean(0)
+        variance = torch.stack([rows.sub_(centre).square().sum(0) for rows in points.split(ROWS)]).sum(0) / len(points)
+        require(variance.isfinite().all(), "The features hold values that are too large, infinite or not a number.")
+        # The floor keeps the rounding noise of a constant dimension from being magnified.
+        spread = variance.clamp(min=1e-6 * variance.mean() + 1e-12).sqrt()
+        points /= spread
+        self.centre.copy_(centre)
+        self.spread.copy_(spread)
+
+    def _maximisation(self, maximise: Maximiser, responsibilities: Tensor) -> float:
+        totals = responsibilities.sum(0)
+        weights = totals / totals.sum(1, keepdim=True).clamp(min=1)
+        self.log_weights.copy_(weights.log().masked_fill(totals < 1e-6, ABSENT))
+        log_determinant = maximise(responsibilities) + 2 * self.spread.log().sum().item()
+        mixing = (totals.xlogy(weights).sum() + torch.special.entr(responsibilities).sum()) / len(responsibilities)
+        return float(mixing - (log_determinant + len(self.centre) * (1 + LOG_2PI)) / 2)
+
+    def _expectation(self, standard: Tensor, targets: Tensor) -> Tensor:
+        device = self.centre.device
+        scores = [
+            self.log_weights[own] + self._own_log_kernels(rows.to(device), own)
+            for rows, own in zip(standard.split(ROWS), targets.to(device).split(ROWS), strict=True)
+        ]
+        return torch.cat(scores).softmax(-1).to(standard.device)
+
+    def _maximiser(self, standard: Tensor) -> Maximiser:
+        raise NotImplementedError
+
+    def _log_kernels(self, standard: Tensor) -> Tensor:
+        """[batch, classes, kernels], the logarithm of each kernel's density over the points' own units."""
+        raise NotImplementedError
+
+    def _own_log_kernels(self, standard: Tensor, targets: Tensor) -> Tensor:
+        """[batch, kernels], for each point's own class."""
+        return self._log_kernels(standard)[torch.arange(len(targets)), targets]
+
+
+class SharedMixture(Mixture):
+    """All kernels share one full covariance. With one kernel a class, this is regularised linear discriminant analysis.
+
+    It keeps only Σ⁻¹μ and −½·μᵀΣ⁻¹μ for each kernel, so its scores lack a term that depends on the point alone and
+    cancels from posteriors and responsibilities. `SharedDensity` has that term.
+    """
+
+    directions: Tensor
+    biases: Tensor
+
+    def __init__(self, size: int, classes: int = 1, kernels: int = 1, shrinkage: float = 0.6) -> None:
+        super().__init__(size, classes, kernels, shrinkage)
+        self.register_buffer("directions", torch.zeros(classes * kernels, size))
+        self.register_buffer("biases", torch.zeros(classes * kernels))
+
+    def _maximiser(self, standard: Tensor) -> Maximiser:
+        return partial(self._maximise, Scatter(standard, self.shrinkage))
+
+    def _maximise(self, scatter: Scatter, responsibilities: Tensor) -> Tensor:
+        means, directions, log_determinant = scatter.solve(responsibilities.flatten(1))
+        self.directions.copy_(directions)
+        self.biases.copy_(-(means * directions).sum(1) / 2)
+        return log_determinant
+
+    def _log_kernels(self, standard: Tensor) -> Tensor:
+        return nn.functional.linear(standard, self.directions, self.biases).unflatten(1, self.log_weights.shape)
+
+
+class SharedDensity(SharedMixture):
+    """A `SharedMixture` whose scores are true log densities. It keeps a [size, size] matrix, so is for small sizes."""
+
+    whitening: Tensor
+
+    def __init__(self, size: int, classes: int = 1, kernels: int = 1, shrinkage: float = 0.6) -> None:
+        super().__init__(size, classes, kernels, shrinkage)
+        self.register_buffer("whitening", torch.eye(size))
+
+    def _maximise(self, scatter: Scatter, responsibilities: Tensor) -> Tensor:
+        points, shares = scatter.points.double(), responsibilities.flatten(1).double()
+        sums = shares.T @ points
+        within = (points.T @ points - sums.T / shares.sum(0).clamp(min=1e-10) @ sums) / len(points)
+        covariance = within.lerp(torch.eye(len(within)).to(within), self.shrinkage)
+        self.whitening.copy_(torch.linalg.cholesky(covariance).inverse())
+        return super()._maximise(scatter, responsibilities)
+
+    def _log_kernels(self, standard: Tensor) -> Tensor:
+        common = log_gaussian(standard @ self.whitening.T, self.spread / self.whitening.diagonal())
+        return super()._log_kernels(standard) + common[:, None, None]
+
+
+class DiagonalMixture(Mixture):
+    """Each kernel has a diagonal covariance of its own, and the scores are true log densities.
+
+    It also scores [batch, classes, size], where every class has its own view of a point.
+    """
+
+    means: Tensor
+    deviations: Tensor
+
+    def __init__(self, size: int, classes: int = 1, kernels: int = 1, shrinkage: float = 0.6) -> None:
+        super().__init__(size, classes, kernels, shrinkage)
+        self.register_buffer("means", torch.zeros(classes, kernels, size))
+        self.register_buffer("deviations", torch.ones(classes, kernels, size))
+
+    def _maximiser(self, standard: Tensor) -> Maximiser:
+        return partial(self._maximise, standard)
+
+    def _maximise(self, standard: Tensor, responsibilities: Tensor) -> Tensor:
+        shares = responsibilities.flatten(1).double()
+        totals = shares.sum(0)
+        means, squares = shares.new_zeros(2, len(totals), standard.shape[1])
+        for rows, averaging in zip(standard.split(ROWS), (shares / totals.clamp(min=1e-10)).split(ROWS), strict=True):
+            rows = rows.double()
+            means.addmm_(averaging.T, rows)
+            squares.addmm_(averaging.T, rows.square())
+        variances = (1 - self.shrinkage) * (squares - means.square()) + self.shrinkage
+        self.means.copy_(means.view_as(self.means))
+        self.deviations.copy_(variances.sqrt().view_as(self.deviations))
+        return totals @ variances.log().sum(1) / len(standard)
+
+    def _log_kernels(self, standard: Tensor) -> Tensor:
+        classes = len(self.means)
+        views = (standard[:, None] if standard.dim() == 2 else standard).expand(-1, classes, -1)
+        return torch.stack([self._own_log_kernels(views[:, target], target) for target in range(classes)], dim=1)
+
+    def _own_log_kernels(self, standard: Tensor, targets: Tensor | int) -> Tensor:
+        deviations = self.deviations[targets]
+        return log_gaussian((standard[:, None] - self.means[targets]) / deviations, deviations * self.spread)
+
+
+def log_gaussian(whitened: Tensor, deviations: Tensor) -> Tensor:
+    """log ∏ N(x; μ, σ) over the last dimension, from (x − μ)/σ and σ."""
+    return -(whitened.square().sum(-1) + whitened.shape[-1] * LOG_2PI) / 2 - deviations.log().sum(-1)
+
+
+def stack(points: Sequence[Tensor] | Tensor) -> Tensor:
+    """A float32 copy [points, size]. Unlike `torch.stack`, it does not first hold all the points that it reads."""
+    first = points[0]
+    stacked = torch.empty(len(points), first.numel(), device=first.device)
+    for index in range(len(points)):
+        stacked[index] = points[index]
+    return stacked
+
+
+def _k_means(points: Tensor, targets: Tensor, kernels: int, seed: int) -> Tensor:
+    """Responsibilities [points, kernels] of 0 or 1, from k-means within each class."""
+    if kernels == 1:
+        return points.new_ones(len(points), 1)
+
+    from sklearn.cluster import KMeans
+    from sklearn.exceptions import ConvergenceWarning
+
+    nearest = torch.zeros_like(targets)
+    for target in targets.unique():
+        members = points[targets == target].cpu().numpy()
+        # With fewer distinct points than kernels, the spare kernels stay empty.
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            groups = KMeans(min(kernels, len(members)), n_init=1, random_state=seed).fit_predict(members)
+        nearest[targets == target] = torch.from_numpy(groups).to(nearest)
+    return nn.functional.one_hot(nearest, kernels).float()

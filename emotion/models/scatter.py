@@ -1,0 +1,80 @@
+"""The linear algebra of a covariance that all kernels share. This is where a default fit spends its time."""
+
+import math
+
+import torch
+from torch import Tensor
+
+#: Rows or columns of the points that one product takes. It bounds the copies in another precision or layout.
+CHUNK = 2048
+#: With less shrinkage than this, rounding in float32 shows in the posteriors.
+LEAST_FLOAT32_SHRINKAGE = 0.05
+
+
+class Scatter:
+    """A = (1 − λ)·ZᵀZ/n + λ·I for standardised points Z [n, size], factored once for all of EM's iterations.
+
+    With fewer points than dimensions it factors the dual, (1 − λ)·ZZᵀ/n + λ·I, which is smaller. Otherwise it sums ZᵀZ
+    over chunks of points.
+    """
+
+    def __init__(self, points: Tensor, shrinkage: float) -> None:
+        count, size = points.shape
+        self.points = points
+        self.shrinkage = shrinkage
+        self.is_dual = count < size
+        # On CUDA, float32 products may be rounded to TF32.
+        self.dtype = torch.float64 if points.is_cuda or shrinkage < LEAST_FLOAT32_SHRINKAGE else torch.float32
+        self.factor = _factor(points.T if self.is_dual else points, (1 - shrinkage) / count, shrinkage, self.dtype)
+
+    def solve(self, responsibilities: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """The kernels' means M [kernels, size], M·Σ⁻¹ and log|Σ|, for responsibilities [n, kernels].
+
+        The shrunk covariance within kernels is Σ = A − Mᵀ·P·M, where P is diagonal: (1 − λ) times each kernel's share
+        of the points. By Woodbury's identity, M·Σ⁻¹ = C⁻¹·M·A⁻¹ and |Σ| = |C|·|A|, with C = I − M·A⁻¹·Mᵀ·P.
+        """
+        count, size = self.points.shape
+        responsibilities = responsibilities.to(self.dtype)
+        totals = responsibilities.sum(0)
+        averaging = responsibilities / totals.clamp(min=1e-10)
+        means = self._weighted_sums(averaging)
+        solved = self._weighted_sums(self._divide(averaging)) if self.is_dual else self._divide(means.T).T
+
+        means, solved = means.double(), solved.double()
+        correction = torch.eye(len(means)).to(means) - solved @ means.T * (1 - self.shrinkage) * totals / count
+        log_determinant = (
+            2 * self.factor.diagonal().double().log().sum()
+            + (size - len(self.factor)) * math.log(self.shrinkage)
+            + correction.logdet()
+        )
+        return means, torch.linalg.solve(correction, solved), log_determinant
+
+    def _weighted_sums(self, weights: Tensor) -> Tensor:
+        chunks = zip(weights.split(CHUNK), self.points.split(CHUNK), strict=True)
+        return torch.stack([some.T @ points.to(self.dtype) for some, points in chunks]).sum(0)
+
+    def _divide(self, columns: Tensor) -> Tensor:
+        # `cholesky_solve` would copy the factor.
+        halfway = torch.linalg.solve_triangular(self.factor, columns, upper=False)
+        return torch.linalg.solve_triangular(self.factor.T, halfway, upper=True)
+
+
+def _factor(rows: Tensor, scale: float, ridge: float, dtype: torch.dtype) -> Tensor:
+    """The Cholesky factor of scale·rowsᵀ·rows + ridge·I, in the lower triangle."""
+    matrix = torch.zeros(rows.shape[1], rows.shape[1], dtype=dtype, device=rows.device).fill_diagonal_(ridge)
+    chunks = (chunk.to(dtype) for chunk in rows.split(CHUNK))
+    if rows.is_cuda:
+        for chunk in chunks:
+            matrix.addmm_(chunk.T, chunk, alpha=scale)
+        return torch.linalg.cholesky(matrix)
+
+    # PyTorch has no product that computes one triangle only, and no factorisation in place.
+    from scipy import linalg
+
+    lower = matrix.numpy().T
+    add_product = linalg.get_blas_funcs("syrk", [lower])
+    for chunk in chunks:
+        by_columns = chunk.stride(0) == 1
+        array = chunk.numpy() if by_columns else chunk.numpy().T
+        lower = add_product(scale, array, beta=1.0, c=lower, trans=by_columns, lower=True, overwrite_c=True)
+    return torch.from_numpy(linalg.cho_factor(lower, lower=True, overwrite_a=True, check_finite=False)[0])
