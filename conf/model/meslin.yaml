@@ -11,7 +11,6 @@ bias_scale: 1.0
 pooling: mean_deviation     # of each unit over time; or last, the final state
 washout: 0                  # frames that are read once beforehand, to settle the state
 random_start: false         # start from a random state, not from zero
-separate_streams: true      # false: every reservoir reads all features
 reservoir_per_class: false  # needs covariance=diagonal
 
 # The mixture of each class.

@@ -48,7 +48,6 @@ class MESLiN(SelfFittingModel):
         pooling: str = "mean_deviation",
         washout: int = 0,
         random_start: bool = False,
-        separate_streams: bool = True,
         reservoir_per_class: bool = False,
         kernels: int = 1,
         covariance: str = "shared",
@@ -63,7 +62,6 @@ class MESLiN(SelfFittingModel):
     ) -> None:
         super().__init__()
         require_whole("units", units, 0)
-        require_choice("separate_streams", separate_streams, True, False)
         require_choice("reservoir_per_class", reservoir_per_class, True, False)
         require_choice("covariance", covariance, *MIXTURES)
         require_choice("priors", priors, "equal", "observed")
@@ -88,7 +86,7 @@ class MESLiN(SelfFittingModel):
         self.copies = task.classes if has_reservoirs and reservoir_per_class else 1
         if has_reservoirs:
             self.encoder = ReservoirBank(
-                task.streams if separate_streams else (tuple(range(task.width)),),
+                task.streams,
                 units=units,
                 connectivity=connectivity,
                 spectral_radius=spectral_radius,
