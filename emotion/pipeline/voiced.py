@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from emotion.errors import require
+from emotion.frontends.spectra import fft_size, round_half_up
 from emotion.kernels import brandt
 from emotion.kernels.threads import run_in_threads
 
@@ -67,14 +68,14 @@ class VoicedParts:
         """The edges of the stationary segments of a signal with zero mean, from 0 to its length."""
         order = self.order or (10 if self.sample_rate <= 8000 else 16)
         step = self._samples(GRID)
-        span = math.floor(self.test_window * self.sample_rate / step + 0.5)
+        span = round_half_up(self.test_window * self.sample_rate / step)
         return brandt.boundaries(signal, order, step, span, float(self.threshold))
 
     def voiced_frames(self, signal: brandt.Vector) -> NDArray[np.bool_]:
         """Whether each frame is voiced. Frame t is centred t·HOP seconds into a signal with zero mean."""
         size, hop = self._samples(FRAME), self._samples(HOP)
         first, last = math.ceil(self.sample_rate / self.highest_pitch), int(self.sample_rate / self.lowest_pitch)
-        transform = 2 ** math.ceil(math.log2(size + last + 1))
+        transform = fft_size(size + last + 1)
 
         def autocorrelation(frames: Tensor) -> Tensor:
             spectrum = torch.fft.rfft(frames, transform)
@@ -108,4 +109,4 @@ class VoicedParts:
         return [(start, stop) for start, stop in runs.tolist() if stop - start >= self._samples(self.shortest)]
 
     def _samples(self, seconds: float) -> int:
-        return math.floor(seconds * self.sample_rate + 0.5)
+        return round_half_up(seconds * self.sample_rate)

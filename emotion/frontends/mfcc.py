@@ -1,0 +1,192 @@
+"""Mel-frequency cepstral coefficients, as Praat computes them."""
+
+import math
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import pad
+
+from emotion.errors import require
+from emotion.frontends.base import FRONT_ENDS, FrontEnd
+from emotion.frontends.spectra import cosine_basis, fft_size, power_spectrum, round_half_up
+from emotion.ragged import valid, zero_padding
+
+#: The power at 0 dB, and the level that Praat gives a band with no power at all.
+REFERENCE_POWER = 4e-10
+SILENCE_DECIBELS = -300.0
+#: Scaled features stay within this many deviations. Digital silence would lie some thirty away.
+SCALED_LIMIT = 5.0
+#: The spectrum of a typical frame of levelled speech: frequency (Hz) to density (dB of full scale² per Hz).
+TYPICAL_SPECTRUM = {0: -83, 200: -73, 500: -77, 900: -87, 3400: -95, 7000: -105, 20000: -125}
+
+
+@FRONT_ENDS.register("mfcc")
+class MFCC(FrontEnd):
+    """Praat's "To MFCC": cₗ = Σⱼ Vⱼ·cos(π·l·(j + ½)/M), where Vⱼ is the level in decibels of mel band j out of M.
+
+    The columns are c₀ to cₙ, where n is `coefficients` but at most M − 1. With `paper_columns` they are c₁ to cₙ with
+    no such limit. As in Praat, the Gaussian window lasts twice `window` seconds, and the filters are placed in mel.
+    """
+
+    taper: Tensor
+    filters: Tensor
+    cosines: Tensor
+
+    def __init__(
+        self,
+        sample_rate: int = 16000,
+        coefficients: int = 24,
+        window: float = 0.015,
+        hop: float = 0.005,
+        first_filter: float = 100.0,
+        filter_spacing: float = 100.0,
+        upper_limit: float | None = None,
+        paper_columns: bool = False,
+        stream_width: int | None = 5,
+    ) -> None:
+        super().__init__()
+        _check("sample_rate", sample_rate, 1000, 384_000, whole=True)
+        _check("coefficients", coefficients, 1, 1000, whole=True)
+        _check("window", window, 0.002, 0.5)
+        _check("hop", hop, 0.001, 1)
+        _check("filter_spacing", filter_spacing, 10, 1000)
+        _check("first_filter", first_filter, filter_spacing, 10_000)
+        if upper_limit is not None:
+            _check("upper_limit", upper_limit, first_filter, 10_000)
+        if stream_width is not None:
+            _check("stream_width", stream_width, 1, 1000, whole=True)
+        require(type(paper_columns) is bool, f"MFCC's paper_columns must be true or false, not {paper_columns!r}.")
+        self.sample_rate, self.window, self.hop = sample_rate, window, hop
+        size = round_half_up(2 * window * sample_rate)
+        self.shortest = next(samples for samples in (size, size + 1) if self._count_frames(samples) > 0)
+
+        top = min(_mel(sample_rate / 2), upper_limit or math.inf)
+        bands = round_half_up((top - first_filter) / filter_spacing)
+        require(bands >= 2, f"MFCC needs room for two filters below {top:.0f} mel. Lower first_filter.")
+        corners = first_filter + filter_spacing * torch.arange(-1, bands + 1, dtype=torch.float64)
+        filters = _filter_bank(_hertz(corners), sample_rate, fft_size(size))
+        filters /= fft_size(size) * sample_rate * 2 * window * _gaussian_mean_square(size) * REFERENCE_POWER
+        orders = torch.arange(1, coefficients + 1) if paper_columns else torch.arange(min(coefficients + 1, bands))
+        cosines = cosine_basis(bands, coefficients + 1)[:, orders]
+
+        self.register_buffer("taper", pad(_gaussian(size), (0, fft_size(size) - size)), persistent=False)
+        self.register_buffer("filters", filters, persistent=False)
+        self.register_buffer("cosines", cosines, persistent=False)
+        self.declare_scaling(self._typical_levels() @ cosines, _typical_spread(orders, bands))
+        columns = tuple(range(self.width))
+        width = stream_width or self.width
+        self.streams = tuple(columns[start : start + width] for start in columns[::width])
+
+    def forward(self, waveforms: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
+        batch, samples = waveforms.shape
+        require(samples >= self.shortest, f"MFCC needs at least {self.shortest} samples.")
+        centres, frames = self.frame_times(lengths, self._room_for_frames(samples))
+        # Praat reads zeros beyond the signal, by one sample at most.
+        padded = pad(torch.where(valid(lengths, samples), waveforms, 0.0), (1, len(self.taper)))
+        rows = torch.arange(batch, device=lengths.device)[:, None] * padded.shape[1]
+        starts = rows + (self._first_samples(centres) + 1).clamp(0, samples)
+        power = self._band_power(padded.flatten(), starts.flatten())
+        cepstra = (_decibels(power) @ self.cosines.double()).to(waveforms.dtype)
+        return zero_padding(cepstra.reshape(batch, -1, self.width), frames), frames
+
+    def scale(self, features: Tensor) -> Tensor:
+        return super().scale(features).clamp(-SCALED_LIMIT, SCALED_LIMIT)
+
+    def frame_times(self, lengths: Tensor, count: int) -> tuple[Tensor, Tensor]:
+        """The centres [batch, count] of each item's first frames in seconds, and how many frames it has.
+
+        Frames often begin exactly between two samples, where the last bit decides. So this and `_first_samples` keep
+        to Praat's order of operations, in float64.
+        """
+        period, window, hop = self._exact_settings(lengths.device)
+        duration = period * lengths.double()
+        frames = (((duration - 2 * window) / hop).floor() + 1).clamp(min=0)
+        first = (0.5 * duration - 0.5 * (frames * hop)) + 0.5 * hop
+        return first[:, None] + torch.arange(count, device=lengths.device).double() * hop, frames.long()
+
+    def _first_samples(self, centres: Tensor) -> Tensor:
+        period, window, _ = self._exact_settings(centres.device)
+        return (((((centres - window) - 0.5 * period) / period) + 1) + 0.5).floor().long() - 1
+
+    def _exact_settings(self, device: torch.device) -> Tensor:
+        # Export would round plain numbers to float32, as `.float()` would a buffer, and CUDA divides by them inexactly.
+        settings = torch.tensor([1 / self.sample_rate, self.window, self.hop], dtype=torch.float64)
+        return settings.to(device, non_blocking=True)
+
+    def _count_frames(self, samples: int) -> int:
+        return math.floor((1 / self.sample_rate * samples - 2 * self.window) / self.hop) + 1
+
+    def _room_for_frames(self, samples: int) -> int:
+        if not torch.compiler.is_exporting():
+            return self._count_frames(samples)
+        # A graph's shapes follow from whole numbers alone. This bound may leave a frame of padding.
+        return (samples - self.shortest + 1) * 2**16 // math.floor(self.hop * self.sample_rate * 2**16) + 1
+
+    def _band_power(self, signal: Tensor, starts: Tensor) -> Tensor:
+        """[frames, bands] for the frames that begin at `starts`, in float64, which TF32 and autocast leave alone."""
+        size, taper, filters = len(self.taper), self.taper.to(signal.dtype), self.filters.double()
+
+        def analyse(frames: Tensor) -> Tensor:
+            return power_spectrum(frames * taper, size).double() @ filters
+
+        if torch.compiler.is_exporting():  # ONNX has no views, so it would copy a frame for every sample.
+            return analyse(signal[starts[:, None] + torch.arange(size, device=starts.device)])
+        every_frame = signal.unfold(0, size, 1)
+        at_once = max((2**17 if signal.is_cpu else 2**25) // size, 1)  # On the CPU, what fits in the cache.
+        return torch.cat([analyse(every_frame.index_select(0, some)) for some in starts.split(at_once)])
+
+    def _typical_levels(self) -> Tensor:
+        frequencies = np.fft.rfftfreq(len(self.taper), 1 / self.sample_rate)
+        decibels = np.interp(frequencies, list(TYPICAL_SPECTRUM), list(TYPICAL_SPECTRUM.values()))
+        power = torch.from_numpy(10 ** (decibels / 10)) * self.sample_rate * self.taper.square().sum()
+        return _decibels(power @ self.filters)
+
+
+def _check(name: str, value: float, least: float, most: float, whole: bool = False) -> None:
+    require(
+        type(value) in ((int,) if whole else (int, float)) and least <= value <= most,
+        f"MFCC's {name} must be a {'whole ' * whole}number from {least:g} to {most:g}, not {value!r}.",
+    )
+
+
+def _typical_spread(orders: Tensor, bands: int) -> Tensor:
+    """The deviation of cₗ on levelled speech, by a curve fitted once. Orders beyond `bands` mirror those below."""
+    mirrored = bands - (orders % (2 * bands) - bands).abs()
+    return 13.5 * bands / (1 + 1.6 * mirrored)
+
+
+def _decibels(power: Tensor) -> Tensor:
+    return torch.where(power == 0, SILENCE_DECIBELS, 10 * power.log10())
+
+
+def _mel(hertz: float) -> float:
+    return 2595 * math.log10(1 + hertz / 700)
+
+
+def _hertz(mel: Tensor) -> Tensor:
+    return 700 * (10 ** (mel / 2595) - 1)
+
+
+def _filter_bank(corners: Tensor, sample_rate: int, size: int) -> Tensor:
+    """[bins, bands]: each band rises from one corner (Hz) to its peak at the next, and is back to 0 at the third."""
+    frequencies = torch.fft.rfftfreq(size, 1 / sample_rate, dtype=torch.float64)
+    ramps = (frequencies[:, None] - corners[:-1]) / corners.diff()
+    triangles = torch.minimum(ramps[:, :-1], 1 - ramps[:, 1:]).clamp(min=0)
+    triangles[1:-1] *= 2  # These bins stand for the negative frequencies too.
+    return triangles
+
+
+def _gaussian(size: int) -> Tensor:
+    """h[i] = (exp(−48·((i − (size − 1)/2)/(size + 1))²) − e⁻¹²)/(1 − e⁻¹²)."""
+    position = (torch.arange(size, dtype=torch.float64) - (size - 1) / 2) / (size + 1)
+    edge = math.exp(-12)
+    return (torch.exp(-48 * position.square()) - edge) / (1 - edge)
+
+
+def _gaussian_mean_square(size: int) -> float:
+    """The mean of h² between the first sample and the last. Praat takes the integral, not the sum."""
+    edge, reach = math.exp(-12), math.sqrt(12) * (size - 1) / (size + 1)
+    square = math.sqrt(6 * math.pi) * math.erf(math.sqrt(2) * reach)
+    cross = 4 * math.sqrt(3 * math.pi) * edge * math.erf(reach)
+    return ((size + 1) * (square - cross) / (24 * (size - 1)) + edge**2) / (1 - edge) ** 2
