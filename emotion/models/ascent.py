@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor
-from torch.nn.utils.rnn import pad_sequence
 
 from emotion.errors import require
 from emotion.models.mixture import ABSENT, DiagonalMixture, log_gaussian
@@ -60,27 +59,31 @@ def ascend(
     epochs: int,
     seed: int,
 ) -> Iterator[dict[str, float]]:
-    """Fit the mixture by one step for each point, in a new random order every epoch. `rates` are those of γ, μ and σ.
+    """Fit the mixture one point at a time, in a new random order every epoch. `rates` are those of γ, μ and σ.
 
-    The classes are independent, so they take their steps side by side. The steps are tiny and follow one another, so
-    they run in float64 on the CPU.
+    An epoch repeats the points of the smaller classes, so that all take equally many steps: a class that had climbed
+    further would win every decision. The steps are tiny and follow one another, so they run in float64 on the CPU.
     """
     generator = torch.Generator().manual_seed(seed)
-    kernels = Kernels.at_random(*mixture.means.shape, generator=generator)
-    members = [(targets == target).nonzero()[:, 0] for target in range(len(kernels.means))]
-    absent = torch.tensor([len(own) == 0 for own in members])
+    classes, count, size = mixture.means.shape
+    kernels = Kernels.at_random(classes, count, size, generator)
+    counts = targets.bincount(minlength=classes)
+    absent = counts == 0
+    steps = torch.arange(int(counts.max()))[:, None]
+    # Where each class's point for each step lies once the points are sorted by class. An absent class takes any point.
+    positions = (counts.cumsum(0) - counts + steps % counts.clamp(min=1)) % len(points)
     for _ in range(epochs):
-        shuffled = [own[torch.randperm(len(own), generator=generator)] for own in members]
-        total = torch.zeros(len(members), dtype=torch.float64)
-        for chosen in pad_sequence(shuffled, padding_value=-1):
-            has_point = chosen >= 0
+        shuffled = torch.randperm(len(points), generator=generator)
+        by_class = shuffled[targets[shuffled].argsort(stable=True)]
+        total = torch.zeros(classes, dtype=torch.float64)
+        for chosen in by_class[positions]:
             log_likelihood, gradients = kernels.log_gradients(points[chosen])
-            step = torch.where(has_point, 1.0 if on_logarithm else log_likelihood.exp(), 0.0)[:, None]
-            kernels.mixing.addcmul_(gradients.mixing, step, value=rates[0])
-            kernels.means.addcmul_(gradients.means, step[..., None], value=rates[1])
-            kernels.deviations.addcmul_(gradients.deviations, step[..., None], value=rates[2])
+            factor = (torch.ones_like(log_likelihood) if on_logarithm else log_likelihood.exp())[:, None]
+            kernels.mixing.addcmul_(gradients.mixing, factor, value=rates[0])
+            kernels.means.addcmul_(gradients.means, factor[..., None], value=rates[1])
+            kernels.deviations.addcmul_(gradients.deviations, factor[..., None], value=rates[2])
             kernels.deviations.clamp_(min=LEAST_DEVIATION)
-            total += log_likelihood * has_point
+            total += log_likelihood
 
         mixture.log_weights.copy_(kernels.weights().log().clamp(min=ABSENT).masked_fill(absent[:, None], ABSENT))
         mixture.means.copy_(kernels.means)
@@ -90,4 +93,4 @@ def ascend(
             "The gradient ascent diverged. Lower model.mean_rate and model.deviation_rate, "
             "or set model.objective=log_likelihood.",
         )
-        yield {"log_likelihood": float(total.sum()) / len(points)}
+        yield {"log_likelihood": float(total[~absent].mean()) / len(steps)}
