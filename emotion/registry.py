@@ -2,12 +2,14 @@
 
 import importlib
 import inspect
+import math
 import pkgutil
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from importlib.metadata import entry_points
-from typing import Any, Generic, TypeVar
+from types import NoneType, UnionType
+from typing import Any, Generic, Literal, TypeVar, Union, get_args, get_origin
 
-from emotion.errors import InputError
+from emotion.errors import InputError, require
 
 Product = TypeVar("Product")
 Factory = TypeVar("Factory", bound=Callable[..., Any])
@@ -50,6 +52,12 @@ class Registry(Generic[Product]):
         completed = {"kind": kind, **defaults, **settings}
         if missing := [name for name, value in completed.items() if value is inspect.Parameter.empty]:
             raise InputError(f"The {self.noun} '{kind}' needs the setting '{missing[0]}'.")
+        for name in defaults:
+            value, annotation = completed[name], parameters[name].annotation
+            require(
+                _conforms(value, annotation),
+                f"The {self.noun} '{kind}' cannot take {value!r} for '{name}'{_hint(annotation)}.",
+            )
         return completed
 
     def _find(self, kind: str) -> Callable[..., Product]:
@@ -63,3 +71,23 @@ class Registry(Generic[Product]):
         if kind not in self._factories:
             raise InputError(f"There is no {self.noun} '{kind}'. If another package provides it, install that package.")
         return self._factories[kind]
+
+
+def _conforms(value: Any, annotation: Any) -> bool:
+    """Whether a plain value has the annotated type. What is not a plain type is left to the factory to check."""
+    origin, arguments = get_origin(annotation), get_args(annotation)
+    if origin in (Union, UnionType):
+        return any(_conforms(value, option) for option in arguments)
+    if origin is Literal:
+        return value in arguments
+    if origin in (Sequence, list, tuple):
+        return isinstance(value, list | tuple) and all(_conforms(item, arguments[0]) for item in value)
+    if annotation is float:
+        return type(value) in (int, float) and math.isfinite(value)
+    return type(value) is annotation if annotation in (bool, int, str, NoneType) else True
+
+
+def _hint(annotation: Any) -> str:
+    if get_origin(annotation) is Literal:
+        return f": choose from {', '.join(map(str, get_args(annotation)))}"
+    return f": it takes {inspect.formatannotation(annotation).replace('collections.abc.Sequence', 'list')}"

@@ -1,0 +1,29 @@
+# @package _global_
+# What every verb that reads a corpus takes.
+seed: 0
+skip_bad_files: false # true: go on without files that are missing, unreadable, silent, too short or too long
+cache_dir: null # downloads and encoded utterances; null: the user's cache folder
+cache_gigabytes: 20 # encoded utterances past this are evicted, least recently used first; 0: no cache
+
+# Lightning's Trainer. Add any other of its arguments with +trainer.NAME=VALUE.
+trainer:
+  accelerator: auto # cuda where there is one, otherwise cpu
+  devices: 1
+
+hydra:
+  output_subdir: null # settings.json records the run
+  job:
+    chdir: false
+  run:
+    dir: outputs/${now:%Y-%m-%d_%H-%M-%S_%f}
+  sweep:
+    dir: outputs/${now:%Y-%m-%d_%H-%M-%S_%f}_sweep
+  help:
+    template: |
+      Overrides: GROUP=OPTION chooses a config, KEY=VALUE changes a setting, and -m sweeps over comma-separated values.
+      --cfg job prints the settings without running, and --config-dir DIR adds configs of your own.
+
+      $APP_CONFIG_GROUPS
+      Settings:
+
+      $CONFIG

@@ -1,0 +1,21 @@
+defaults:
+  - shared/corpus
+  - _self_
+  - data: demo
+  - frontend: acoustic
+  - model: meslin
+  - protocol: speakers
+  - experiment: null
+  - override hydra/job_logging: none
+  - override hydra/hydra_logging: none
+
+prepare:
+  level: true # trim silent ends and remove the gain; switch it off where the level is the signal
+  voiced_parts: false # answer for each voiced part, and average the answers
+
+augment:
+  speeds: [] # training also sees a copy of each utterance at each of these speeds, such as [0.92, 1.08]
+
+trainer:
+  max_epochs: 40 # this and the next apply to models that learn by gradient descent
+  precision: null # null: mixed on a GPU, 32 on a CPU

@@ -1,0 +1,72 @@
+"""The `emotion` command. Each verb is a module here, imported only when it is called."""
+
+import argparse
+import os
+import sys
+from importlib import import_module
+from pathlib import Path
+
+from emotion import __version__
+from emotion.errors import InputError
+
+#: Verbs whose arguments are Hydra's overrides.
+CONFIGURED = {
+    "train": "cross-validate, then fit on all the data and save the model",
+    "evaluate": "score a saved model on another corpus",
+    "cluster": "find groups of emotions without labels",
+    "check": "audit a data set",
+}
+
+
+def main() -> None:
+    try:
+        _dispatch(sys.argv[1:])
+    except BrokenPipeError:
+        # The reader has left, as `head` does. Python would complain again when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(141)
+    except (InputError, OSError) as error:
+        from emotion.evaluation.wording import visible
+
+        sys.exit("\n".join(map(visible, f"error: {error}".split("\n"))))
+    except KeyboardInterrupt:
+        sys.exit(130)
+
+
+def _dispatch(words: list[str]) -> None:
+    if words and words[0] in CONFIGURED:
+        import_module(f"emotion.cli.{words[0]}").run(words[1:])
+    else:
+        arguments = _parser().parse_args(words)
+        import_module(f"emotion.cli.{arguments.verb}").run(arguments)
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="emotion",
+        description="Speech emotion recognition, scored on speakers that the model has not heard.",
+        epilog="Try `emotion train` for a demo on synthetic voices, and `emotion VERB --help` for a verb's options.",
+        allow_abbrev=False,
+    )
+    parser.add_argument("--version", action="version", version=f"emotion {__version__}")
+    verbs = parser.add_subparsers(dest="verb", required=True, metavar="VERB")
+
+    def verb(name: str, purpose: str) -> argparse.ArgumentParser:
+        return verbs.add_parser(name, help=purpose, description=purpose, allow_abbrev=False)
+
+    for name, purpose in CONFIGURED.items():
+        verb(name, purpose)
+
+    predict = verb("predict", "label recordings with a saved model")
+    predict.add_argument("model", type=Path, metavar="MODEL")
+    predict.add_argument("audio", nargs="+", metavar="AUDIO", help="files, folders, or - for standard input")
+    predict.add_argument("--json", action="store_true", help="print one JSON object a line")
+    predict.add_argument("--device", default="cpu", metavar="D", help="cpu (the default), cuda, cuda:1, ...")
+
+    plot = verb("plot", "draw a recording's waveform, voiced parts and features")
+    plot.add_argument("audio", type=Path, metavar="AUDIO")
+    plot.add_argument("out", type=Path, metavar="OUT.png")
+
+    compare = verb("compare", "rank the runs under a folder")
+    compare.add_argument("folder", type=Path, metavar="DIR")
+    return parser

@@ -1,0 +1,46 @@
+"""Hands a verb's arguments to Hydra."""
+
+import os
+import sys
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import hydra
+from hydra.core.hydra_config import HydraConfig
+from omegaconf import DictConfig
+
+from emotion import experiment
+
+if TYPE_CHECKING:
+    from emotion.training.run import Run
+
+SWEEP_FLAGS = ("-m", "--multirun")
+
+
+def launch(verb: str, words: Sequence[str], task: Callable[[DictConfig], object]) -> None:
+    """Call `task` with the composed config, or with each config of a sweep."""
+    sweeping = any(word in SWEEP_FLAGS for word in words)
+    others = experiment.quote_paths([word for word in words if word not in SWEEP_FLAGS], sweeping)
+    # Hydra reads `sys.argv`, and refuses -m between two overrides.
+    sys.argv = [f"emotion {verb}", *(["-m"] if sweeping else []), *others]
+    # Errors then reach us, where Hydra would print a traceback.
+    os.environ["HYDRA_FULL_ERROR"] = "1"
+    with experiment.config_errors():
+        hydra.main(str(experiment.CONFIGS), verb, version_base="1.3")(task)()
+
+
+def run_job(verb: str, config: DictConfig) -> "Run":
+    """Do a verb's job in the folder that Hydra has made for it."""
+    job = HydraConfig.get()
+    folder = Path(job.runtime.output_dir)
+    try:
+        return experiment.run(verb, config, folder, job.overrides.task)
+    except (KeyboardInterrupt, SystemExit):
+        print(f"\nStopped. To resume, repeat the command with hydra.run.dir={folder}", file=sys.stderr)
+        raise
+    finally:
+        # A run that was refused leaves no empty folder behind.
+        with suppress(OSError):
+            folder.rmdir()

@@ -1,0 +1,25 @@
+"""`emotion evaluate MODEL [overrides]`"""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from omegaconf import DictConfig
+
+from emotion.cli.configured import launch, run_job
+from emotion.errors import require
+
+
+def run(words: Sequence[str]) -> None:
+    first = words[0] if words else ""
+    if first not in ("-h", "--help"):
+        named = first and not first.startswith("-") and ("=" not in first or Path(first).exists())
+        require(named, "Name the model first: emotion evaluate MODEL data=...")
+        words = [f"model_path={first}", *words[1:]]
+    launch("evaluate", words, _task)
+
+
+def _task(config: DictConfig) -> None:
+    from emotion.cli.summary import print_summary
+
+    finished = run_job("evaluate", config)
+    print_summary(finished.metrics, finished.folder)

@@ -1,0 +1,63 @@
+"""Streams of items: read ahead of their use, and grouped into batches of similar length."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
+
+import torch
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+#: How many batches' worth of a stream are sorted together.
+POOLED_BATCHES = 4
+
+
+def read_ahead(read: Callable[[Item], Result], items: Iterable[Item], depth: int = 32) -> Iterator[Result]:
+    """`map` on background threads, in order, never more than `depth` items ahead of its consumer."""
+    pending: deque[Future[Result]] = deque()
+    pool = ThreadPoolExecutor(min(torch.get_num_threads(), 8))
+    try:
+        for item in items:
+            pending.append(pool.submit(read, item))
+            if len(pending) > depth:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def similar_lengths(lengths: Sequence[float], budget: float) -> list[list[int]]:
+    """Indices, longest first, in batches whose padded size is within the budget. A longer item goes alone."""
+    batches: list[list[int]] = []
+    for index in sorted(range(len(lengths)), key=lengths.__getitem__, reverse=True):
+        if not batches or (len(batches[-1]) + 1) * lengths[batches[-1][0]] > budget:
+            batches.append([])
+        batches[-1].append(index)
+    return batches
+
+
+def stream_batches(items: Iterable[Item], length_of: Callable[[Item], float], budget: float) -> Iterator[list[Item]]:
+    """`similar_lengths` for a stream, of which only a few batches' worth is held at once."""
+
+    def drain() -> list[list[Item]]:
+        batches = [[pool[index] for index in batch] for batch in similar_lengths([*map(length_of, pool)], budget)]
+        pool.clear()
+        return batches
+
+    pool: list[Item] = []
+    held = 0.0
+    for item in items:
+        pool.append(item)
+        held += length_of(item)
+        if held >= POOLED_BATCHES * budget:
+            yield from drain()
+            held = 0.0
+    yield from drain()
+
+
+def batch_seconds(device: torch.device) -> float:
+    """Seconds of padded audio a batch: few enough for a CPU's caches, and enough to fill a GPU."""
+    return 2000.0 if device.type == "cuda" else 60.0

@@ -1,0 +1,78 @@
+"""Reads one utterance, and refuses what a front end could not use."""
+
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from emotion.audio import AudioError, decode
+from emotion.data.manifest import Utterance
+from emotion.frontends import FrontEnd
+from emotion.frontends.precomputed import Precomputed
+
+LONGEST_SECONDS = 300
+LARGEST_SEQUENCE = 100_000_000
+#: Audio that spans less than this share of full scale, 120 dB down, is silence.
+SILENCE = 1e-6
+
+
+@dataclass(frozen=True, slots=True)
+class Clip:
+    """What is kept of an utterance's samples."""
+
+    seconds: float
+    #: Equal for equal samples, whatever their file's name or format.
+    digest: str
+
+
+def read_utterance(utterance: Utterance, frontend: FrontEnd) -> tuple[np.ndarray, Clip]:
+    """The front end's input for one utterance, or an `AudioError`."""
+    path = utterance.path
+    if isinstance(frontend, Precomputed):
+        if utterance.start is not None or utterance.end is not None:
+            raise AudioError(path, "is a sequence, which start and end cannot cut")
+        samples = read_sequence(path, frontend.width)
+    elif path.suffix.lower() == ".npy":
+        raise AudioError(path, "is a sequence, not audio: use frontend=precomputed")
+    else:
+        samples = decode(path, frontend.sample_rate, utterance.start, utterance.end, longest=LONGEST_SECONDS)
+        require_usable_length(path, len(samples), frontend)
+        if np.ptp(samples) < SILENCE:
+            raise AudioError(path, "is silent")
+    return samples, Clip(len(samples) / frontend.sample_rate, hashlib.sha256(samples.tobytes()).hexdigest()[:16])
+
+
+def require_usable_length(path: object, samples: int, frontend: FrontEnd) -> None:
+    if samples < frontend.shortest:
+        rate = frontend.sample_rate
+        raise AudioError(
+            path,
+            f"is too short: it has {samples} samples at {rate} Hz, and the shortest usable length is "
+            f"{frontend.shortest} ({1000 * frontend.shortest / rate:.3g} ms)",
+        )
+
+
+def read_sequence(path: Path, columns: int | None = None) -> np.ndarray:
+    """A `.npy` array of [time, columns], or of [time] for one column, as float32."""
+    try:
+        array = np.lib.format.open_memmap(path, mode="r")
+    except FileNotFoundError:
+        raise AudioError(path, "is missing") from None
+    except (OSError, ValueError, EOFError) as error:
+        raise AudioError(path, f"is not a .npy array of numbers ({error})") from None
+    return as_sequence(path, array, columns)
+
+
+def as_sequence(path: object, array: np.ndarray, columns: int | None) -> np.ndarray:
+    if array.dtype.kind not in "biuf" or array.ndim not in (1, 2) or array.size == 0:
+        raise AudioError(path, f"holds {array.dtype} of shape {array.shape}, not numbers of shape [time, columns]")
+    if array.size > LARGEST_SEQUENCE:
+        raise AudioError(path, f"is too long: the limit is {LARGEST_SEQUENCE:,} numbers")
+    with np.errstate(over="ignore"):
+        sequence = np.array(array.reshape(len(array), -1), dtype=np.float32, order="C")
+    if columns not in (None, sequence.shape[1]):
+        raise AudioError(path, f"has {sequence.shape[1]} columns, not {columns}: the shape must be [time, columns]")
+    if not np.isfinite(sequence).all():
+        raise AudioError(path, "holds NaN or infinite values")
+    return sequence

@@ -1,0 +1,33 @@
+"""From a run's settings to its manifest and its pipeline."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+from emotion.audio import AudioError
+from emotion.data.manifest import Manifest
+from emotion.data.reading import read_sequence
+from emotion.errors import InputError
+from emotion.pipeline.pipeline import Pipeline
+from emotion.training.settings import PipelineSettings
+
+
+def build_pipeline(settings: PipelineSettings, manifest: Manifest, labels: Sequence[str]) -> Pipeline:
+    return Pipeline(
+        labels=labels,
+        frontend=_frontend_settings(settings, manifest),
+        model=settings.model,
+        level=settings.prepare.level,
+        voiced_parts=settings.prepare.voiced_parts,
+        seed=settings.seed,
+    )
+
+
+def _frontend_settings(settings: PipelineSettings, manifest: Manifest) -> dict[str, Any]:
+    if settings.frontend["kind"] != "precomputed" or settings.frontend["columns"] is not None:
+        return settings.frontend
+    for utterance in manifest.utterances:
+        # The audit names the files that cannot be read.
+        with suppress(AudioError):
+            return settings.frontend | {"columns": read_sequence(utterance.path).shape[1]}
+    raise InputError("frontend=precomputed reads .npy arrays of shape [time, columns], and the data hold none.")

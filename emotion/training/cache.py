@@ -1,0 +1,123 @@
+"""Encoded utterances on disk, found by the content of their files and by all that shaped them."""
+
+import hashlib
+import json
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import torch
+from safetensors import SafetensorError
+from safetensors.torch import load, save
+from torch import Tensor
+
+import emotion
+from emotion.data.manifest import Utterance
+from emotion.data.reading import Clip
+from emotion.files import write_atomically
+from emotion.pipeline.pipeline import Pipeline
+
+#: The code that an encoding passes through. Editing any of it starts a new cache.
+ENCODING_CODE = (
+    "audio.py",
+    "ragged.py",
+    "data/reading.py",
+    "training/augmentation.py",
+    "kernels/*.py",
+    "frontends/*.py",
+    "pipeline/*.py",
+    "models/*.py",
+)
+
+
+@dataclass(frozen=True)
+class Encoded:
+    """One utterance: the [steps, size] sequences of its own parts, then those of its augmented copies."""
+
+    sequences: Sequence[Tensor]
+    originals: int
+    unvoiced: bool
+    clip: Clip
+
+
+class Cache:
+    """One file an utterance, written atomically, so that runs can share it and a killed run cannot spoil it."""
+
+    def __init__(self, folder: Path, gigabytes: float, pipeline: Pipeline, speeds: Sequence[float]) -> None:
+        self._folder = folder / "encoded" / _fingerprint(pipeline, speeds)
+        self._limit = gigabytes * 1e9
+        # Sequences are scaled anew for each fold, so their encodings would never be used again.
+        self._enabled = pipeline.takes_audio and gigabytes > 0
+        self._written = 0
+        # Many utterances may be cut from one long recording.
+        self._file_digest = cache(_file_digest)
+
+    def get(self, utterance: Utterance) -> Encoded | None:
+        if not (entry := self._entry(utterance)):
+            return None
+        try:
+            tensors = load(entry.read_bytes())
+        except (OSError, SafetensorError):
+            return None
+        with suppress(OSError):
+            os.utime(entry)
+        steps, originals, unvoiced, seconds, digest = json.loads(tensors["facts"].numpy().tobytes())
+        return Encoded(tensors["frames"].split(steps), originals, unvoiced, Clip(seconds, digest))
+
+    def put(self, utterance: Utterance, encoded: Encoded) -> None:
+        if self._written >= self._limit or not (entry := self._entry(utterance)):
+            return
+        steps = [len(sequence) for sequence in encoded.sequences]
+        facts = json.dumps([steps, encoded.originals, encoded.unvoiced, encoded.clip.seconds, encoded.clip.digest])
+        tensors = {
+            "frames": torch.cat(list(encoded.sequences)),
+            "facts": torch.frombuffer(bytearray(facts.encode()), dtype=torch.uint8),
+        }
+        content = save(tensors)
+        write_atomically(entry, content)
+        self._written += len(content)
+
+    def close(self) -> None:
+        """Delete the entries that were used longest ago, until the rest fit."""
+        if not self._written:
+            return
+        entries = []
+        for path in self._folder.parent.glob("*/*"):
+            # Another run may be trimming too.
+            with suppress(FileNotFoundError):
+                entries.append((path.stat(), path))
+        excess = sum(status.st_size for status, _ in entries) - self._limit
+        for status, path in sorted(entries, key=lambda entry: entry[0].st_mtime):
+            if excess <= 0:
+                break
+            path.unlink(missing_ok=True)
+            excess -= status.st_size
+
+    def _entry(self, utterance: Utterance) -> Path | None:
+        if not self._enabled or not (digest := self._file_digest(utterance.path)):
+            return None
+        return self._folder / hashlib.sha256(f"{digest} {utterance.start} {utterance.end}".encode()).hexdigest()[:32]
+
+
+def _file_digest(path: Path) -> str | None:
+    with suppress(OSError):
+        if path.is_file():
+            with path.open("rb") as file:
+                return hashlib.file_digest(file, "sha256").hexdigest()
+    return None
+
+
+def _fingerprint(pipeline: Pipeline, speeds: Sequence[float]) -> str:
+    """A digest of all that shapes an encoding. The head is no part of it, so sweeps over heads share entries."""
+    shaping = [pipeline.settings[name] for name in ("frontend", "level", "voiced_parts")]
+    digest = hashlib.sha256(json.dumps([shaping, list(speeds)], sort_keys=True).encode())
+    for module in (pipeline.frontend, pipeline.model.encoder):
+        digest.update(repr(module).encode())
+        digest.update(save({name: value.cpu().contiguous().clone() for name, value in module.state_dict().items()}))
+    package = Path(emotion.__file__).parent
+    for source in sorted(path for pattern in ENCODING_CODE for path in package.glob(pattern)):
+        digest.update(source.read_bytes())
+    return digest.hexdigest()[:16]

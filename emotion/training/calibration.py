@@ -1,0 +1,28 @@
+"""Turns overconfident scores into probabilities that mean what they say."""
+
+import math
+
+import torch
+from scipy.optimize import minimize_scalar
+from torch import Tensor
+from torch.nn.functional import cross_entropy
+
+#: From votes that differ in their second decimal to log densities in thousands of dimensions.
+TEMPERATURES = (1e-2, 1e6)
+
+
+def fit_temperature(scores: Tensor, targets: Tensor, trained: Tensor) -> float:
+    """The T under which softmax(scores / T) best explains held-out targets, over the classes that were trained.
+
+    Each target is softened by 1 / (n + 2), as by Laplace's rule of succession, so that a small validation set with no
+    mistake in it does not drive T to zero.
+    """
+    known = torch.isin(targets, trained)
+    if not known.any():
+        return 1.0
+    scores, targets = scores[known][:, trained].double(), torch.searchsorted(trained, targets[known])
+
+    def loss(log_temperature: float) -> float:
+        return cross_entropy(scores / math.exp(log_temperature), targets, label_smoothing=1 / (len(targets) + 2)).item()
+
+    return math.exp(minimize_scalar(loss, bounds=tuple(map(math.log, TEMPERATURES)), method="bounded").x)

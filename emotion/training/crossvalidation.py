@@ -1,0 +1,113 @@
+"""Fits, calibrates and tests a model on each fold, then fits the final one."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from statistics import geometric_mean, median_high
+
+import numpy as np
+import torch
+
+from emotion.data.reading import read_utterance
+from emotion.data.splits import Fold
+from emotion.frontends.precomputed import Precomputed
+from emotion.models import Model
+from emotion.models.base import SelfFittingModel
+from emotion.pipeline.pipeline import Pipeline
+from emotion.training.calibration import fit_temperature
+from emotion.training.encoding import EncodedCorpus, encoded_corpus
+from emotion.training.fitting import Job, fit
+from emotion.training.monitor import Monitor
+from emotion.training.run_folder import RunFolder
+from emotion.training.scoring import utterance_scores
+from emotion.training.settings import TrainSettings
+
+
+@dataclass
+class FoldResult:
+    """Plain data, so that a finished fold can be kept as JSON."""
+
+    test_probabilities: list[list[float]] = field(default_factory=list)
+    validation_predicted: list[int] = field(default_factory=list)
+    temperature: float = 1.0
+    epochs: int | None = None
+    curves: dict[str, list[float]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class CrossValidation:
+    pipeline: Pipeline
+    corpus: EncodedCorpus
+    settings: TrainSettings
+    folder: RunFolder
+    monitor: Monitor
+    device: torch.device
+
+    def run_fold(self, number: int, fold: Fold) -> FoldResult:
+        name = f"fold_{number:02}"
+        if kept := self.folder.kept(name):
+            return FoldResult(**kept)
+        result = FoldResult()
+        known = np.union1d(fold.training, fold.validation)
+        with self._scaled_for(known) as corpus:
+            job = self._job(name, corpus, fold.training, result.curves)
+            if len(fold.validation):
+                job = replace(job, validation=corpus.examples(fold.validation))
+            model, result.epochs = self._fit(job)
+            if job.validation:
+                scores = utterance_scores(model, job.validation, self.device)
+                targets = torch.from_numpy(corpus.columns.labels[fold.validation])
+                result.temperature = fit_temperature(scores, targets, job.training.targets.unique())
+                result.validation_predicted = scores.argmax(1).tolist()
+                if isinstance(model, SelfFittingModel):
+                    # It chose nothing by the validation speakers, so it can learn from them too.
+                    model, _ = self._fit(replace(job, training=corpus.examples(known, copies=True), log=_ignore))
+            scores = utterance_scores(model, corpus.examples(fold.test), self.device)
+        result.test_probabilities = (scores.double() / result.temperature).softmax(1).tolist()
+        self.folder.keep(name, vars(result))
+        return result
+
+    def fit_final(self, results: Sequence[FoldResult]) -> None:
+        """Give the pipeline a model fitted on all the data, with the folds' typical epoch and temperature."""
+        everything = np.arange(len(self.corpus.digests))
+        epochs = [result.epochs for result in results if result.epochs]
+        with self._scaled_for(everything) as corpus:
+            job = self._job("final", corpus, everything, {})
+            self.pipeline.model, _ = self._fit(replace(job, chosen_epochs=median_high(epochs) if epochs else None))
+        self.pipeline.temperature.fill_(geometric_mean(result.temperature for result in results))
+
+    def _job(self, name: str, corpus: EncodedCorpus, training: np.ndarray, curves: dict[str, list[float]]) -> Job:
+        def log(epoch: int, figures: Mapping[str, float]) -> None:
+            self.monitor.log_epoch(name, epoch, figures)
+            for figure, value in figures.items():
+                curves.setdefault(figure, []).append(value)
+
+        return Job(
+            training=corpus.examples(training, copies=True),
+            validation=None,
+            chosen_epochs=None,
+            trainer=self.settings.trainer,
+            seed=self.settings.seed,
+            checkpoint=self.folder.checkpoint(name),
+            log=log,
+        )
+
+    def _fit(self, job: Job) -> tuple[Model, int | None]:
+        model = self.pipeline.untrained_model()
+        return model, fit(model, job)
+
+    @contextmanager
+    def _scaled_for(self, training: np.ndarray) -> Iterator[EncodedCorpus]:
+        """The corpus as it is or, for sequences in unknown units, encoded anew with these utterances' scaling."""
+        frontend, manifest = self.pipeline.frontend, self.corpus.manifest
+        if not isinstance(frontend, Precomputed):
+            yield self.corpus
+            return
+        sequences = (read_utterance(manifest.utterances[index], frontend)[0] for index in training)
+        frontend.fit_scaling(map(torch.from_numpy, sequences))
+        with encoded_corpus(manifest, self.pipeline, self.settings) as corpus:
+            yield corpus
+
+
+def _ignore(epoch: int, figures: Mapping[str, float]) -> None:
+    pass

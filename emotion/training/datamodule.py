@@ -1,0 +1,81 @@
+"""Streams a corpus's utterances to the device, and through the front end there."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+import lightning
+import numpy as np
+import torch
+from torch import Tensor
+
+from emotion.data.audit import Audit
+from emotion.data.batching import batch_seconds, stream_batches
+from emotion.data.manifest import Utterance
+from emotion.pipeline.pipeline import Parts, Pipeline
+from emotion.ragged import pad
+from emotion.training.augmentation import change_speed
+
+
+@dataclass
+class Batch:
+    #: Each utterance's index in the manifest.
+    indices: np.ndarray
+    waveforms: Tensor
+    lengths: Tensor
+    #: The features of the utterances as they are, then at each changed speed. They are made on the device.
+    versions: Sequence[Parts] = ()
+
+
+class UtteranceStream(lightning.LightningDataModule):
+    """Decodes the wanted utterances ahead of their use, and records in the audit what it finds."""
+
+    def __init__(
+        self,
+        audit: Audit,
+        wanted: Sequence[int],
+        pipeline: Pipeline,
+        speeds: Sequence[float],
+        skip_bad_files: bool,
+    ) -> None:
+        super().__init__()
+        self.audit = audit
+        self.wanted = wanted
+        self.pipeline = pipeline
+        self.speeds = speeds
+        self.skip_bad_files = skip_bad_files
+
+    def predict_dataloader(self) -> Iterator[Batch]:
+        assert self.trainer
+        device = self.trainer.strategy.root_device
+        seconds = batch_seconds(device)
+        budget = seconds * self.pipeline.frontend.sample_rate
+        for batch in stream_batches(self._decoded(depth=int(seconds)), lambda item: len(item[1]), budget):
+            waveforms, lengths = pad([samples for _, samples in batch])
+            if device.type == "cuda":
+                waveforms, lengths = waveforms.pin_memory(), lengths.pin_memory()
+            yield Batch(np.array([index for index, _ in batch]), waveforms, lengths)
+
+    def on_after_batch_transfer(self, batch: Batch, dataloader_idx: int) -> Batch:
+        shortest = self.pipeline.frontend.shortest
+        copies = (change_speed(batch.waveforms, batch.lengths, speed, shortest) for speed in self.speeds)
+        versions = [self.pipeline.features(*version) for version in [(batch.waveforms, batch.lengths), *copies]]
+        return replace(batch, versions=versions)
+
+    def _decoded(self, depth: int) -> Iterator[tuple[int, Tensor]]:
+        utterances = self.audit.manifest.utterances
+        order = sorted(self.wanted, key=lambda index: _likely_length(utterances[index]), reverse=True)
+        for index, samples in self.audit.read(order, self.pipeline.frontend, depth):
+            # After a fault that will stop the run, the rest is only read, so that the list of faults comes soon.
+            if self.skip_bad_files or not self.audit.causes:
+                yield index, torch.from_numpy(samples)
+
+
+def _likely_length(utterance: Utterance) -> float:
+    """An order that brings utterances of similar length together before any is decoded."""
+    if utterance.end is not None:
+        return utterance.end - (utterance.start or 0)
+    with suppress(OSError):
+        return utterance.path.stat().st_size
+    # A missing file goes first, before work is spent on a run that it will stop.
+    return float("inf")

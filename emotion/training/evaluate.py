@@ -1,0 +1,64 @@
+"""`emotion evaluate`: a saved model's score on another corpus."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from emotion.data.sources import load_manifest
+from emotion.errors import require
+from emotion.inference.model_file import load_model
+from emotion.training.encoding import encoded_corpus
+from emotion.training.run import Run, write_results
+from emotion.training.run_folder import RunFolder
+from emotion.training.scoring import utterance_scores
+from emotion.training.settings import EvaluateSettings
+from emotion.training.trainers import chosen_device
+
+
+def evaluate(settings: EvaluateSettings, folder: RunFolder) -> Run:
+    device = chosen_device(settings.trainer)
+    saved = load_model(Path(settings.model_path))
+    pipeline, manifest = saved.pipeline, load_manifest(settings.data, settings.cache_folder)
+    shared = [label for label in pipeline.labels if label in manifest.labels]
+    require(
+        len(shared) > 1,
+        f"The model and the data share fewer than two labels. The model has {_listed(pipeline.labels)}; the data "
+        f"have {_listed(manifest.labels)}. Line them up with data.merge.",
+    )
+    notes = [
+        f"Left out, since only {owner} them: {_listed(unshared)}."
+        for owner, labels in (("the model knows", pipeline.labels), ("the data have", manifest.labels))
+        if (unshared := [label for label in labels if label not in shared])
+    ]
+    if saved.synthetic:
+        notes.append("The model was trained on synthetic data.")
+    manifest = replace(manifest, utterances=tuple(each for each in manifest.utterances if each.label in shared))
+
+    with encoded_corpus(manifest, pipeline, settings) as corpus:
+        folder.begin(corpus.manifest, corpus.digests, Path(settings.model_path).read_bytes())
+        everything = np.arange(len(corpus.digests))
+        if heard := sum(digest in saved.training_digests for digest in corpus.digests):
+            notes.append(f"{heard:,} of these {len(everything):,} utterances were in the model's training data.")
+        scores = utterance_scores(pipeline.model, corpus.examples(everything), device)
+        scores = scores[:, [pipeline.labels.index(label) for label in shared]].double() / pipeline.temperature.item()
+        metrics = write_results(
+            folder,
+            corpus,
+            tested=[everything],
+            probabilities=scores.softmax(1).numpy(),
+            curves={},
+            labels=shared,
+            protocol="a saved model",
+            shares_speakers=bool(heard),
+            is_test=not heard,
+            notes=[*notes, *corpus.notes()],
+            validation_uar=None,
+        )
+    folder.finish(metrics)
+    return Run(folder.path, metrics)
+
+
+def _listed(labels: Sequence[str]) -> str:
+    return ", ".join(labels) or "none"

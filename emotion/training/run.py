@@ -1,0 +1,62 @@
+"""What the verbs that score a corpus have in common."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from emotion.evaluation.metrics import score
+from emotion.evaluation.predictions import Predictions
+from emotion.evaluation.report import write_report
+from emotion.training.encoding import EncodedCorpus
+from emotion.training.run_folder import RunFolder
+
+
+@dataclass(frozen=True)
+class Run:
+    """A finished run. `metrics` is the content of its `metrics.json`."""
+
+    folder: Path
+    metrics: dict[str, Any]
+
+    @property
+    def model_path(self) -> Path:
+        return self.folder / "model.safetensors"
+
+
+def write_results(
+    folder: RunFolder,
+    corpus: EncodedCorpus,
+    tested: Sequence[np.ndarray],
+    probabilities: np.ndarray,
+    curves: Mapping[str, Mapping[int, Sequence[float]]],
+    **facts: Any,
+) -> dict[str, Any]:
+    """Write the predictions and the report for the utterances tested in each fold, and return the metrics."""
+    manifest, rows = corpus.manifest, np.concatenate(tested)
+    predictions = Predictions(
+        utterances=[manifest.utterances[row] for row in rows],
+        labels=facts.pop("labels"),
+        probabilities=probabilities,
+        folds=np.repeat(np.arange(len(tested)), [len(fold) for fold in tested]),
+        digests=[corpus.digests[row] for row in rows],
+    )
+    metrics = score(predictions, corpus.seed) | {
+        "data": manifest.name,
+        "synthetic": manifest.synthetic,
+        "skipped": corpus.audit.problems(),
+        "seconds": folder.seconds,
+        **facts,
+    }
+    predictions.write_csv(folder.path / "predictions.csv")
+    write_report(
+        folder.path / "report.html",
+        metrics=metrics,
+        predictions=predictions,
+        record=folder.record,
+        curves=curves,
+        vectors=corpus.summaries(rows),
+    )
+    return metrics

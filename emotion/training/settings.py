@@ -1,0 +1,66 @@
+"""A run's settings as typed, plain data. `conf/` holds their defaults and says what each means."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import platformdirs
+
+from emotion.errors import require
+
+
+@dataclass
+class Preparation:
+    level: bool
+    voiced_parts: bool
+
+
+@dataclass
+class Augmentation:
+    speeds: list[float]
+
+    def __post_init__(self) -> None:
+        require(all(0.5 <= speed <= 2 for speed in self.speeds), "augment.speeds must lie between 0.5 and 2.")
+
+
+@dataclass
+class CorpusSettings:
+    """What every verb that encodes a corpus needs."""
+
+    data: dict[str, Any]
+    trainer: dict[str, Any]
+    seed: int
+    skip_bad_files: bool
+    cache_dir: str | None
+    cache_gigabytes: float
+
+    def __post_init__(self) -> None:
+        require(0 <= self.seed < 2**32, "seed must lie between 0 and 4,294,967,295.")
+        require(self.cache_gigabytes >= 0, "cache_gigabytes cannot be negative.")
+
+    @property
+    def cache_folder(self) -> Path:
+        if self.cache_dir is None:
+            return platformdirs.user_cache_path("emotion")
+        return Path(self.cache_dir).expanduser().absolute()
+
+
+@dataclass
+class PipelineSettings(CorpusSettings):
+    prepare: Preparation
+    frontend: dict[str, Any]
+    model: dict[str, Any]
+
+
+@dataclass
+class TrainSettings(PipelineSettings):
+    protocol: dict[str, Any]
+    augment: Augmentation
+
+
+@dataclass
+class EvaluateSettings(CorpusSettings):
+    model_path: str
+
+
+SETTINGS: dict[str, type[CorpusSettings]] = {"train": TrainSettings, "evaluate": EvaluateSettings}

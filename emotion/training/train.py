@@ -1,0 +1,76 @@
+"""`emotion train`: cross-validate, then fit on all the data and save the model."""
+
+from collections.abc import Sequence
+from contextlib import closing
+
+import numpy as np
+
+from emotion.data.audit import require_classes
+from emotion.data.sources import load_manifest
+from emotion.data.splits import Columns, Fold, plan_folds
+from emotion.evaluation.metrics import overall
+from emotion.inference.model_file import SavedModel, save_model
+from emotion.progress import progress_bar
+from emotion.training.building import build_pipeline
+from emotion.training.crossvalidation import CrossValidation, FoldResult
+from emotion.training.encoding import encoded_corpus
+from emotion.training.monitor import Monitor
+from emotion.training.run import Run, write_results
+from emotion.training.run_folder import RunFolder
+from emotion.training.settings import TrainSettings
+from emotion.training.trainers import chosen_device
+
+
+def train(settings: TrainSettings, folder: RunFolder) -> Run:
+    device = chosen_device(settings.trainer)
+    manifest = load_manifest(settings.data, settings.cache_folder)
+    require_classes(manifest)
+    # A protocol that cannot work is refused before any audio is decoded.
+    plan_folds(Columns.of(manifest, [*map(str, range(len(manifest.utterances)))], settings.seed), settings.protocol)
+    pipeline = build_pipeline(settings, manifest, manifest.labels)
+
+    with encoded_corpus(manifest, pipeline, settings, settings.augment.speeds) as corpus:
+        require_classes(corpus.manifest, expected=manifest.labels)
+        plan = plan_folds(corpus.columns, settings.protocol)
+        folder.begin(corpus.manifest, corpus.digests)
+        with closing(Monitor(folder.path / "tensorboard")) as monitor:
+            study = CrossValidation(pipeline, corpus, settings, folder, monitor, device)
+            with progress_bar("Fitting folds", len(plan.folds) + 1) as advance:
+                results = []
+                for number, fold in enumerate(plan.folds):
+                    results.append(study.run_fold(number, fold))
+                    advance(1)
+                study.fit_final(results)
+            metrics = write_results(
+                folder,
+                corpus,
+                tested=[fold.test for fold in plan.folds],
+                probabilities=np.concatenate([result.test_probabilities for result in results]),
+                curves=_curves(results),
+                labels=pipeline.labels,
+                protocol=plan.description,
+                shares_speakers=plan.shares_speakers,
+                is_test=True,
+                notes=[*corpus.notes(), *plan.notes],
+                validation_uar=_validation_uar(corpus.columns.labels, plan.folds, results),
+            )
+            monitor.log_result(metrics, folder.record["settings"])
+
+    run = Run(folder.path, metrics)
+    save_model(run.model_path, SavedModel(pipeline, frozenset(corpus.digests), manifest.synthetic))
+    folder.finish(metrics)
+    return run
+
+
+def _curves(results: Sequence[FoldResult]) -> dict[str, dict[int, list[float]]]:
+    curves: dict[str, dict[int, list[float]]] = {}
+    for fold, result in enumerate(results):
+        for figure, values in result.curves.items():
+            curves.setdefault(figure, {})[fold] = values
+    return curves
+
+
+def _validation_uar(labels: np.ndarray, folds: Sequence[Fold], results: Sequence[FoldResult]) -> float | None:
+    truth = labels[np.concatenate([fold.validation for fold in folds])]
+    correct = truth == np.concatenate([result.validation_predicted for result in results])
+    return overall(np.bincount(truth, correct), np.bincount(truth))["uar"] if len(truth) else None

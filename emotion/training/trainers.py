@@ -1,0 +1,60 @@
+"""Lightning Trainers that keep quiet and leave no files."""
+
+import logging
+import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+import lightning
+import torch
+from lightning.pytorch.utilities.exceptions import MisconfigurationException
+
+from emotion.errors import InputError
+
+#: All that a job other than gradient training takes from the `trainer` settings.
+PLACEMENT = ("accelerator", "devices")
+
+
+def make_trainer(settings: Mapping[str, Any], **fixed: Any) -> lightning.Trainer:
+    """A Trainer from the `trainer` settings. `fixed` arguments are the job's own, and win."""
+    silent = {
+        "logger": False,
+        "enable_checkpointing": False,
+        "enable_progress_bar": False,
+        "enable_model_summary": False,
+    }
+    arguments = {**silent, **settings, **fixed}
+    if arguments["accelerator"] == "auto":
+        # Lightning would also pick Apple's GPUs, which lack the float64 that filters and mixtures need.
+        arguments["accelerator"] = "cuda" if torch.cuda.is_available() else "cpu"
+    try:
+        return lightning.Trainer(**arguments)
+    except (MisconfigurationException, TypeError, ValueError) as error:
+        raise InputError(f"The trainer settings cannot be used: {error}") from error
+
+
+def placed_trainer(settings: Mapping[str, Any], **fixed: Any) -> lightning.Trainer:
+    """A full-precision Trainer on the chosen device, whatever the settings for gradient training are."""
+    return make_trainer({name: settings[name] for name in PLACEMENT}, **fixed)
+
+
+def chosen_device(settings: Mapping[str, Any]) -> torch.device:
+    """The device that the settings choose. Building their Trainer also checks them all."""
+    return make_trainer(settings).strategy.root_device
+
+
+@contextmanager
+def quiet_libraries() -> Iterator[None]:
+    """Hold back advice that is meant for those who write Lightning or scikit-learn code, not for our users."""
+    loggers = [logging.getLogger(name) for name in ("lightning", "lightning.pytorch", "lightning.fabric")]
+    levels = [logger.level for logger in loggers]
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", module=r"(lightning|sklearn)\b")
+        for logger in loggers:
+            logger.setLevel(logging.ERROR)
+        try:
+            yield
+        finally:
+            for logger, level in zip(loggers, levels, strict=True):
+                logger.setLevel(level)
