@@ -22,12 +22,10 @@ class Bin(NamedTuple):
 
 def score(predictions: Predictions, seed: int) -> dict[str, Any]:
     """Plain JSON values. Scores are fractions, and `recall` has only the classes that were tested."""
-    classes = len(predictions.labels)
-    cells = predictions.truth * classes + predictions.predicted
-    confusion = np.bincount(cells, minlength=classes**2).reshape(classes, classes)
+    confusion = confusion_matrix(predictions)
     hits, tested = confusion.diagonal(), confusion.sum(axis=1)
     return {
-        **_overall(hits, tested),
+        **overall(hits, tested),
         "uar_interval": uar_interval(predictions, seed),
         "interval_resamples": resampled_unit(predictions),
         "macro_f1": float(np.nanmean(f1_scores(confusion))),
@@ -37,6 +35,23 @@ def score(predictions: Predictions, seed: int) -> dict[str, Any]:
         "recall": {predictions.labels[index]: float(hits[index] / tested[index]) for index in np.flatnonzero(tested)},
         "folds": _grouped(predictions, "fold", predictions.folds.tolist()),
         "speakers": _grouped(predictions, "speaker", predictions.speakers),
+    }
+
+
+def confusion_matrix(predictions: Predictions) -> np.ndarray:
+    """Counts, with true classes down and predicted ones across."""
+    classes = len(predictions.labels)
+    cells = predictions.truth * classes + predictions.predicted
+    return np.bincount(cells, minlength=classes**2).reshape(classes, classes)
+
+
+def overall(hits: np.ndarray, tested: np.ndarray) -> dict[str, Any]:
+    """UAR and accuracy from the counts of each class."""
+    present = tested > 0
+    return {
+        "uar": float((hits[present] / tested[present]).mean()),
+        "accuracy": float(hits.sum() / tested.sum()),
+        "predictions": int(tested.sum()),
     }
 
 
@@ -60,15 +75,6 @@ def calibration_error(predictions: Predictions) -> float:
     return sum(gaps) / len(predictions)
 
 
-def _overall(hits: np.ndarray, tested: np.ndarray) -> dict[str, Any]:
-    present = tested > 0
-    return {
-        "uar": float((hits[present] / tested[present]).mean()),
-        "accuracy": float(hits.sum() / tested.sum()),
-        "predictions": int(tested.sum()),
-    }
-
-
 def _grouped(predictions: Predictions, name: str, keys: Sequence[Any]) -> list[dict[str, Any]]:
     members = defaultdict(list)
     for row, key in enumerate(keys):
@@ -76,6 +82,6 @@ def _grouped(predictions: Predictions, name: str, keys: Sequence[Any]) -> list[d
             members[key].append(row)
     truth, correct = predictions.truth, predictions.correct
     return [
-        {name: key, **_overall(np.bincount(truth[rows], correct[rows]), np.bincount(truth[rows]))}
+        {name: key, **overall(np.bincount(truth[rows], correct[rows]), np.bincount(truth[rows]))}
         for key, rows in sorted(members.items())
     ]

@@ -5,8 +5,8 @@ import unicodedata
 from collections.abc import Mapping
 from typing import Any
 
-# Controls move a terminal's cursor, surrogates cannot be encoded, and the rest break or reorder a line.
-HIDDEN_CATEGORIES = {"Cc", "Cs", "Zl", "Zp"}
+# Controls move a terminal's cursor, surrogates and non-characters spoil a file, and the rest break or reorder a line.
+HIDDEN_CATEGORIES = {"Cc", "Cs", "Cn", "Zl", "Zp"}
 DIRECTION_OVERRIDES = {"LRE", "RLE", "LRO", "RLO", "PDF", "LRI", "RLI", "FSI", "PDI"}
 
 
@@ -45,6 +45,13 @@ def flattened(settings: Mapping[str, Any], prefix: str = "") -> dict[str, str]:
 
 def data_name(metrics: Mapping[str, Any]) -> str:
     return f"{metrics['data']} (synthetic)" if metrics["synthetic"] else metrics["data"]
+
+
+def tested_on(metrics: Mapping[str, Any]) -> str:
+    """The data's name with its caveats in brief."""
+    shared = ", speakers shared between training and test" if metrics["shares_speakers"] else ""
+    heard = "" if metrics["is_test"] else ", not a test: the model was trained on this audio"
+    return f"{data_name(metrics)}{shared}{heard}"
 
 
 def score_name(metrics: Mapping[str, Any]) -> str:
