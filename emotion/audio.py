@@ -5,7 +5,6 @@ import math
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
-from numbers import Real
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, BinaryIO
@@ -13,20 +12,17 @@ from typing import Any, BinaryIO
 import av
 import numpy as np
 from av.container import InputContainer
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from emotion.errors import InputError, require
+from emotion.errors import InputError
 from emotion.folders import files_under
-from emotion.resampling import resampled
+from emotion.pcm import Fault, Samples, at_rate, channels_first, mixed_down
 
-Samples = NDArray[np.float32]
-
-AUDIO_SUFFIXES = frozenset(
-    ".3gp .aac .aif .aifc .aiff .amr .au .avi .caf .flac .flv .m4a .m4b .m4v .mka .mkv .mov .mp2 .mp3 .mp4 .mpeg .mpg "
-    ".nist .oga .ogg .opus .sph .w64 .wav .wave .weba .webm .wma .wmv .wv".split()
-)
-LOWEST_RATE, HIGHEST_RATE = 1_000, 768_000
-MOST_CHANNELS = 64
+AUDIO_SUFFIXES = frozenset({
+    ".aif", ".aifc", ".aiff", ".au", ".caf", ".flac", ".nist", ".sph", ".w64", ".wav", ".wave", ".wv",
+    ".aac", ".amr", ".m4a", ".m4b", ".mka", ".mp2", ".mp3", ".oga", ".ogg", ".opus", ".weba", ".wma",
+    ".3gp", ".avi", ".flv", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".webm", ".wmv",
+})  # fmt: skip
 
 _OPTIONS = {
     # Python opens the file. FFmpeg may open nothing, so a playlist reaches neither other files nor the network.
@@ -35,28 +31,31 @@ _OPTIONS = {
     "max_probe_packets": "0",
 }
 _FORMATS_OF_EXACT_LENGTH = {"aiff", "flac", "nistsphere"}
+#: A seek finds an exact sample in these, and in plain PCM. Anything else is decoded from its beginning.
+_FORMATS_OF_EXACT_SEEKS = {"flac", "matroska", "mov", "mp3", "ogg"}
+_PCM_FORMATS = {"aiff", "au", "caf", "nistsphere", "w64", "wav"}
+#: Samples handled at a time. NumPy calls on each of a codec's small frames would cost more than the decoding.
+_BLOCK = 1 << 15
 #: Programs that stream a WAV file put a size near 2 or 4 GiB in its header, since they cannot know the true one.
 _UNKNOWN_WAV_SIZE = 0x7FFF0000
 #: Seconds decoded ahead of a cut, for codecs whose frames depend on earlier ones.
 _RUN_UP = 0.5
 #: Seconds by which a cut may pass the end of its file, as a rounded time does.
 _END_SLACK = 0.05
-_CUT_OFF = "is cut off: it holds less audio than its header says"
+
+_CUT_OFF = "cut off: it holds less audio than its header says"
+_NOT_AUDIO = "not audio, or its header is damaged or cut off"
 
 
 class AudioError(InputError):
-    """Audio that cannot be used. `cause` completes a sentence that begins with its name."""
+    """Audio that cannot be used. `cause` says why, without the name."""
 
     def __init__(self, name: object, cause: str) -> None:
         super().__init__(name, cause)
         self.cause = cause
 
     def __str__(self) -> str:
-        return f"{self.args[0]} {self.cause}."
-
-
-class _Fault(Exception):
-    """A cause, found where the audio's name is not known."""
+        return f"{self.args[0]}: {self.cause}"
 
 
 def audio_files(folder: str | Path) -> list[Path]:
@@ -75,30 +74,29 @@ def decode(
     pieces, count = [np.empty(0, np.float32)], 0
     with _opened(path) as container:
         whole = not start and end is None
-        for piece in _at_rate(_whole(container) if whole else _cut(container, start or 0.0, end), sample_rate):
+        for piece in at_rate(_whole(container) if whole else _cut(container, start or 0.0, end), sample_rate):
             pieces.append(piece)
             count += len(piece)
             if longest is not None and count > math.ceil(longest * sample_rate):
-                raise _Fault(f"is longer than the limit of {longest:g} s")
+                raise Fault(f"too long: the limit is {longest:g} s")
     return np.concatenate(pieces)
 
 
 def decode_pieces(source: str | Path | BinaryIO, sample_rate: int) -> Iterator[Samples]:
     """The sound of a file or of a binary stream, piece by piece as it arrives."""
+    on_disk = isinstance(source, str | Path) and Path(source).is_file()
     with _opened(source) as container:
-        yield from _at_rate(_whole(container), sample_rate)
+        yield from at_rate(_whole(container, _BLOCK if on_disk else 1), sample_rate)
 
 
 def convert(chunks: Iterable[ArrayLike], source_rate: int, sample_rate: int) -> Iterator[Samples]:
     """What a file of these samples would give.
 
-    A chunk is float or 8, 16 or 32-bit PCM, shaped [samples], [samples, channels] or [channels, samples]. The shorter
-    axis of the first chunk is taken for the channels.
+    A chunk is float or 8, 16 or 32-bit PCM, shaped [samples], [samples, channels] or [channels, samples].
     """
     try:
-        pieces = ((source_rate, _mixed_down(channels)) for channels in _channels_first(chunks))
-        yield from _at_rate(pieces, sample_rate)
-    except _Fault as fault:
+        yield from at_rate(((source_rate, mixed_down(chunk)) for chunk in channels_first(chunks)), sample_rate)
+    except Fault as fault:
         raise AudioError("The audio", str(fault)) from None
 
 
@@ -114,22 +112,22 @@ def _opened(source: str | Path | BinaryIO) -> Iterator[InputContainer]:
             else:
                 # `read` would wait on a pipe until FFmpeg's whole buffer is full.
                 file = SimpleNamespace(read=getattr(file, "read1", file.read))
-            container = av.open(file, "r", container_options=_OPTIONS, metadata_errors="replace")
-            stack.enter_context(container)
+            container = stack.enter_context(av.open(file, "r", container_options=_OPTIONS, metadata_errors="replace"))
             if not container.streams.audio:
-                raise _Fault("has no sound track")
-            if container.streams.audio[0].codec_context is None:
-                raise _Fault("is in a codec that cannot be decoded")
-            container.streams.audio[0].codec_context.thread_count = 1
+                raise Fault("has no sound track")
+            decoder = container.streams.audio[0].codec_context
+            if decoder is None or not decoder.sample_rate:
+                raise Fault(_NOT_AUDIO)
+            decoder.thread_count = 1
             yield container
-    except _Fault as fault:
+    except Fault as fault:
         raise AudioError(name, str(fault)) from None
     except av.FFmpegError as error:
-        raise AudioError(name, "is not audio, or is damaged or cut off") from error
+        raise AudioError(name, _NOT_AUDIO) from error
     except (FileNotFoundError, NotADirectoryError):
-        raise AudioError(name, "is missing") from None
+        raise AudioError(name, "missing") from None
     except IsADirectoryError:
-        raise AudioError(name, "is a folder") from None
+        raise AudioError(name, "a folder, not a file") from None
     except OSError as error:
         raise AudioError(name, f"cannot be read ({error.strerror})") from None
 
@@ -140,16 +138,16 @@ def _check_header(file: BinaryIO) -> None:
     head = file.read(24)
     size = file.seek(0, os.SEEK_END)
     if not head:
-        raise _Fault("is empty")
+        raise Fault("an empty file")
     if head.startswith(b"version https://git-lfs"):
-        raise _Fault("is a Git LFS pointer, not the audio: run `git lfs pull`")
+        raise Fault("a Git LFS pointer, not the audio: run `git lfs pull`")
     if head[:4] == b"RIFF" and head[8:12] == b"WAVE":
         file.seek(origin + 12)
         while len(chunk := file.read(8)) == 8 and any(chunk):
             length = int.from_bytes(chunk[4:], "little")
             if chunk[:4] == b"data":
                 if size - file.tell() < length < _UNKNOWN_WAV_SIZE:
-                    raise _Fault(_CUT_OFF)
+                    raise Fault(_CUT_OFF)
                 break
             file.seek(length + length % 2, os.SEEK_CUR)
     file.seek(origin)
@@ -160,102 +158,80 @@ def _frames(container: InputContainer) -> Iterator[av.AudioFrame]:
     for packet in container.demux(stream):
         try:
             yield from stream.decode(packet)
-        except av.InvalidDataError:
-            # Tags between and after the frames of an MP3 file arrive as packets, which players skip too.
+        except av.FFmpegError as error:
+            # Tags between the frames of an MP3 file arrive as packets, which players skip too.
             if container.format.name != "mp3":
-                raise
+                raise Fault("damaged or cut off") from error
 
 
-def _whole(container: InputContainer) -> Iterator[tuple[int, Samples]]:
+def _blocks(frames: Iterable[av.AudioFrame], size: int) -> Iterator[tuple[int, np.ndarray]]:
+    """The frames joined into arrays [channels, samples] of at least `size` samples, each with its rate."""
+    for (rate, channels), run in itertools.groupby(frames, lambda frame: (frame.sample_rate, frame.layout.nb_channels)):
+        queue = av.AudioFifo()
+        for frame in itertools.chain(run, [None]):
+            if frame is not None:
+                frame.pts = None
+                queue.write(frame)
+            if (frame is None or queue.samples >= size) and (block := queue.read()) is not None:
+                samples = block.to_ndarray()
+                yield rate, samples if block.format.is_planar else samples.reshape(-1, channels).T
+
+
+def _whole(container: InputContainer, block_size: int = _BLOCK) -> Iterator[tuple[int, Samples]]:
     count = 0
-    for frame in _frames(container):
-        count += frame.samples
-        yield frame.sample_rate, _mixed_down(_channels(frame))
+    for rate, block in _blocks(_frames(container), block_size):
+        count += block.shape[1]
+        yield rate, mixed_down(block)
     _check_length(container, count)
-
-
-def _cut(container: InputContainer, start: float, end: float | None) -> Iterator[tuple[int, Samples]]:
-    if not 0 <= start < (math.inf if end is None else end):
-        raise _Fault(f"has no part from {start:g} s to {end} s")
-    frames = _frames(container)
-    frame = next(frames, None)
-    if frame is None:
-        raise _Fault("holds no samples")
-    rate, origin, position = frame.sample_rate, frame.time, 0
-    if start > _RUN_UP and origin is not None:
-        stream = container.streams.audio[0]
-        container.seek(int((origin + start - _RUN_UP) / stream.time_base), stream=stream)
-        frames = _frames(container)
-        frame = next(frames, None)
-        position = round((frame.time - origin) * rate) if frame else 0
-    first, last = round(start * rate), None if end is None else round(end * rate)
-    while frame is not None:
-        if position + frame.samples > first:
-            part = slice(max(first - position, 0), None if last is None else last - position)
-            yield rate, _mixed_down([channel[part] for channel in _channels(frame)])
-        position += frame.samples
-        if last is not None and position >= last:
-            return
-        frame = next(frames, None)
-    if position <= first or (last is not None and last > position + _END_SLACK * rate):
-        raise _Fault(f"ends before {start if position <= first else end:g} s, so the cut lies outside it")
-    _check_length(container, position)
 
 
 def _check_length(container: InputContainer, count: int) -> None:
     if container.format.name in _FORMATS_OF_EXACT_LENGTH and count < (container.streams.audio[0].duration or 0):
-        raise _Fault(_CUT_OFF)
+        raise Fault(_CUT_OFF)
 
 
-def _channels(frame: av.AudioFrame) -> Any:
-    samples = frame.to_ndarray()
-    return samples if frame.format.is_planar else samples.reshape(frame.samples, -1).T
+def _cut(container: InputContainer, start: float, end: float | None) -> Iterator[tuple[int, Samples]]:
+    """The samples that the cut would hold as a file of its own."""
+    span = f"the cut from {start:g} s to {'the end' if end is None else f'{end:g} s'}"
+    if not 0 <= start < (math.inf if end is None else end):
+        raise Fault(f"{span} does not run forwards from 0 s or later")
+    outside = Fault(f"{span} lies outside the file")
+    rate = container.streams.audio[0].sample_rate
+    # No recording is as long as this, and seeks overflow beyond it.
+    if max(start, end or 0) > 1e7:
+        raise outside
+    first, last = round(start * rate), None if end is None else round(end * rate)
+    position, frames = _frames_from(container, start - _RUN_UP)
+    for _, block in _blocks(frames, _BLOCK // 4):
+        if position + block.shape[1] > first:
+            part = slice(max(first - position, 0), None if last is None else last - position)
+            yield rate, mixed_down(block[:, part])
+        position += block.shape[1]
+        if last is not None and position >= last:
+            return
+    if position <= first:
+        raise outside
+    _check_length(container, position)
+    if last is not None and last > position + _END_SLACK * rate:
+        raise outside
 
 
-def _channels_first(chunks: Iterable[ArrayLike]) -> Iterator[np.ndarray]:
-    axis = count = None
-    for chunk in chunks:
-        array = np.atleast_2d(chunk)
-        if array.dtype.kind != "f" and array.dtype.name not in ("uint8", "int8", "int16", "int32"):
-            raise _Fault(f"has samples of type {array.dtype}: give floats within ±1, or 8, 16 or 32-bit PCM")
-        if not array.size:
-            continue
-        if axis is None:
-            axis = int(array.shape[1] <= array.shape[0] and np.ndim(chunk) > 1)
-            count = array.shape[axis]
-        if array.ndim > 2 or array.shape[axis] != count or count > MOST_CHANNELS:
-            raise _Fault(
-                f"has the shape {np.shape(chunk)}: give [samples], [samples, channels] or [channels, samples], "
-                f"with at most {MOST_CHANNELS} channels and the same number throughout"
-            )
-        yield array.T if axis else array
-
-
-def _mixed_down(channels: Any) -> Samples:
-    dtype = channels[0].dtype
-    # Channel by channel, because the rounding of a NumPy sum depends on the layout in memory.
-    total = channels[0].astype(np.float32)
-    for index in range(1, len(channels)):
-        total += channels[index].astype(np.float32)
-    full_scale = 1 if dtype.kind == "f" else 2 ** (8 * dtype.itemsize - 1)
-    total *= 1 / (full_scale * len(channels))
-    if dtype.kind == "u":
-        total -= 1
-    if dtype.kind == "f" and not np.isfinite(total).all():
-        raise _Fault("has NaN or infinite samples")
-    return total
-
-
-def _at_rate(pieces: Iterable[tuple[int, Samples]], sample_rate: int) -> Iterator[Samples]:
-    """Resample pieces that each come with their rate, which can change where recordings were joined."""
-    rates = f"a whole number from {LOWEST_RATE:,} to {HIGHEST_RATE:,} Hz"
-    require(_is_rate(sample_rate), f"The sample rate must be {rates}, not {sample_rate!r}.")
-    for rate, run in itertools.groupby(pieces, key=lambda piece: piece[0]):
-        if not _is_rate(rate):
-            raise _Fault(f"has the sample rate {rate!r}, which is not {rates}")
-        samples = (piece for _, piece in run)
-        yield from samples if rate == sample_rate else resampled(samples, int(rate), int(sample_rate))
-
-
-def _is_rate(rate: Any) -> bool:
-    return isinstance(rate, Real) and LOWEST_RATE <= float(rate) <= HIGHEST_RATE and float(rate).is_integer()
+def _frames_from(container: InputContainer, seconds: float) -> tuple[int, Iterable[av.AudioFrame]]:
+    """The frames from that time or earlier, and the number of samples before them."""
+    stream, frames = container.streams.audio[0], _frames(container)
+    kind = container.format.name.split(",")[0]
+    seekable = kind in _FORMATS_OF_EXACT_SEEKS or (kind in _PCM_FORMATS and stream.name.startswith("pcm_"))
+    if seconds <= 0 or not seekable or (opening := next(frames, None)) is None:
+        return 0, frames
+    if kind in _FORMATS_OF_EXACT_LENGTH and stream.duration:
+        seconds = min(seconds, max(stream.duration / stream.sample_rate - _RUN_UP, 0))
+    container.seek(int((opening.time + seconds) / stream.time_base), stream=stream)
+    frames = _frames(container)
+    if (frame := next(frames, None)) is None:
+        return 0, frames
+    position = round((frame.time - opening.time) * frame.sample_rate)
+    # Matroska counts milliseconds, but frames of one size can only begin at certain samples.
+    nearest = opening.samples + round((position - opening.samples) / frame.samples) * frame.samples
+    if abs(nearest - position) < 1.5 * stream.time_base * frame.sample_rate - 1:
+        position = nearest
+    return position, itertools.chain([frame], frames)

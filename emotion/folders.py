@@ -13,25 +13,30 @@ _SYSTEM_FOLDERS = {"__MACOSX", "$RECYCLE.BIN", "System Volume Information", "@ea
 def files_under(folder: Path, suffixes: Collection[str]) -> list[Path]:
     """The files with these suffixes in any letter case, sorted, without hidden files and the system's own.
 
-    Links are followed, except those that lead back to a folder that holds them.
+    Links are followed, but no folder is read twice and none that holds `folder` is read at all.
     """
-    found: list[Path] = []
-    waiting: deque[tuple[Path, tuple[Path, ...]]] = deque([(folder, ())])
+    found = []
+    waiting, seen = deque([folder]), set(Path(os.path.realpath(folder)).parents)
     while waiting:
-        current, route = waiting.popleft()
-        try:
-            real = current.resolve()
-            if any(visited.is_relative_to(real) for visited in route):
-                continue
-            with os.scandir(current) as entries:
-                for entry in entries:
-                    if entry.name.startswith(".") or entry.name in _SYSTEM_FOLDERS:
-                        continue
-                    path = current / entry.name
-                    if path.is_dir() if entry.is_symlink() else entry.is_dir():
-                        waiting.append((path, (*route, real)))
-                    elif path.suffix.lower() in suffixes:
-                        found.append(path)
-        except OSError as error:
-            raise InputError(f"The folder {current} cannot be read ({error.strerror}).") from None
+        current = waiting.popleft()
+        if (real := Path(os.path.realpath(current))) in seen:
+            continue
+        seen.add(real)
+        for entry in _entries(current):
+            path = current / entry.name
+            if entry.is_dir(follow_symlinks=False):
+                waiting.appendleft(path)
+            elif entry.is_symlink() and path.is_dir():
+                # Last, so that a folder that can be reached both ways keeps its own name.
+                waiting.append(path)
+            elif path.suffix.lower() in suffixes:
+                found.append(path)
     return sorted(found, key=lambda path: path.parts)
+
+
+def _entries(folder: Path) -> list[os.DirEntry[str]]:
+    try:
+        entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
+    except OSError as error:
+        raise InputError(f"The folder {folder} cannot be read ({error.strerror}).") from None
+    return [entry for entry in entries if not entry.name.startswith(".") and entry.name not in _SYSTEM_FOLDERS]

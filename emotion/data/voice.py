@@ -1,5 +1,6 @@
 """A synthetic voice: glottal pulses and breath noise, shaped into syllables by the resonances of a vocal tract."""
 
+import itertools
 from dataclasses import dataclass
 
 import numpy as np
@@ -42,10 +43,7 @@ def speak(voice: Voice, seconds: float, seed: int = 0, sample_rate: int = 16000)
     pulses = np.maximum(1 - np.abs(cycles % 1 - 0.5) / step, 0) / np.sqrt(step)
     source = pulses - pulses.mean() + voice.breath * random.standard_normal(length)
 
-    syllables = [
-        _syllable(source[first:last], voice, random, sample_rate)
-        for first, last in zip(edges[:-1], edges[1:], strict=True)
-    ]
+    syllables = [_syllable(source[first:last], voice, random, sample_rate) for first, last in itertools.pairwise(edges)]
     sound = np.concatenate(syllables)
     sound = sound / np.abs(sound).max() + 1e-3 * random.standard_normal(length)
     return (voice.level * sound).astype(np.float32)

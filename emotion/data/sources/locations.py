@@ -6,6 +6,8 @@ from pathlib import Path
 
 from emotion.errors import require
 
+_LOSSLESS = {".wav", ".flac", ".sph"}
+
 
 def located(path: object, if_absent: str) -> Path:
     """`data.path` as an absolute path that exists. YAML reads a folder named 2024 as a number."""
@@ -17,23 +19,28 @@ def located(path: object, if_absent: str) -> Path:
 
 
 def corpus_folder(path: object, corpus: str, origin: str = "") -> Path:
-    folder = located(path, f"{corpus} cannot be downloaded for you. {origin} Then give its folder as data.path=FOLDER.")
+    folder = located(path, f"{origin} Give the folder of {corpus} as data.path=FOLDER.".strip())
     require(folder.is_dir(), f"data.path must be the unpacked folder of {corpus}, but {folder} is a file.")
     return folder
 
 
-def named_like(pattern: str, files: Iterable[Path]) -> list[tuple[Path, re.Match[str]]]:
-    """The files whose lower-case stem matches, one for each stem: of a corpus's copies, the least deeply nested."""
-    chosen: dict[str, tuple[Path, re.Match[str]]] = {}
-    for file in sorted(files, key=lambda file: len(file.parts)):
-        if match := re.fullmatch(pattern, file.stem.lower()):
-            chosen.setdefault(match[0], (file, match))
-    return [chosen[stem] for stem in sorted(chosen)]
+def named_like(pattern: str, files: Iterable[Path], corpus: str, example: str) -> list[tuple[Path, re.Match[str]]]:
+    """The files whose path, in lower case and without its suffix, ends in the pattern.
+
+    Files that agree in all of the pattern's groups are one take. Of these the lossless, least nested one is used.
+    """
+    ending = re.compile(f"/{pattern}$")
+    takes: dict[tuple[str, ...], tuple[Path, re.Match[str]]] = {}
+    for file in sorted(files, key=lambda file: (file.suffix.lower() not in _LOSSLESS, len(file.parts))):
+        if match := ending.search(file.with_suffix("").as_posix().lower()):
+            takes.setdefault(match.groups(), (file, match))
+    require_found(takes, corpus, example)
+    return [takes[name] for name in sorted(takes)]
 
 
-def require_found(found: object, folder: Path, corpus: str, example: str) -> None:
+def require_found(found: object, corpus: str, example: str) -> None:
     require(
         found,
-        f"{folder} holds no files of {corpus}, which are named like {example}. "
+        f"data.path holds no files of {corpus}, which are named like {example}. "
         "For other recordings use data=folder or data=table.",
     )

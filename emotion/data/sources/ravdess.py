@@ -6,7 +6,7 @@ from emotion.audio import audio_files
 from emotion.data.manifest import Manifest, Utterance
 from emotion.data.sources import SOURCES
 from emotion.data.sources.download import Archive
-from emotion.data.sources.locations import corpus_folder, named_like, require_found
+from emotion.data.sources.locations import corpus_folder, named_like
 
 ARCHIVE = Archive(
     "ravdess",
@@ -29,7 +29,7 @@ FOLDS = (
 def ravdess(cache_dir: Path, path: str | None = None) -> Manifest:
     folder = ARCHIVE.unpacked(cache_dir) if path is None else corpus_folder(path, "RAVDESS")
     # 03-01 is audio-only speech. The videos repeat its takes, and song is another task.
-    found = named_like(r"03-01-0(?P<emotion>[1-8])-\d\d-\d\d-\d\d-(?P<actor>\d\d)", audio_files(folder))
-    require_found(found, folder, "RAVDESS", "03-01-06-01-02-01-12.wav")
+    pattern = r"03-01-0(?P<emotion>[1-8])-(\d\d-\d\d-\d\d)-(?P<actor>\d\d)"
+    found = named_like(pattern, audio_files(folder), "RAVDESS", "03-01-06-01-02-01-12.wav")
     utterances = (Utterance(file, EMOTIONS[int(name["emotion"]) - 1], name["actor"]) for file, name in found)
     return Manifest("ravdess", tuple(utterances), FOLDS)

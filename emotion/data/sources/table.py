@@ -1,12 +1,12 @@
 """A CSV file or an Excel workbook that lists recordings or `.npy` sequences."""
 
-import functools
 from collections import defaultdict
 from pathlib import Path
 
 from emotion.data.labels import listing, uniform
 from emotion.data.manifest import Manifest, Utterance
 from emotion.data.sources import SOURCES
+from emotion.data.sources.listed_paths import local_files
 from emotion.data.sources.locations import located
 from emotion.data.sources.sheets import rows_from_header
 from emotion.data.sources.split_names import SPLITS
@@ -19,9 +19,10 @@ COLUMNS = {
     "label": ("label", "emotion"),
     "speaker": ("speaker", "speaker id"),
     "split": ("split",),
-    "start": ("start", "start time", "start (s)"),
-    "end": ("end", "end time", "end (s)"),
+    "start": ("start", "start time", "start (s)", "begin"),
+    "end": ("end", "end time", "end (s)", "stop"),
 }
+SPREADSHEET_ERRORS = {"#n/a", "#ref!", "#value!", "#name?", "#div/0!", "#num!", "#null!", "#spill!"}
 
 Record = dict[str, str]
 #: The rows in which each fault was found.
@@ -49,9 +50,10 @@ def table(
         if empty and (column == "path" or len(empty) < len(records)):
             faults[f"The {column} is empty"] = empty
     marks = decimal_marks([record.get(column, "") for record in records.values() for column in ("start", "end")])
-    utterances = tuple(_utterance(row, record, folder, marks, faults) for row, record in records.items())
+    files = local_files({record.get("path", "") for record in records.values()}, folder)
+    utterances = tuple(_utterance(row, record, files, marks, faults) for row, record in records.items())
     if faults:
-        lines = (f"  {fault} in row{'s' * (len(rows) > 1)} {listing(rows)}." for fault, rows in faults.items())
+        lines = (f"  {fault}: row{'s' * (len(rows) > 1)} {listing(rows)}" for fault, rows in faults.items())
         raise InputError("\n".join([f"{file} has rows to fix:", *lines]))
     return Manifest(file.stem, utterances)
 
@@ -75,7 +77,7 @@ def _records(file: Path, columns: dict, encoding: str | None, faults: Faults) ->
     }
 
     def find(cells: list[str]) -> dict[str, int]:
-        keys = [_key(cell) for cell in cells]
+        keys = [_key(cell[:200]) for cell in cells]
         return {role: keys.index(key) for role, names in headings.items() for key in reversed(names) if key in keys}
 
     def fit(cells: list[str]) -> int:
@@ -100,12 +102,12 @@ def _records(file: Path, columns: dict, encoding: str | None, faults: Faults) ->
     return records
 
 
-def _utterance(row: int, record: Record, folder: Path, marks: set[str], faults: Faults) -> Utterance:
+def _utterance(row: int, record: Record, files: dict[str, Path], marks: set[str], faults: Faults) -> Utterance:
     def time(column: str) -> float | None:
         try:
-            return seconds(record[column], marks) if record.get(column) else None
+            return seconds(uniform(record[column]), marks) if record.get(column) else None
         except ValueError as error:
-            faults[f"The {column} {error},"].append(f"{row} ({record[column][:40]})")
+            faults[f"The {column} {error}"].append(f"{row} ({record[column][:40]})")
             return None
 
     start, end = time("start"), time("end")
@@ -115,9 +117,6 @@ def _utterance(row: int, record: Record, folder: Path, marks: set[str], faults: 
     if split and split not in SPLITS:
         faults["The split is not train, validation or test"].append(f"{row} ({split[:40]})")
     label, speaker = (uniform(record.get(column, "")) or None for column in ("label", "speaker"))
-    return Utterance(_file(folder, record.get("path", "")), label, speaker, SPLITS.get(split), start, end, row)
-
-
-@functools.lru_cache(maxsize=1024)
-def _file(folder: Path, cell: str) -> Path:
-    return folder / cell.replace("\\", "/")
+    if label in SPREADSHEET_ERRORS or speaker in SPREADSHEET_ERRORS:
+        faults["A formula's error stands for the label or the speaker"].append(str(row))
+    return Utterance(files[record.get("path", "")], label, speaker, SPLITS.get(split), start, end, row)

@@ -1,0 +1,7 @@
+# SAVEE: English, 4 speakers, 7 emotions. On registration.
+defaults:
+  - shared/labels
+  - _self_
+
+kind: savee
+path: null

@@ -1,0 +1,7 @@
+# TESS: English, 2 speakers, 7 emotions. Non-commercial.
+defaults:
+  - shared/labels
+  - _self_
+
+kind: tess
+path: null

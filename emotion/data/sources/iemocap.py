@@ -1,0 +1,46 @@
+"""The Interactive Emotional Dyadic Motion Capture database (Busso et al. 2008)."""
+
+import re
+from pathlib import Path
+
+from emotion.data.manifest import Manifest, Utterance
+from emotion.data.sources import SOURCES
+from emotion.data.sources.locations import corpus_folder, require_found
+from emotion.errors import require
+from emotion.folders import files_under
+
+ORIGIN = "IEMOCAP is available from the SAIL laboratory of the University of Southern California, on application."
+FOUR_CLASSES = {"ang": "anger", "exc": "happiness", "hap": "happiness", "neu": "neutral", "sad": "sadness"}
+ALL_CLASSES = FOUR_CLASSES | {
+    "dis": "disgust",
+    "exc": "excitement",
+    "fea": "fear",
+    "fru": "frustration",
+    "oth": "other",
+    "sur": "surprise",
+}
+FOLDS = tuple((f"ses0{session}f", f"ses0{session}m") for session in range(1, 6))
+
+#: In Ses01F_impro01_M000 the first letter tells who wore the markers, and the last who speaks.
+_TURN = re.compile(
+    r"^\[[^]\n]*]\s+(?P<turn>(?P<dialog>(?P<session>Ses\d\d)[FM]_\w+)_(?P<sex>[FM])\d+)\s+(?P<emotion>\w+)",
+    re.MULTILINE,
+)
+
+
+@SOURCES.register("iemocap")
+def iemocap(cache_dir: Path, path: str | None = None, four_classes: bool = True) -> Manifest:
+    require(isinstance(four_classes, bool), f"data.four_classes must be true or false, not {four_classes!r}.")
+    emotions = FOUR_CLASSES if four_classes else ALL_CLASSES
+    texts = files_under(corpus_folder(path, "IEMOCAP", ORIGIN), {".txt"})
+    evaluations = [file for file in texts if file.parent.name.lower() == "emoevaluation"]
+
+    turns: dict[str, Utterance] = {}
+    for evaluation in sorted(evaluations, key=lambda file: len(file.parts)):
+        for line in _TURN.finditer(evaluation.read_text("latin-1")):
+            if line["emotion"] in emotions:
+                file = evaluation.parents[2] / "sentences" / "wav" / line["dialog"] / f"{line['turn']}.wav"
+                speaker = line["session"] + line["sex"]
+                turns.setdefault(line["turn"], Utterance(file, emotions[line["emotion"]], speaker))
+    require_found(turns, "IEMOCAP", "Session1/dialog/EmoEvaluation/Ses01F_impro01.txt")
+    return Manifest("iemocap", tuple(turns[turn] for turn in sorted(turns)), FOLDS)
