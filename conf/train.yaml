@@ -1,5 +1,6 @@
 defaults:
   - shared/corpus
+  - shared/pipeline
   - _self_
   - data: demo
   - frontend: acoustic
@@ -8,10 +9,6 @@ defaults:
   - experiment: null
   - override hydra/job_logging: none
   - override hydra/hydra_logging: none
-
-prepare:
-  level: true # trim silent ends and remove the gain; switch it off where the level is the signal
-  voiced_parts: false # answer for each voiced part, and average the answers
 
 augment:
   speeds: [] # training also sees a copy of each utterance at each of these speeds, such as [0.92, 1.08]

@@ -2,8 +2,8 @@
 
 import os
 import sys
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -32,15 +32,20 @@ def launch(verb: str, words: Sequence[str], task: Callable[[DictConfig], object]
 
 
 def run_job(verb: str, config: DictConfig) -> "Run":
-    """Do a verb's job in the folder that Hydra has made for it."""
-    job = HydraConfig.get()
-    folder = Path(job.runtime.output_dir)
+    with job_folder() as folder:
+        try:
+            return experiment.run(verb, config, folder, HydraConfig.get().overrides.task)
+        except (KeyboardInterrupt, SystemExit):
+            print(f"\nStopped. To resume, repeat the command with hydra.run.dir={folder}", file=sys.stderr)
+            raise
+
+
+@contextmanager
+def job_folder() -> Iterator[Path]:
+    """The folder that Hydra has made for this job. It is removed if nothing is written to it."""
+    folder = Path(HydraConfig.get().runtime.output_dir)
     try:
-        return experiment.run(verb, config, folder, job.overrides.task)
-    except (KeyboardInterrupt, SystemExit):
-        print(f"\nStopped. To resume, repeat the command with hydra.run.dir={folder}", file=sys.stderr)
-        raise
+        yield folder
     finally:
-        # A run that was refused leaves no empty folder behind.
         with suppress(OSError):
             folder.rmdir()

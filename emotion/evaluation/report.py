@@ -7,13 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from emotion.data.manifest import Utterance
-from emotion.evaluation.charts import confusion_image, confusion_shares, learning_curves
+from emotion.evaluation.charts import confusion_shares, learning_curves
 from emotion.evaluation.metrics import f1_scores, reliability
 from emotion.evaluation.pages import write_page
 from emotion.evaluation.predictions import Predictions
 from emotion.evaluation.scatter import scatter_map
-
-__all__ = ["confusion_image", "write_report"]
 
 MOST_CLASSES = 50
 MOST_MISTAKES = 12

@@ -10,7 +10,7 @@ from emotion.data.manifest import Utterance
 
 MOST_POINTS = 1500
 SUBSPACE = 10
-POWER_STEPS = 3
+POWER_STEPS = 2
 
 
 class Point(NamedTuple):
@@ -53,7 +53,7 @@ def principal_plane(vectors: np.ndarray) -> tuple[np.ndarray, float]:
     centred = np.subtract(vectors, vectors[0], dtype=np.float32)
     centred -= centred.mean(axis=0)
     lengths = np.sqrt(np.einsum("ij,ij->j", centred, centred))
-    centred /= np.where(lengths > 0, lengths, 1)
+    centred *= 1 / np.where(lengths > 0, lengths, 1)
     basis = np.random.default_rng(0).standard_normal((len(centred), SUBSPACE), dtype=np.float32)
     for _ in range(POWER_STEPS):
         basis, _ = np.linalg.qr(centred @ (basis.T @ centred).T)

@@ -15,7 +15,7 @@ from emotion.training.settings import PipelineSettings
 def build_pipeline(settings: PipelineSettings, manifest: Manifest, labels: Sequence[str]) -> Pipeline:
     return Pipeline(
         labels=labels,
-        frontend=_frontend_settings(settings, manifest),
+        frontend=frontend_settings(settings, manifest),
         model=settings.model,
         level=settings.prepare.level,
         voiced_parts=settings.prepare.voiced_parts,
@@ -23,7 +23,7 @@ def build_pipeline(settings: PipelineSettings, manifest: Manifest, labels: Seque
     )
 
 
-def _frontend_settings(settings: PipelineSettings, manifest: Manifest) -> dict[str, Any]:
+def frontend_settings(settings: PipelineSettings, manifest: Manifest) -> dict[str, Any]:
     if settings.frontend["kind"] != "precomputed" or settings.frontend["columns"] is not None:
         return settings.frontend
     for utterance in manifest.utterances:

@@ -1,21 +1,18 @@
 """Fits, calibrates and tests a model on each fold, then fits the final one."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from statistics import geometric_mean, median_high
 
 import numpy as np
 import torch
 
-from emotion.data.reading import read_utterance
 from emotion.data.splits import Fold
-from emotion.frontends.precomputed import Precomputed
 from emotion.models import Model
 from emotion.models.base import SelfFittingModel
 from emotion.pipeline.pipeline import Pipeline
 from emotion.training.calibration import fit_temperature
-from emotion.training.encoding import EncodedCorpus, encoded_corpus
+from emotion.training.encoding import EncodedCorpus, scaled_for
 from emotion.training.fitting import Job, fit
 from emotion.training.monitor import Monitor
 from emotion.training.run_folder import RunFolder
@@ -49,7 +46,7 @@ class CrossValidation:
             return FoldResult(**kept)
         result = FoldResult()
         known = np.union1d(fold.training, fold.validation)
-        with self._scaled_for(known) as corpus:
+        with scaled_for(known, self.corpus, self.pipeline, self.settings) as corpus:
             job = self._job(name, corpus, fold.training, result.curves)
             if len(fold.validation):
                 job = replace(job, validation=corpus.examples(fold.validation))
@@ -71,7 +68,7 @@ class CrossValidation:
         """Give the pipeline a model fitted on all the data, with the folds' typical epoch and temperature."""
         everything = np.arange(len(self.corpus.digests))
         epochs = [result.epochs for result in results if result.epochs]
-        with self._scaled_for(everything) as corpus:
+        with scaled_for(everything, self.corpus, self.pipeline, self.settings) as corpus:
             job = self._job("final", corpus, everything, {})
             self.pipeline.model, _ = self._fit(replace(job, chosen_epochs=median_high(epochs) if epochs else None))
         self.pipeline.temperature.fill_(geometric_mean(result.temperature for result in results))
@@ -95,18 +92,6 @@ class CrossValidation:
     def _fit(self, job: Job) -> tuple[Model, int | None]:
         model = self.pipeline.untrained_model()
         return model, fit(model, job)
-
-    @contextmanager
-    def _scaled_for(self, training: np.ndarray) -> Iterator[EncodedCorpus]:
-        """The corpus as it is or, for sequences in unknown units, encoded anew with these utterances' scaling."""
-        frontend, manifest = self.pipeline.frontend, self.corpus.manifest
-        if not isinstance(frontend, Precomputed):
-            yield self.corpus
-            return
-        sequences = (read_utterance(manifest.utterances[index], frontend)[0] for index in training)
-        frontend.fit_scaling(map(torch.from_numpy, sequences))
-        with encoded_corpus(manifest, self.pipeline, self.settings) as corpus:
-            yield corpus
 
 
 def _ignore(epoch: int, figures: Mapping[str, float]) -> None:

@@ -13,7 +13,9 @@ from torch import Tensor
 from emotion.data.audit import Audit
 from emotion.data.batching import read_ahead
 from emotion.data.manifest import Manifest
+from emotion.data.reading import read_utterance
 from emotion.data.splits import Columns
+from emotion.frontends.precomputed import Precomputed
 from emotion.models.base import Examples
 from emotion.pipeline.pipeline import Pipeline
 from emotion.progress import progress_bar
@@ -56,7 +58,8 @@ class EncodedCorpus:
 
     def summaries(self, utterances: np.ndarray) -> np.ndarray:
         """[utterances, size]: the mean of each one's encoded frames."""
-        return np.stack([self.store.summary(index).numpy() for index in self._listed[utterances].tolist()])
+        rows = (self.store.summary(index).numpy() for index in self._listed[utterances].tolist())
+        return np.fromiter(rows, (np.float32, self.store.width), len(utterances))
 
     def notes(self) -> list[str]:
         notes = self.audit.cautions()
@@ -121,3 +124,18 @@ def encoded_corpus(
             )
         audit.require_usable(settings.skip_bad_files)
         yield EncodedCorpus(audit, store, len(unvoiced), settings.seed)
+
+
+@contextmanager
+def scaled_for(
+    training: np.ndarray, corpus: EncodedCorpus, pipeline: Pipeline, settings: CorpusSettings
+) -> Iterator[EncodedCorpus]:
+    """The corpus as it is or, for sequences in unknown units, encoded anew with the training utterances' scaling."""
+    frontend = pipeline.frontend
+    if not isinstance(frontend, Precomputed):
+        yield corpus
+        return
+    sequences = (read_utterance(corpus.manifest.utterances[index], frontend)[0] for index in training)
+    frontend.fit_scaling(map(torch.from_numpy, sequences))
+    with encoded_corpus(corpus.manifest, pipeline, settings) as scaled:
+        yield scaled

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from emotion.training.cluster import cluster
 from emotion.training.evaluate import evaluate
 from emotion.training.run import Run
 from emotion.training.run_folder import RunFolder
@@ -11,7 +12,7 @@ from emotion.training.settings import CorpusSettings
 from emotion.training.train import train
 from emotion.training.trainers import quiet_libraries
 
-JOBS: dict[str, Callable[[Any, RunFolder], Run]] = {"train": train, "evaluate": evaluate}
+JOBS: dict[str, Callable[[Any, RunFolder], Run]] = {"train": train, "evaluate": evaluate, "cluster": cluster}
 
 
 def run_job(verb: str, settings: CorpusSettings, path: Path, command: str) -> Run:

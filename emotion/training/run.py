@@ -26,11 +26,22 @@ class Run:
         return self.folder / "model.safetensors"
 
 
+def describe(folder: RunFolder, corpus: EncodedCorpus) -> dict[str, Any]:
+    """The part of `metrics.json` that every verb writes."""
+    return {
+        "data": corpus.manifest.name,
+        "synthetic": corpus.manifest.synthetic,
+        "skipped": corpus.audit.problems(),
+        "seconds": folder.seconds,
+    }
+
+
 def write_results(
     folder: RunFolder,
     corpus: EncodedCorpus,
     tested: Sequence[np.ndarray],
     probabilities: np.ndarray,
+    labels: list[str],
     curves: Mapping[str, Mapping[int, Sequence[float]]],
     **facts: Any,
 ) -> dict[str, Any]:
@@ -38,18 +49,12 @@ def write_results(
     manifest, rows = corpus.manifest, np.concatenate(tested)
     predictions = Predictions(
         utterances=[manifest.utterances[row] for row in rows],
-        labels=facts.pop("labels"),
+        labels=labels,
         probabilities=probabilities,
         folds=np.repeat(np.arange(len(tested)), [len(fold) for fold in tested]),
         digests=[corpus.digests[row] for row in rows],
     )
-    metrics = score(predictions, corpus.seed) | {
-        "data": manifest.name,
-        "synthetic": manifest.synthetic,
-        "skipped": corpus.audit.problems(),
-        "seconds": folder.seconds,
-        **facts,
-    }
+    metrics = score(predictions, corpus.seed) | describe(folder, corpus) | facts
     predictions.write_csv(folder.path / "predictions.csv")
     write_report(
         folder.path / "report.html",
@@ -57,6 +62,6 @@ def write_results(
         predictions=predictions,
         record=folder.record,
         curves=curves,
-        vectors=corpus.summaries(rows),
+        vectors=lambda shown: corpus.summaries(rows[shown]),
     )
     return metrics

@@ -24,7 +24,7 @@ from emotion.training.settings import CorpusSettings
 LIBRARIES = ("torch", "torchaudio", "lightning", "numba", "numpy", "scikit-learn", "av", "hydra-core")
 #: Settings that cannot change a result.
 INCIDENTAL = ("cache_dir", "cache_gigabytes")
-RESULTS = ("metrics.json", "predictions.csv", "model.safetensors", "report.html", "unfinished")
+RESULTS = ("metrics.json", "predictions.csv", "clusters.csv", "model.safetensors", "report.html", "unfinished")
 ANOTHER_FOLDER = "Repeat that run's command to resume it, or choose another hydra.run.dir."
 
 

@@ -63,4 +63,26 @@ class EvaluateSettings(CorpusSettings):
     model_path: str
 
 
-SETTINGS: dict[str, type[CorpusSettings]] = {"train": TrainSettings, "evaluate": EvaluateSettings}
+@dataclass
+class ClusterSettings(PipelineSettings):
+    clusters: int | None
+    most_clusters: int
+    components: int
+    remove_speaker_means: bool
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        counts = {
+            "clusters": 1 if self.clusters is None else self.clusters,
+            "most_clusters": self.most_clusters,
+            "components": self.components,
+        }
+        for name, count in counts.items():
+            require(1 <= count <= 256, f"{name} must lie between 1 and 256.")
+
+
+SETTINGS: dict[str, type[CorpusSettings]] = {
+    "train": TrainSettings,
+    "evaluate": EvaluateSettings,
+    "cluster": ClusterSettings,
+}

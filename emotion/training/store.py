@@ -21,7 +21,7 @@ class Store:
         folder.mkdir(parents=True, exist_ok=True)
         self._file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
         self._lock = threading.Lock()
-        self._width = 0
+        self.width = 0
         #: For each utterance, its sequences' (offset, steps), and how many of them are not augmented copies.
         self._places: dict[int, tuple[list[tuple[int, int]], int]] = {}
 
@@ -31,11 +31,11 @@ class Store:
             for sequence in encoded.sequences:
                 places.append((self._file.seek(0, 2), len(sequence)))
                 self._file.write(sequence.contiguous().numpy().data)
-        self._width = encoded.sequences[0].shape[1]
+        self.width = encoded.sequences[0].shape[1]
         self._places[utterance] = places, encoded.originals
 
     def read(self, offset: int, steps: int) -> Tensor:
-        sequence = np.empty((steps, self._width), np.float32)
+        sequence = np.empty((steps, self.width), np.float32)
         with self._lock:
             self._file.seek(offset)
             self._file.readinto(sequence.data)

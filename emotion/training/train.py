@@ -7,11 +7,12 @@ import numpy as np
 
 from emotion.data.audit import require_classes
 from emotion.data.sources import load_manifest
-from emotion.data.splits import Columns, Fold, plan_folds
+from emotion.data.splits import Fold
 from emotion.evaluation.metrics import overall
 from emotion.inference.model_file import SavedModel, save_model
 from emotion.progress import progress_bar
 from emotion.training.building import build_pipeline
+from emotion.training.check import plan_training
 from emotion.training.crossvalidation import CrossValidation, FoldResult
 from emotion.training.encoding import encoded_corpus
 from emotion.training.monitor import Monitor
@@ -24,14 +25,13 @@ from emotion.training.trainers import chosen_device
 def train(settings: TrainSettings, folder: RunFolder) -> Run:
     device = chosen_device(settings.trainer)
     manifest = load_manifest(settings.data, settings.cache_folder)
-    require_classes(manifest)
     # A protocol that cannot work is refused before any audio is decoded.
-    plan_folds(Columns.of(manifest, [*map(str, range(len(manifest.utterances)))], settings.seed), settings.protocol)
+    plan_training(manifest, [*map(str, range(len(manifest.utterances)))], settings)
     pipeline = build_pipeline(settings, manifest, manifest.labels)
 
     with encoded_corpus(manifest, pipeline, settings, settings.augment.speeds) as corpus:
         require_classes(corpus.manifest, expected=manifest.labels)
-        plan = plan_folds(corpus.columns, settings.protocol)
+        plan = plan_training(corpus.manifest, corpus.digests, settings)
         folder.begin(corpus.manifest, corpus.digests)
         with closing(Monitor(folder.path / "tensorboard")) as monitor:
             study = CrossValidation(pipeline, corpus, settings, folder, monitor, device)

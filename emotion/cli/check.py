@@ -1,0 +1,67 @@
+"""`emotion check [overrides]`"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from omegaconf import DictConfig
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from emotion import experiment
+from emotion.cli.configured import job_folder, launch
+
+if TYPE_CHECKING:
+    from emotion.data.audit import Audit
+
+MOST_ROWS = 50
+
+
+def run(words: Sequence[str]) -> None:
+    launch("train", words, _task)
+
+
+def _task(config: DictConfig) -> None:
+    from emotion.training.settings import TrainSettings
+
+    with job_folder():
+        settings = experiment.typed(config, TrainSettings)
+
+    from emotion.cli.summary import say
+    from emotion.evaluation.wording import counted
+    from emotion.training.check import audit_corpus, plan_training
+
+    audit = audit_corpus(settings)
+    manifest = audit.usable_manifest()
+    minutes = sum(clip.seconds for clip in audit.clips.values()) / 60
+    name = f"{manifest.name} (synthetic)" if manifest.synthetic else manifest.name
+    say(f"{name}: {counted(len(manifest.utterances), 'usable utterance')}, {minutes:,.1f} minutes", "bold")
+    for column in ("label", "speaker"):
+        _print_counts(audit, column)
+    for caution in audit.cautions():
+        say(caution, "yellow")
+    audit.require_usable(skip_bad_files=False)
+    plan = plan_training(manifest, audit.digests(), settings)
+    shared = ", with speakers shared between training and test" if plan.shares_speakers else ""
+    say(f"Ready to train: {plan.description}{shared}.")
+
+
+def _print_counts(audit: "Audit", column: str) -> None:
+    from emotion.cli.summary import say
+    from emotion.evaluation.wording import visible
+
+    durations = defaultdict(list)
+    for index, clip in audit.clips.items():
+        if (name := getattr(audit.manifest.utterances[index], column)) is not None:
+            durations[name].append(clip.seconds)
+    if not durations:
+        return
+    table = Table(column, box=None, header_style="dim")
+    for heading in ("utterances", "minutes", "shortest, s", "longest, s"):
+        table.add_column(heading, justify="right")
+    for name, seconds in sorted(durations.items())[:MOST_ROWS]:
+        figures = sum(seconds) / 60, min(seconds), max(seconds)
+        table.add_row(Text(visible(name)), f"{len(seconds):,}", *(f"{figure:,.1f}" for figure in figures))
+    Console().print("", table)
+    say(f" and {len(durations) - MOST_ROWS:,} more" if len(durations) > MOST_ROWS else "")

@@ -1,0 +1,33 @@
+"""`emotion cluster [overrides]`"""
+
+from collections.abc import Sequence
+from itertools import islice
+from pathlib import Path
+
+from omegaconf import DictConfig
+
+from emotion.cli.configured import launch, run_job
+
+
+def run(words: Sequence[str]) -> None:
+    launch("cluster", words, _task)
+
+
+def _task(config: DictConfig) -> None:
+    from emotion.cli.summary import say
+    from emotion.evaluation.wording import clusters_sentence, counted, data_name
+
+    finished = run_job("cluster", config)
+    metrics = finished.metrics
+    say(f"{counted(metrics['clusters'], 'cluster')} in {data_name(metrics)}", "bold")
+    say(clusters_sentence(metrics))
+    for group in metrics["groups"]:
+        typical = "".join(f", such as {Path(file['path']).name}" for file in group["typical"][:1])
+        labels = ", ".join(f"{label} {count}" for label, count in islice(group["by_label"].items(), 3))
+        say(f"{group['cluster']:>3}  {counted(group['size'], 'utterance')}{typical}{f': {labels}' if labels else ''}")
+    for note in metrics["notes"]:
+        say(note)
+    if metrics["skipped"]:
+        say(f"Skipped {counted(len(metrics['skipped']), 'utterance')}; metrics.json says why.", "yellow")
+    say(f"Results in {finished.folder}")
+    say("  report.html  metrics.json  clusters.csv", "dim")
