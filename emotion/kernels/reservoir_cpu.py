@@ -3,13 +3,13 @@
 A run is one reservoir reading one item. Its arithmetic is the same in any company, so its code is too, bit for bit.
 """
 
+import math
 from typing import Any
 
 import numba
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from emotion.errors import require
 from emotion.kernels.reservoir_vectors import LANES, clip, load, spread, store, widen
@@ -29,21 +29,41 @@ DENOMINATOR = (7.80473059e-07, 0.000329103858, 0.0258902068, 0.467173019, 1.0)
 def encode(features: Tensor, frames: Tensor, weights: Weights, washout: int, last: bool) -> Tensor:
     batch, time, _ = features.shape
     reservoirs, units = weights.biases.shape
-    lengths = frames.contiguous().numpy()
-    require(((lengths >= 0) & (lengths <= time)).all(), f"Each number of frames must lie between 0 and {time}.")
+    counts = frames.tolist()
+    require(all(1 <= count <= time for count in counts), f"Each number of frames must lie between 1 and {time}.")
 
-    rows = torch.cat([weights.biases[:, None], weights.inputs, weights.diagonals], dim=1)
-    tiles = functional.pad(rows, (0, -units % LANES)).unflatten(2, (-1, LANES)).transpose(1, 2)
-    offsets = weights.offsets % units  # They may come from a file, and the loop checks no bounds.
-    tensors = features, tiles, weights.columns, offsets, weights.starts, weights.leak_rates, weights.backward
-    arrays = [tensor.contiguous().numpy() for tensor in tensors]
+    sequences, lengths, columns, inputs, offsets, diagonals, biases, starts, leak_rates, backward = (
+        tensor.contiguous().numpy() for tensor in (features, frames, *weights)
+    )
+    tiles = _tile(biases, inputs, diagonals)
+    offsets = offsets % units  # They may come from a file, and the loop checks no bounds.
     codes = np.empty((batch, reservoirs, units if last else 2 * units), np.float32)
+    arguments = lengths, sequences, tiles, columns, offsets, starts, leak_rates, backward, washout, last, codes
 
     runs = batch * reservoirs
-    jobs = max(1, min(int(lengths.sum()) * tiles.numel() // JOB_SIZE, runs, 4 * torch.get_num_threads()))
-    spans = [(runs * job // jobs, runs * (job + 1) // jobs) for job in range(jobs)]
-    run_in_threads(lambda span: _encode_runs(*span, lengths, *arrays, washout, last, codes), spans)
+    jobs = max(1, min(sum(counts) * tiles.size // JOB_SIZE, math.ceil(runs / GROUP), 4 * torch.get_num_threads()))
+    run_in_threads(lambda job: _encode_runs(runs * job // jobs, runs * (job + 1) // jobs, *arguments), range(jobs))
     return torch.from_numpy(codes)
+
+
+@numba.njit(cache=True, nogil=True)
+def _tile(biases: np.ndarray, inputs: np.ndarray, diagonals: np.ndarray) -> np.ndarray:
+    """[reservoirs, tiles, 1 + width + links, LANES]: all the weights, in the order in which a step reads them."""
+    reservoirs, width, units = inputs.shape
+    count, rows = (units + LANES - 1) // LANES, 1 + width + diagonals.shape[1]
+    tiles = _aligned(np.empty((reservoirs * count * rows + 1) * LANES, np.float32))
+    tiles = tiles.reshape(reservoirs, count, rows, LANES)
+    for reservoir in range(reservoirs):
+        for row in range(rows):
+            if row == 0:
+                values = biases[reservoir]
+            else:
+                values = inputs[reservoir, row - 1] if row <= width else diagonals[reservoir, row - 1 - width]
+            for tile in range(units // LANES):
+                store(tiles, (reservoir, tile, row, 0), load(values, (tile * LANES,)))
+            for unit in range(units // LANES * LANES, count * LANES):
+                tiles[reservoir, count - 1, row, unit % LANES] = values[unit] if unit < units else 0.0
+    return tiles
 
 
 @numba.njit(cache=True, nogil=True, error_model="numpy")
@@ -62,8 +82,8 @@ def _encode_runs(
     last: bool,
     codes: np.ndarray,
 ) -> None:
-    """Fill in the codes of the runs from `begin` to `end`, which are numbered by reservoir and then by item."""
-    batch, units, width = len(frames), starts.shape[1], columns.shape[1]
+    """Fill in the codes of the runs from `begin` to `end`, which are numbered by item and then by reservoir."""
+    (reservoirs, units), width = starts.shape, columns.shape[1]
     padded = tiles.shape[1] * LANES
     # Steps alternate between two states. Each is written twice in a row, so that a diagonal never has to wrap around.
     states = _aligned(np.zeros(GROUP * 4 * padded + LANES, np.float32)).reshape(GROUP, 2, 2 * padded)
@@ -75,7 +95,7 @@ def _encode_runs(
         members = min(GROUP, end - first)
         steps = 0
         for member in range(members):
-            reservoir, item = divmod(first + member, batch)
+            item, reservoir = divmod(first + member, reservoirs)
             length, warm_up = frames[item], min(washout, frames[item])
             runs[member, 0], runs[member, 1], runs[member, 2], runs[member, 3] = reservoir, item, length, warm_up
             steps = max(steps, warm_up + length)
@@ -119,7 +139,7 @@ def _encode_runs(
         for member in range(members):
             code = codes[runs[member, 1], runs[member, 0]]
             length, warm_up = runs[member, 2], runs[member, 3]
-            share = 1 / max(length, 1)
+            share = 1 / length
             for unit in range(units):
                 if last:
                     code[unit] = states[member, (warm_up + length) & 1, unit]

@@ -3,6 +3,7 @@
 With its reset gate open and its update gate at 1 − a, a GRU computes h ← (1 − a)·h + a·tanh(W_in·x + W·h + b).
 """
 
+import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -90,10 +91,9 @@ def _gates(weights: Weights, update_gate: int) -> tuple[Tensor, Tensor, Tensor]:
     """Each GRU's input weights, recurrent weights and biases. The update gate is first in ONNX, second in PyTorch."""
     reservoirs, units = weights.biases.shape
     sources = (torch.arange(units, device=weights.offsets.device)[:, None] + weights.offsets[:, None]) % units
-    recurrent = weights.biases[..., None].expand(reservoirs, units, units) * 0
-    recurrent = recurrent.scatter(2, sources, weights.diagonals.mT)
+    recurrent = weights.biases.new_zeros(reservoirs, units, units).scatter(2, sources, weights.diagonals.mT)
     gates = [torch.full_like(weights.biases, OPEN), weights.biases]
-    update = torch.log((1 - weights.leak_rates) / weights.leak_rates).clamp(min=-OPEN)
+    update = (1 / weights.leak_rates - 1).clamp(min=math.exp(-OPEN)).log()
     gates.insert(update_gate, update[:, None].expand(-1, units))
     above = (0, 0, 2 * units, 0)
     return nn.functional.pad(weights.inputs.mT, above), nn.functional.pad(recurrent, above), torch.cat(gates, dim=1)

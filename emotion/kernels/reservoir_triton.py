@@ -87,7 +87,7 @@ def kernel(  # type: ignore[no-untyped-def]  # Triton reads annotations as its o
     if LAST:
         tl.store(codes + run * UNITS + unit, state, real)
     else:
-        count = tl.maximum(length, 1).to(tl.float64)
+        count = length.to(tl.float64)
         mean = total / count
         variance = (squares / count - mean * mean).to(tl.float32)
         tl.store(codes + run * 2 * UNITS + unit, mean.to(tl.float32), real)

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from numbers import Integral, Real
 from typing import Any
 
@@ -56,10 +56,8 @@ class ReservoirBank(Encoder):
         _require_switches(bidirectional=bidirectional, random_start=random_start)
         _check(_is_share(connectivity), "connectivity", "a number above 0 and at most 1", connectivity)
         _check(pooling in POOLINGS, "pooling", " or ".join(POOLINGS), pooling)
-        rates_fit = isinstance(leak_rates, Sequence) and leak_rates and all(map(_is_share, leak_rates))
-        _check(rates_fit, "leak_rates", "a list of numbers above 0 and at most 1", leak_rates)
-        streams_fit = streams and all(stream and min(stream) >= 0 for stream in streams)
-        _check(streams_fit, "streams", "one or more groups of column numbers", streams)
+        _check(_is_list_of(_is_share, leak_rates), "leak_rates", "a list of numbers above 0 and at most 1", leak_rates)
+        _check(_is_list_of(_is_stream, streams), "streams", "one or more groups of column numbers", streams)
 
         self.streams = tuple(tuple(stream) for stream in streams)
         self.pooling, self.washout = pooling, washout
@@ -99,7 +97,7 @@ class ReservoirBank(Encoder):
 
     @property
     def weights(self) -> Weights:
-        return Weights(*(getattr(self, name) for name in Weights._fields))
+        return Weights(**self._buffers)  # type: ignore[arg-type]  # None of them is None.
 
     def forward(self, features: Tensor, frames: Tensor) -> tuple[Tensor, Tensor]:
         """[batch, time, width] -> [batch, 1, size]: each code is a sequence of one step."""
@@ -109,7 +107,7 @@ class ReservoirBank(Encoder):
                 f"not {list(features.shape)} and {list(frames.shape)}."
             )
         codes = encode(features, frames, self.weights, self.washout, self.pooling == "last")
-        return codes.flatten(1)[:, None], torch.ones_like(frames)
+        return codes.reshape(-1, 1, self.size), torch.ones_like(frames)
 
     def extra_repr(self) -> str:
         return f"streams={self.streams}, size={self.size}, pooling={self.pooling!r}, washout={self.washout}"
@@ -142,7 +140,7 @@ class Reservoir(nn.Module):
 
 
 def _draw_offsets(random: np.random.Generator, units: int, links: int) -> np.ndarray:
-    """Distinct diagonals along which each unit reaches all the others. Even ones alone would split a reservoir in two."""
+    """Distinct diagonals along which each unit reaches all the others. Even ones alone would make two reservoirs."""
     while True:
         offsets = np.sort(random.choice(units, links, replace=False))
         if math.gcd(units, *offsets) == 1:
@@ -163,6 +161,14 @@ def _is_number(value: Any, kind: type = Real) -> bool:
 
 def _is_share(value: Any) -> bool:
     return _is_number(value) and 0 < value <= 1
+
+
+def _is_stream(value: Any) -> bool:
+    return _is_list_of(lambda column: _is_number(column, Integral) and column >= 0, value)
+
+
+def _is_list_of(fits: Callable[[Any], bool], value: Any) -> bool:
+    return isinstance(value, Sequence) and len(value) > 0 and all(map(fits, value))
 
 
 def _require_counts(least: int, **settings: int) -> None:

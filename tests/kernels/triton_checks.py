@@ -20,15 +20,15 @@ def interpret(check):
 
     The interpreter must be chosen before Triton is imported, hence the process. Starting it costs seconds.
     """
-    program = "import runpy, sys; runpy.run_path(sys.argv[1])[sys.argv[2]]()"
+    selection = [f"{check.__code__.co_filename}::{check.__name__}", "-o", f"python_functions={check.__name__}"]
     finished = subprocess.run(
-        [sys.executable, "-c", program, check.__code__.co_filename, check.__name__],
+        [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", *selection],
         cwd=ROOT,
         env={**os.environ, "TRITON_INTERPRET": "1"},
         capture_output=True,
         text=True,
     )
-    assert finished.returncode == 0, finished.stderr
+    assert finished.returncode == 0, finished.stdout + finished.stderr
 
 
 @dataclass(frozen=True)
