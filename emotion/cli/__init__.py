@@ -3,6 +3,8 @@
 import argparse
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
 
@@ -19,8 +21,15 @@ CONFIGURED = {
 
 
 def main() -> None:
-    try:
+    with exit_on_error():
         _dispatch(sys.argv[1:])
+
+
+@contextmanager
+def exit_on_error() -> Iterator[None]:
+    """End the program with a message, not a traceback, when the input or the system is at fault."""
+    try:
+        yield
     except BrokenPipeError:
         # The reader has left, as `head` does. Python would complain again when it flushes at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -12,6 +12,7 @@ from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig
 
 from emotion import experiment
+from emotion.cli import exit_on_error
 
 if TYPE_CHECKING:
     from emotion.training.run import Run
@@ -27,8 +28,13 @@ def launch(verb: str, words: Sequence[str], task: Callable[[DictConfig], object]
     sys.argv = [f"emotion {verb}", *(["-m"] if sweeping else []), *others]
     # Errors then reach us, where Hydra would print a traceback.
     os.environ["HYDRA_FULL_ERROR"] = "1"
+
+    def guarded(config: DictConfig) -> object:
+        with exit_on_error(), experiment.config_errors():
+            return task(config)
+
     with experiment.config_errors():
-        hydra.main(str(experiment.CONFIGS), verb, version_base="1.3")(task)()
+        hydra.main(str(experiment.CONFIGS), verb, version_base="1.3")(guarded)()
 
 
 def run_job(verb: str, config: DictConfig) -> "Run":

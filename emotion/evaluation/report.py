@@ -11,7 +11,7 @@ from emotion.evaluation.charts import confusion_shares, learning_curves
 from emotion.evaluation.metrics import f1_scores, reliability
 from emotion.evaluation.pages import write_page
 from emotion.evaluation.predictions import Predictions
-from emotion.evaluation.scatter import scatter_map
+from emotion.evaluation.scatter import Vectors, scatter_map
 
 MOST_CLASSES = 50
 MOST_MISTAKES = 12
@@ -40,7 +40,7 @@ def write_report(
     predictions: Predictions,
     record: Mapping[str, Any],
     curves: Mapping[str, Mapping[int, Sequence[float]]],
-    vectors: np.ndarray | None,
+    vectors: Vectors | None,
 ) -> None:
     """`curves` maps a figure's name and a fold to a value for each epoch; `vectors` has a row for each prediction."""
     labels = [predictions.labels[index] for index in predictions.truth]

@@ -1,6 +1,6 @@
 """A map of the utterances: their vectors on the first two principal components."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -11,6 +11,9 @@ from emotion.data.manifest import Utterance
 MOST_POINTS = 1500
 SUBSPACE = 10
 POWER_STEPS = 2
+
+#: Gives the vectors of some rows, so that only those that are drawn need be in memory.
+Vectors = Callable[[np.ndarray], np.ndarray]
 
 
 class Point(NamedTuple):
@@ -31,17 +34,17 @@ class ScatterMap:
 
 
 def scatter_map(
-    vectors: np.ndarray, utterances: Sequence[Utterance], groups: Sequence[str], hollow: np.ndarray | None = None
+    vectors: Vectors, utterances: Sequence[Utterance], groups: Sequence[str], hollow: np.ndarray | None = None
 ) -> ScatterMap:
     """What the macro `scatter` in `figures.html` draws. All arguments have a row for each utterance."""
-    rows = np.sort(np.random.default_rng(0).permutation(len(vectors))[:MOST_POINTS])
-    places, explained = principal_plane(vectors[rows])
+    rows = np.sort(np.random.default_rng(0).permutation(len(utterances))[:MOST_POINTS])
+    places, explained = principal_plane(vectors(rows))
     spans = np.ptp(places, axis=0)
     places = 0.5 + (places - places.min(axis=0) - spans / 2) / np.where(spans > 0, spans, 1)
     points: dict[str, list[Point]] = {group: [] for group in sorted({groups[row] for row in rows})}
     for row, (x, y) in zip(rows, places.tolist(), strict=True):
         points[groups[row]].append(Point(x, y, utterances[row], hollow is not None and hollow[row]))
-    return ScatterMap(points, explained, len(rows), len(vectors))
+    return ScatterMap(points, explained, len(rows), len(utterances))
 
 
 def principal_plane(vectors: np.ndarray) -> tuple[np.ndarray, float]:

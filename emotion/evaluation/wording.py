@@ -72,3 +72,9 @@ def caveats(metrics: Mapping[str, Any]) -> list[str]:
         "The data is synthetic: this score says nothing about real speech.": metrics["synthetic"],
     }
     return [sentence for sentence, holds in reasons.items() if holds]
+
+
+def clusters_sentence(metrics: Mapping[str, Any]) -> str:
+    number = "chosen by held-out likelihood" if metrics["held_out_likelihood"] else "given"
+    agreement = "" if metrics["nmi"] is None else f" Their NMI with the labels is {metrics['nmi']:.3f}."
+    return f"The number of clusters was {number}.{agreement}"

@@ -40,7 +40,7 @@ def report(tmp_path):
             predictions=predictions,
             record=record or record_of(),
             curves=curves or {},
-            vectors=predictions.probabilities if mapped else None,
+            vectors=predictions.probabilities.__getitem__ if mapped else None,
         )
         return Page((tmp_path / "report.html").read_text(encoding="utf-8"))
 
