@@ -7,8 +7,9 @@ import torch
 from torch import Tensor, nn
 
 from emotion.models.base import MODELS, Task
-from emotion.models.checks import require_whole
+from emotion.models.checks import require_range
 from emotion.models.frames import FrameClassifier
+from emotion.models.mixture import Priors
 from emotion.models.mlp import Perceptron
 
 #: Keeps the say of a faultless member finite.
@@ -36,10 +37,10 @@ class AdaBoost(FrameClassifier):
         momentum: float = 0.2,
         batch_size: int = 128,
         frames: int = 8_000,
-        priors: str = "equal",
+        priors: Priors = "equal",
     ) -> None:
         super().__init__(task, frames, priors)
-        require_whole("rounds", rounds, 1, 1000)
+        require_range("rounds", rounds, 1, 1000)
         self.members = nn.ModuleList(
             Perceptron(task, units, epochs, learning_rate, momentum, batch_size) for _ in range(rounds)
         )

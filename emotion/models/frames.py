@@ -8,8 +8,8 @@ from torch import Tensor
 
 from emotion.errors import require
 from emotion.models.base import Encoder, Examples, SelfFittingModel, Task
-from emotion.models.checks import require_choice, require_whole
-from emotion.models.mixture import ABSENT
+from emotion.models.checks import require_range
+from emotion.models.mixture import ABSENT, Priors, without_autocast
 from emotion.ragged import mean_over_time, valid
 
 #: Frames scored at once. The table of their distances to the stored frames should fit a CPU's cache, and fill a GPU.
@@ -25,10 +25,9 @@ class FrameClassifier(SelfFittingModel):
     growing: tuple[str, ...] = ()
     seen: Tensor
 
-    def __init__(self, task: Task, frames: int, priors: str) -> None:
+    def __init__(self, task: Task, frames: int, priors: Priors) -> None:
         super().__init__()
-        require_whole("frames", frames, task.classes)
-        require_choice("priors", priors, "equal", "observed")
+        require_range("frames", frames, task.classes)
         self.encoder = Encoder()
         self.task = task
         self.sample_size = frames
@@ -44,7 +43,7 @@ class FrameClassifier(SelfFittingModel):
         raise NotImplementedError
 
     def forward(self, features: Tensor, frames: Tensor) -> Tensor:
-        with torch.autocast(features.device.type, enabled=False):
+        with without_autocast(features.device):
             if torch.compiler.is_exporting():  # A graph cannot loop over a varying number of chunks.
                 scores = self.score(features.flatten(0, 1)).unflatten(0, features.shape[:2])
             else:
@@ -59,7 +58,10 @@ class FrameClassifier(SelfFittingModel):
         frames, targets = sample_frames(examples, self.sample_size, self.balanced, generator)
         require(frames.isfinite().all(), "The features hold values that are infinite or not a number.")
         self.seen.copy_(targets.bincount(minlength=self.task.classes) > 0)
-        return self.learn(frames.to(self.seen.device), targets.to(self.seen.device), generator)
+        device = self.seen.device
+        epochs = self.learn(frames.to(device), targets.to(device), generator)
+        # Autocast is turned off for each epoch anew, because the caller's code runs between them.
+        return iter(without_autocast(device)(lambda: next(epochs, None)), None)
 
     def votes(self, winners: Tensor) -> Tensor:
         """[frames] -> [frames, classes], 1 for each frame's class and 0 for the others."""

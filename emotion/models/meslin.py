@@ -1,6 +1,7 @@
 """The maximum echo-state-likelihood network: reservoirs encode an utterance, and a mixture for each class scores it."""
 
 from collections.abc import Iterator, Sequence
+from typing import Literal
 
 import torch
 from torch import Tensor
@@ -8,8 +9,8 @@ from torch import Tensor
 from emotion.errors import require
 from emotion.models.ascent import ascend
 from emotion.models.base import MODELS, Encoder, Examples, SelfFittingModel, Task
-from emotion.models.checks import require_choice, require_number, require_whole
-from emotion.models.mixture import DiagonalMixture, SharedMixture, stack
+from emotion.models.checks import require_range
+from emotion.models.mixture import DiagonalMixture, Priors, SharedMixture, stack
 from emotion.models.reservoir import ReservoirBank
 from emotion.ragged import mean_and_deviation
 
@@ -50,27 +51,22 @@ class MESLiN(SelfFittingModel):
         random_start: bool = False,
         reservoir_per_class: bool = False,
         kernels: int = 1,
-        covariance: str = "shared",
+        covariance: Literal["shared", "diagonal"] = "shared",
         shrinkage: float = 0.6,
-        priors: str = "equal",
-        training: str = "em",
+        priors: Priors = "equal",
+        training: Literal["em", "ascent"] = "em",
         epochs: int = 20,
-        objective: str = "log_likelihood",
+        objective: Literal["log_likelihood", "likelihood"] = "log_likelihood",
         mixing_rate: float = 1e-2,
         mean_rate: float = 1e-3,
         deviation_rate: float = 1e-4,
     ) -> None:
         super().__init__()
-        require_whole("units", units, 0)
-        require_choice("reservoir_per_class", reservoir_per_class, True, False)
-        require_choice("covariance", covariance, *MIXTURES)
-        require_choice("priors", priors, "equal", "observed")
-        require_choice("training", training, "em", "ascent")
-        require_whole("epochs", epochs, 1)
-        require_choice("objective", objective, "log_likelihood", "likelihood")
-        require_number("mixing_rate", mixing_rate, 0)
-        require_number("mean_rate", mean_rate, 0)
-        require_number("deviation_rate", deviation_rate, 0)
+        require_range("units", units, 0)
+        require_range("epochs", epochs, 1)
+        require_range("mixing_rate", mixing_rate, 0)
+        require_range("mean_rate", mean_rate, 0)
+        require_range("deviation_rate", deviation_rate, 0)
         require(
             covariance == "diagonal" or (training == "em" and not reservoir_per_class),
             "model.training=ascent and model.reservoir_per_class=true need model.covariance=diagonal.",

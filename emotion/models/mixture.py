@@ -4,12 +4,14 @@ import math
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from typing import Literal
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
 from emotion.errors import require
-from emotion.models.checks import require_number, require_whole
+from emotion.models.checks import require_range
 from emotion.models.scatter import Scatter
 
 #: The log weight of a kernel that holds no point, and so about the score of a class that had no example.
@@ -20,6 +22,7 @@ SETTLED = 1e-4
 ROWS = 128
 LOG_2PI = math.log(2 * math.pi)
 
+Priors = Literal["equal", "observed"]
 #: Sets the kernels from responsibilities [points, classes, kernels], and returns the points' mean log|Σ|.
 Maximiser = Callable[[Tensor], Tensor]
 
@@ -36,8 +39,8 @@ class Mixture(nn.Module):
 
     def __init__(self, size: int, classes: int = 1, kernels: int = 1, shrinkage: float = 0.6) -> None:
         super().__init__()
-        require_whole("kernels", kernels, 1, 256)
-        require_number("shrinkage", shrinkage, 1e-6, 1)
+        require_range("kernels", kernels, 1, 256)
+        require_range("shrinkage", shrinkage, 1e-6, 1)
         self.shrinkage = shrinkage
         self.register_buffer("centre", torch.zeros(size))
         self.register_buffer("spread", torch.ones(size))
@@ -53,7 +56,7 @@ class Mixture(nn.Module):
 
     def kernel_scores(self, points: Tensor) -> Tensor:
         """[batch, size] -> log p(x, kernel | class) [batch, classes, kernels]."""
-        with torch.autocast(points.device.type, enabled=False):
+        with without_autocast(points.device):
             return self.log_weights + self._log_kernels((points - self.centre) / self.spread)
 
     def fit(
@@ -74,7 +77,7 @@ class Mixture(nn.Module):
         maximise = self._maximiser(standard)
         responsibilities = _k_means(standard, targets, kernels, seed)
         for _ in range(epochs):
-            with torch.autocast(device.type, enabled=False):
+            with without_autocast(device):
                 bound = self._maximisation(maximise, membership * responsibilities[:, None])
                 previous = responsibilities
                 if kernels > 1:
@@ -217,13 +220,19 @@ def log_gaussian(whitened: Tensor, deviations: Tensor) -> Tensor:
     return -(whitened.square().sum(-1) + whitened.shape[-1] * LOG_2PI) / 2 - deviations.log().sum(-1)
 
 
+def without_autocast(device: torch.device) -> torch.autocast:
+    """Scores are small differences of large sums, which half precision would round away."""
+    return torch.autocast(device.type if torch.amp.is_autocast_available(device.type) else "cpu", enabled=False)
+
+
 def stack(points: Sequence[Tensor] | Tensor) -> Tensor:
     """A float32 copy [points, size]. Unlike `torch.stack`, it does not first hold all the points that it reads."""
-    first = points[0]
-    stacked = torch.empty(len(points), first.numel(), device=first.device)
+    if isinstance(points, Tensor):
+        return points.flatten(1).to(torch.float32, copy=True)
+    stacked = np.empty((len(points), points[0].numel()), np.float32)
     for index in range(len(points)):
-        stacked[index] = points[index]
-    return stacked
+        stacked[index] = points[index].numpy()
+    return torch.from_numpy(stacked)
 
 
 def _k_means(points: Tensor, targets: Tensor, kernels: int, seed: int) -> Tensor:
@@ -239,6 +248,6 @@ def _k_means(points: Tensor, targets: Tensor, kernels: int, seed: int) -> Tensor
         members = points[targets == target].cpu().numpy()
         # With fewer distinct points than kernels, the spare kernels stay empty.
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            groups = KMeans(min(kernels, len(members)), n_init=1, random_state=seed).fit_predict(members)
+            groups = KMeans(min(kernels, len(members)), n_init=1, random_state=seed % 2**32).fit_predict(members)
         nearest[targets == target] = torch.from_numpy(groups).to(nearest)
     return nn.functional.one_hot(nearest, kernels).float()

@@ -7,8 +7,9 @@ from torch import Tensor, nn
 
 from emotion.errors import require
 from emotion.models.base import MODELS, Task
-from emotion.models.checks import require_number, require_whole
+from emotion.models.checks import require_range
 from emotion.models.frames import FrameClassifier
+from emotion.models.mixture import Priors
 
 
 class Perceptron(nn.Module):
@@ -22,11 +23,11 @@ class Perceptron(nn.Module):
         self, task: Task, units: int, epochs: int, learning_rate: float, momentum: float, batch_size: int
     ) -> None:
         super().__init__()
-        require_whole("units", units, 1, 10_000)
-        require_whole("epochs", epochs, 1)
-        require_number("learning_rate", learning_rate, 0)
-        require_number("momentum", momentum, 0, 1)
-        require_whole("batch_size", batch_size, 1)
+        require_range("units", units, 1, 10_000)
+        require_range("epochs", epochs, 1)
+        require_range("learning_rate", learning_rate, 0)
+        require_range("momentum", momentum, 0, 1)
+        require_range("batch_size", batch_size, 1)
         self.epochs, self.learning_rate, self.momentum, self.batch_size = epochs, learning_rate, momentum, batch_size
         self.register_buffer("hidden", torch.zeros(task.width + 1, units))
         self.register_buffer("output", torch.zeros(units + 1, task.classes))
@@ -84,7 +85,7 @@ class MLP(FrameClassifier):
         momentum: float = 0.2,
         batch_size: int = 128,
         frames: int = 15_000,
-        priors: str = "equal",
+        priors: Priors = "equal",
     ) -> None:
         super().__init__(task, frames, priors)
         self.perceptron = Perceptron(task, units, epochs, learning_rate, momentum, batch_size)

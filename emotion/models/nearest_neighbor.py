@@ -8,7 +8,7 @@ from torch.nn.functional import pad
 
 from emotion.models.base import MODELS, Task
 from emotion.models.frames import FrameClassifier
-from emotion.models.mixture import ABSENT
+from emotion.models.mixture import ABSENT, Priors
 
 
 @MODELS.register("nearest_neighbor")
@@ -19,7 +19,7 @@ class NearestNeighbor(FrameClassifier):
     #: Equally many rows for each class in turn. A row is a frame y and then −|y|²/2.
     stored: Tensor
 
-    def __init__(self, task: Task, *, frames: int = 30_000, priors: str = "equal") -> None:
+    def __init__(self, task: Task, *, frames: int = 30_000, priors: Priors = "equal") -> None:
         super().__init__(task, frames, priors)
         self.register_buffer("stored", torch.zeros(task.classes, task.width + 1))
 

@@ -2,6 +2,7 @@
 
 import math
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -34,14 +35,18 @@ class Scatter:
         of the points. By Woodbury's identity, M·Σ⁻¹ = C⁻¹·M·A⁻¹ and |Σ| = |C|·|A|, with C = I − M·A⁻¹·Mᵀ·P.
         """
         count, size = self.points.shape
-        responsibilities = responsibilities.to(self.dtype)
-        totals = responsibilities.sum(0)
+        totals = responsibilities.double().sum(0)
         averaging = responsibilities / totals.clamp(min=1e-10)
-        means = self._weighted_sums(averaging)
-        solved = self._weighted_sums(self._divide(averaging)) if self.is_dual else self._divide(means.T).T
-
-        means, solved = means.double(), solved.double()
-        correction = torch.eye(len(means)).to(means) - solved @ means.T * (1 - self.shrinkage) * totals / count
+        if self.is_dual:
+            duals = self._divide(averaging)
+            means, solved = self._weighted_sums(torch.cat([averaging, duals], dim=1)).chunk(2)
+            # Equal to the other branch's, but its subtraction from I loses no digits when the kernels lie far apart.
+            explained = averaging.T @ (averaging - self.shrinkage * duals)
+        else:
+            means = self._weighted_sums(averaging)
+            solved = self._divide(means.T).T
+            explained = solved @ means.T * (1 - self.shrinkage) / count
+        correction = torch.eye(len(means)).to(means) - explained * totals
         log_determinant = (
             2 * self.factor.diagonal().double().log().sum()
             + (size - len(self.factor)) * math.log(self.shrinkage)
@@ -50,20 +55,21 @@ class Scatter:
         return means, torch.linalg.solve(correction, solved), log_determinant
 
     def _weighted_sums(self, weights: Tensor) -> Tensor:
-        chunks = zip(weights.split(CHUNK), self.points.split(CHUNK), strict=True)
-        return torch.stack([some.T @ points.to(self.dtype) for some, points in chunks]).sum(0)
+        chunks = zip(weights.to(self.dtype).split(CHUNK), self.points.split(CHUNK), strict=True)
+        return torch.stack([some.T @ points.to(self.dtype) for some, points in chunks]).double().sum(0)
 
     def _divide(self, columns: Tensor) -> Tensor:
         # `cholesky_solve` would copy the factor.
-        halfway = torch.linalg.solve_triangular(self.factor, columns, upper=False)
-        return torch.linalg.solve_triangular(self.factor.T, halfway, upper=True)
+        halfway = torch.linalg.solve_triangular(self.factor, columns.to(self.dtype), upper=False)
+        return torch.linalg.solve_triangular(self.factor.T, halfway, upper=True).double()
 
 
 def _factor(rows: Tensor, scale: float, ridge: float, dtype: torch.dtype) -> Tensor:
     """The Cholesky factor of scale·rowsᵀ·rows + ridge·I, in the lower triangle."""
-    matrix = torch.zeros(rows.shape[1], rows.shape[1], dtype=dtype, device=rows.device).fill_diagonal_(ridge)
+    size = rows.shape[1]
     chunks = (chunk.to(dtype) for chunk in rows.split(CHUNK))
     if rows.is_cuda:
+        matrix = torch.eye(size, dtype=dtype, device=rows.device).mul_(ridge)
         for chunk in chunks:
             matrix.addmm_(chunk.T, chunk, alpha=scale)
         return torch.linalg.cholesky(matrix)
@@ -71,7 +77,8 @@ def _factor(rows: Tensor, scale: float, ridge: float, dtype: torch.dtype) -> Ten
     # PyTorch has no product that computes one triangle only, and no factorisation in place.
     from scipy import linalg
 
-    lower = matrix.numpy().T
+    lower = np.zeros((size, size), np.float64 if dtype == torch.float64 else np.float32, order="F")
+    np.fill_diagonal(lower, ridge)
     add_product = linalg.get_blas_funcs("syrk", [lower])
     for chunk in chunks:
         by_columns = chunk.stride(0) == 1

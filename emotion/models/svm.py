@@ -8,8 +8,9 @@ from torch import Tensor
 
 from emotion.errors import InputError, require
 from emotion.models.base import MODELS, Task
-from emotion.models.checks import require_number
+from emotion.models.checks import require_range
 from emotion.models.frames import FrameClassifier
+from emotion.models.mixture import Priors
 
 if TYPE_CHECKING:
     from sklearn.svm import NuSVC
@@ -34,12 +35,12 @@ class SVM(FrameClassifier):
         gamma: float = 0.1,
         tolerance: float = 1e-3,
         frames: int = 8_000,
-        priors: str = "equal",
+        priors: Priors = "equal",
     ) -> None:
         super().__init__(task, frames, priors)
-        require_number("nu", nu, 0.001, 0.999)
-        require_number("gamma", gamma, 1e-9)
-        require_number("tolerance", tolerance, 1e-9)
+        require_range("nu", nu, 0.001, 0.999)
+        require_range("gamma", gamma, 1e-9)
+        require_range("tolerance", tolerance, 1e-6)
         self.nu, self.gamma, self.tolerance = nu, gamma, tolerance
         self.register_buffer("pairs", torch.triu_indices(task.classes, task.classes, offset=1), persistent=False)
         self.register_buffer("vectors", torch.zeros(1, task.width))
