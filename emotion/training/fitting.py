@@ -7,10 +7,15 @@ from pathlib import Path
 from typing import Any
 
 import lightning
+import torch
 
+from emotion.errors import require
 from emotion.models import Model
 from emotion.models.base import Examples, SelfFittingModel
-from emotion.training.trainers import placed_trainer
+from emotion.models.lstm import LSTM
+from emotion.training.checkpoints import AtomicCheckpointIO, ThriftyCheckpoint
+from emotion.training.descent import DescentModule
+from emotion.training.trainers import chosen_device, make_trainer, placed_trainer
 
 
 @dataclass(frozen=True)
@@ -57,6 +62,31 @@ class SelfFittingModule(lightning.LightningModule):
 
 def fit(model: Model, job: Job) -> int | None:
     """Fit the model in place. Gradient training returns the number of epochs that it chose."""
+    if isinstance(model, LSTM):
+        return _descend(model, job)
     assert isinstance(model, SelfFittingModel)
     placed_trainer(job.trainer, max_epochs=1).fit(SelfFittingModule(model, job))
     return None
+
+
+def _descend(model: LSTM, job: Job) -> int:
+    scheduled = job.trainer["max_epochs"]
+    require(type(scheduled) is int and scheduled >= 1, "trainer.max_epochs must be a whole number of at least 1.")
+    device = chosen_device(job.trainer)
+    gpus = [device] if device.type == "cuda" else []
+    trainer = make_trainer(
+        job.trainer,
+        max_epochs=job.chosen_epochs or scheduled,
+        precision=job.trainer["precision"] or ("16-mixed" if gpus else "32-true"),
+        enable_checkpointing=True,
+        callbacks=[ThriftyCheckpoint(job.checkpoint)],
+        plugins=[AtomicCheckpointIO()],
+    )
+    module = DescentModule(model, job)
+    with torch.random.fork_rng(devices=gpus):
+        trainer.fit(module, ckpt_path=job.checkpoint if job.checkpoint.exists() else None, weights_only=True)
+    model.eval()
+    if not job.validation:
+        return len(module.history)
+    model.load_state_dict(module.selection.weights)
+    return module.selection.epochs

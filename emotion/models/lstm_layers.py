@@ -1,0 +1,64 @@
+"""The layers of the LSTM. Sequences stay padded, since packing them leaves cuDNN's and oneDNN's fast paths."""
+
+import torch
+from torch import Tensor, nn
+from torch.func import functional_call
+
+from emotion.ragged import zero_padding
+
+#: The outputs and the cell contents of one layer.
+State = tuple[Tensor, Tensor]
+
+
+def stack_frames(features: Tensor, frames: Tensor, count: int) -> tuple[Tensor, Tensor]:
+    """Join every `count` frames into one step. Zeros fill each item's last step."""
+    features = zero_padding(features, frames)
+    if count == 1:
+        return features, frames
+    steps = (features.shape[1] + count - 1) // count
+    filled = nn.functional.pad(features, (0, 0, 0, steps * count - features.shape[1]))
+    return filled.reshape(features.shape[0], steps, count * features.shape[2]), (frames + count - 1) // count
+
+
+class StandardCells(nn.Module):
+    """`nn.LSTM`, with forget gates that start open."""
+
+    def __init__(self, inputs: int, units: int) -> None:
+        super().__init__()
+        self.lstm = nn.LSTM(inputs, units, batch_first=True)
+        nn.init.ones_(self.lstm.get_parameter("bias_ih_l0")[units : 2 * units])
+
+    def forward(self, inputs: Tensor, state: State | None = None) -> tuple[Tensor, State]:
+        return self.lstm(inputs, state)
+
+
+class PaperCells(nn.Module):
+    """The cochlear paper's cell, with s(x) = 4σ(x) − 2 and each net input a = W·x + U·h + b:
+
+        c ← σ(gain·a_forget)·c + σ(gain·a_input)·s(a_cell)        h = σ(gain·a_output)·s(c)
+
+    Since s(x) = 2·tanh(x/2), `nn.LSTM` computes c/2 and h/2 once its gates' rows are multiplied by the gain, its cell
+    rows by ½ and U by 2. The parameters stay the paper's, and so do their gradients.
+    """
+
+    row_scales: Tensor
+
+    def __init__(self, inputs: int, units: int, gate_gain: float, bias_step: float) -> None:
+        super().__init__()
+        self.lstm = nn.LSTM(inputs, units, batch_first=True)
+        # PyTorch orders the rows: input gate, forget gate, cell, output gate.
+        scales = torch.tensor([gate_gain, gate_gain, 0.5, gate_gain])
+        self.register_buffer("row_scales", scales.repeat_interleave(units), persistent=False)
+        ladder = bias_step * torch.arange(1, units + 1)
+        with torch.no_grad():
+            self.lstm.get_parameter("bias_ih_l0").copy_(torch.cat([ladder, -ladder, 0 * ladder, ladder]))
+        # The paper has one bias where PyTorch has two.
+        self.lstm.get_parameter("bias_hh_l0").requires_grad_(False).zero_()
+
+    def forward(self, inputs: Tensor, state: State | None = None) -> tuple[Tensor, State]:
+        weights = dict(self.lstm.named_parameters())
+        weights["weight_ih_l0"] = weights["weight_ih_l0"] * self.row_scales[:, None]
+        weights["weight_hh_l0"] = weights["weight_hh_l0"] * (2 * self.row_scales[:, None])
+        weights["bias_ih_l0"] = weights["bias_ih_l0"] * self.row_scales
+        halves, state = functional_call(self.lstm, weights, (inputs, state))
+        return 2 * halves, state

@@ -1,0 +1,30 @@
+"""How an LSTM is to be trained."""
+
+from dataclasses import dataclass
+
+from emotion.models.checks import require_range
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """`conf/model/lstm.yaml` says what each setting means."""
+
+    learning_rate: float
+    weight_decay: float
+    batch_size: int
+    priors: str
+    label_smoothing: float
+    #: In frames.
+    crop: int | None
+    #: In frames.
+    truncation: int | None
+    offset_noise: float
+    scale_noise: float
+    column_dropout: float
+
+    def __post_init__(self) -> None:
+        require_range("batch_size", self.batch_size, 1)
+        for name in ("learning_rate", "weight_decay", "offset_noise", "scale_noise"):
+            require_range(name, getattr(self, name), 0)
+        for name in ("label_smoothing", "column_dropout"):
+            require_range(name, getattr(self, name), 0, 0.9)

@@ -1,0 +1,105 @@
+"""Gradient training of the LSTM."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import lightning
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import cross_entropy
+
+from emotion.errors import require
+from emotion.models.lstm import LSTM
+from emotion.models.lstm_layers import State
+from emotion.ragged import valid
+from emotion.training.distortion import Distortion
+from emotion.training.epochs import Batch, Epochs
+from emotion.training.scoring import utterance_scores
+from emotion.training.selection import Selection
+
+if TYPE_CHECKING:
+    from emotion.training.fitting import Job
+
+#: The part of the schedule over which the learning rate rises.
+WARM_UP = 0.1
+
+
+class DescentModule(lightning.LightningModule):
+    """AdamW on the weighted cross-entropy, with a learning rate that rises and then falls along a cosine to zero."""
+
+    def __init__(self, model: LSTM, job: "Job") -> None:
+        super().__init__()
+        self.model = model.train()
+        self.job = job
+        self.epochs = Epochs(job.training, model.recipe, job.seed)
+        self.selection = Selection()
+        #: The figures of each finished epoch.
+        self.history: list[dict[str, float]] = []
+        self._states: list[State] = []
+
+    def configure_optimizers(self) -> torch.optim.Optimizer:
+        recipe = self.model.recipe
+        return torch.optim.AdamW(self.parameters(), recipe.learning_rate, weight_decay=recipe.weight_decay, fused=True)
+
+    def train_dataloader(self) -> "_NextEpoch":
+        return _NextEpoch(self)
+
+    def on_train_epoch_start(self) -> None:
+        seed = int(np.random.SeedSequence([self.job.seed, len(self.history)]).generate_state(1)[0])
+        torch.default_generator.manual_seed(seed)
+        if self.device.type == "cuda":
+            torch.cuda.manual_seed(seed)
+        self._losses: list[Tensor] = []
+
+    def training_step(self, batch: Batch) -> Tensor:
+        recipe = self.model.recipe
+        progress = (len(self.history) + batch.progress) / self.job.trainer["max_epochs"]
+        for group in self.trainer.optimizers[0].param_groups:
+            group["lr"] = recipe.learning_rate * rate_factor(progress)
+        if not batch.continues:
+            self._states, self._distortion = [], Distortion.draw(batch.features, recipe)
+        loss = self._item_losses(self._distortion(batch.features), batch.frames, batch.targets) @ batch.shares
+        self._losses.append(loss.detach())
+        return loss
+
+    def on_train_epoch_end(self) -> None:
+        figures = {"loss": torch.stack(self._losses).mean().item()}
+        require(math.isfinite(figures["loss"]), "The LSTM diverged. Lower model.learning_rate.")
+        if validation := self.job.validation:
+            scores = utterance_scores(self.model, validation, self.device)
+            figures |= self.selection.consider(len(self.history) + 1, self.model.train(), scores, validation)
+        self.job.log(len(self.history), figures)
+        self.history.append(figures)
+
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        checkpoint |= {"history": self.history, "selection": vars(self.selection)}
+
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        self.history, self.selection = checkpoint["history"], Selection(**checkpoint["selection"])
+        for epoch, figures in enumerate(self.history):
+            self.job.log(epoch, figures)
+
+    def _item_losses(self, features: Tensor, frames: Tensor, targets: Tensor) -> Tensor:
+        smoothing = self.model.recipe.label_smoothing
+        if self.model.pooling != "answers":
+            return cross_entropy(self.model(features, frames), targets, reduction="none", label_smoothing=smoothing)
+        scores, steps, states = self.model.step_scores(features, frames, self._states)
+        self._states = [(outputs.detach(), cells.detach()) for outputs, cells in states]
+        each_step = targets[:, None].expand(scores.shape[:2])
+        losses = cross_entropy(scores.transpose(1, 2), each_step, reduction="none", label_smoothing=smoothing)
+        return (losses * valid(steps, losses.shape[1])).sum(1) / steps.clamp(min=1)
+
+
+@dataclass
+class _NextEpoch:
+    module: DescentModule
+
+    def __iter__(self) -> Iterator[Batch]:
+        return self.module.epochs.batches(len(self.module.history), pinned=self.module.device.type == "cuda")
+
+
+def rate_factor(progress: float) -> float:
+    return min(1, 0.1 + 0.9 * progress / WARM_UP) * (1 + math.cos(math.pi * progress)) / 2

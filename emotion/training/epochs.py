@@ -1,0 +1,100 @@
+"""The batches of gradient training. An epoch depends on nothing but the seed and its own number."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from emotion.data.batching import read_ahead
+from emotion.models.base import Examples
+from emotion.models.lstm_recipe import Recipe
+
+#: How many batches are drawn together and sorted by length, so that little of each is padding.
+POOLED_BATCHES = 8
+#: Batches that wait, pinned, for a GPU.
+PREFETCHED = 4
+
+
+class Batch(NamedTuple):
+    features: Tensor
+    frames: Tensor
+    targets: Tensor
+    #: Each item's weight, divided by that of the whole batch.
+    shares: Tensor
+    #: The part of the epoch that lies before this batch.
+    progress: float
+    #: Whether these frames follow those of the batch before, as in truncated back-propagation.
+    continues: bool
+
+
+class Draw(NamedTuple):
+    """A batch that has not been read yet: a stretch of each of some sequences."""
+
+    sequences: np.ndarray
+    starts: np.ndarray
+    frames: np.ndarray
+    progress: float
+
+
+class Epochs:
+    """An epoch shows each utterance once: a random crop of one of its parts or copies, the longer ones more often."""
+
+    def __init__(self, examples: Examples, recipe: Recipe, seed: int) -> None:
+        self.examples = examples
+        self.recipe = recipe
+        self.seed = seed
+        self._width = examples.sequences[0].shape[1]
+        self._weights = class_weights(examples, recipe.priors)[examples.targets]
+
+    def batches(self, epoch: int, pinned: bool = False) -> Iterator[Batch]:
+        draws = self._draws(np.random.default_rng([self.seed, epoch]))
+        if pinned:
+            reads = read_ahead(lambda draw: [*map(_pinned, self._read(draw))], draws, PREFETCHED)
+        else:
+            reads = map(self._read, draws)
+        for batches in reads:
+            yield from batches
+
+    def _draws(self, random: np.random.Generator) -> list[Draw]:
+        lengths, owners = self.examples.lengths.numpy(), self.examples.owners.numpy()
+        # Of exponential waiting times, each is the shortest with a probability in proportion to its rate.
+        arrivals = np.argsort(random.exponential(1 / lengths))
+        chosen = random.permutation(arrivals[np.unique(owners[arrivals], return_index=True)[1]])
+        frames = np.minimum(lengths, self.recipe.crop or lengths)
+        starts = random.integers(lengths - frames + 1)
+        groups = np.array_split(chosen, -(-len(chosen) // self.recipe.batch_size))
+        for first in range(0, len(groups), POOLED_BATCHES):
+            pooled = groups[first : first + POOLED_BATCHES]
+            pool = np.concatenate(pooled)
+            groups[first : first + POOLED_BATCHES] = np.array_split(
+                pool[np.argsort(frames[pool], kind="stable")], len(pooled)
+            )
+        shuffled = [groups[index] for index in random.permutation(len(groups))]
+        return [Draw(group, starts[group], frames[group], place / len(groups)) for place, group in enumerate(shuffled)]
+
+    def _read(self, draw: Draw) -> list[Batch]:
+        """One batch or, with truncation, its successive pieces."""
+        features = np.zeros((len(draw.sequences), draw.frames.max(), self._width), np.float32)
+        for row, index, start, frames in zip(features, draw.sequences, draw.starts, draw.frames, strict=True):
+            row[:frames] = self.examples.sequences[index].numpy()[start : start + frames]
+        weights, targets = self._weights[draw.sequences], self.examples.targets[draw.sequences]
+        shares, frames = weights / weights.sum(), torch.from_numpy(draw.frames)
+        size = self.recipe.truncation or features.shape[1]
+        return [
+            Batch(piece, (frames - number * size).clamp(0, size), targets, shares, draw.progress, number > 0)
+            for number, piece in enumerate(torch.from_numpy(features).split(size, dim=1))
+        ]
+
+
+def class_weights(examples: Examples, priors: str) -> Tensor:
+    """With equal priors, the weights under which each class's utterances add up to the same."""
+    targets = examples.targets[np.unique(examples.owners.numpy(), return_index=True)[1]]
+    counts = torch.bincount(targets).clamp(min=1)
+    return 1 / counts if priors == "equal" else torch.ones(len(counts))
+
+
+def _pinned(batch: Batch) -> Batch:
+    tensors = {name: value for name, value in batch._asdict().items() if isinstance(value, Tensor)}
+    return batch._replace(**{name: value.contiguous().pin_memory() for name, value in tensors.items()})
