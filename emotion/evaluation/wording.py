@@ -34,7 +34,7 @@ def counted(count: int, noun: str) -> str:
 
 def flattened(settings: Mapping[str, Any], prefix: str = "") -> dict[str, str]:
     """Nested settings as the dotted names and the values that a command line would have."""
-    flat = {}
+    flat: dict[str, str] = {}
     for name, value in settings.items():
         if isinstance(value, Mapping):
             flat |= flattened(value, f"{prefix}{name}.")
