@@ -1,0 +1,51 @@
+import json
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+import emotion
+from tests.training.runs import predictions, probabilities
+
+
+@pytest.fixture
+def evaluate(command, trained, cache_dir, tmp_path):
+    def run(*overrides):
+        done = command("evaluate", trained.model_path, f"cache_dir={cache_dir}", "hydra.run.dir=run", *overrides)
+        assert done.status == 0, done.err
+        return SimpleNamespace(
+            out=done.out, folder=tmp_path / "run", metrics=json.loads((tmp_path / "run/metrics.json").read_text())
+        )
+
+    return run
+
+
+OTHER_VOICES = ["data.seed=5", "data.speakers=2", "data.clips=2"]
+
+
+def test_it_gives_what_predict_gives(evaluate, trained):
+    run = evaluate(*OTHER_VOICES)
+    assert run.metrics["is_test"]
+    recognizer, rows = emotion.load(trained.model_path), predictions(run)
+    expected = [list(recognizer.predict(row["path"]).probabilities.values()) for row in rows]
+    np.testing.assert_allclose(probabilities(rows), expected, atol=1e-3)
+
+
+def test_it_scores_the_shared_labels_and_names_the_others(evaluate):
+    run = evaluate(*OTHER_VOICES, "data.merge={joy:[happiness]}")
+    assert run.metrics["labels"] == ["anger", "neutral", "sadness"]
+    assert len(predictions(run)) == 12
+    assert "only the model knows them: happiness" in run.out
+    assert "only the data have them: joy" in run.out
+
+
+def test_training_audio_is_not_passed_off_as_a_test(evaluate, own_voices):
+    run = evaluate("data=folder", f"data.path={own_voices}")
+    assert not run.metrics["is_test"]
+    assert "36 of these 36 utterances were in the model's training data" in run.out
+    assert "UAR (not a test)" in run.out
+
+
+def test_the_model_must_be_named(command):
+    assert "Name the model first" in command("evaluate", "data=demo").err
+    assert "no model file" in command("evaluate", "nothing.safetensors").err

@@ -1,0 +1,112 @@
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import soundfile
+
+from tests.training.runs import listing, table
+
+
+def test_the_demo_prints_a_summary_and_nothing_else(tmp_path):
+    done = subprocess.run(
+        [sys.executable, "-m", "emotion", "train", "cache_dir=cache"], cwd=tmp_path, capture_output=True, text=True
+    )
+    assert (done.returncode, done.stderr) == (0, "")
+    (folder,) = (tmp_path / "outputs").iterdir()
+    metrics = json.loads((folder / "metrics.json").read_text())
+    assert 0.6 < metrics["uar"] < 1
+    assert metrics["synthetic"]
+    assert f"UAR {100 * metrics['uar']:.1f}% on demo (synthetic)" in done.stdout
+    assert "synthetic" in (folder / "report.html").read_text()
+    assert str(folder) in done.stdout
+    assert len(done.stdout.splitlines()) < 18
+
+
+def test_help_imports_nothing_heavy():
+    script = "import sys\nfrom emotion.cli import main\ntry: main()\nfinally: print('torch' in sys.modules)"
+    for words in (["--help"], ["train", "--help"], ["train", "sed=1"]):
+        done = subprocess.run([sys.executable, "-c", script, *words], capture_output=True, text=True)
+        assert done.stdout.endswith("False\n")
+
+
+@pytest.mark.parametrize(
+    ("override", "message"),
+    [
+        ("sed=1", "no setting 'sed'"),
+        ("+sed=1", "no setting 'sed'"),
+        ("model.unit=3", "no setting 'model.unit'"),
+        ("+model.unit=3", "no setting 'unit'"),
+        ("+trainer.max_epoch=3", "max_epoch"),
+        ("model=lsmt", "lstm"),
+        ("seed=one", "seed"),
+        ("seed=-1", "seed"),
+        ("model.units=many", "units"),
+        ("augment.speeds=[0]", "augment.speeds"),
+        ("data.path=recordings", "data=folder"),
+        ("data.speakers=1", "protocol=kfold"),
+        ("protocol=given", "`split` column"),
+        ("frontend=precomputed", ".npy"),
+        ("two words", "KEY=VALUE"),
+    ],
+)
+def test_a_mistake_gets_a_message_and_leaves_nothing(override, message, command, cache_dir, tmp_path):
+    done = command("train", f"cache_dir={cache_dir}", override)
+    assert done.status == 1
+    assert done.err.startswith("error: ")
+    assert message in done.err
+    assert not list(tmp_path.glob("outputs/*"))
+
+
+def test_paths_are_taken_as_typed(command, own_voices, cache_dir):
+    odd = own_voices.rename(own_voices.with_name("lr=0.1, it's (情感) [1]"))
+    done = command("train", "data=folder", f"data.path={odd}", f"cache_dir={cache_dir}", "hydra.run.dir=结果, a=b")
+    assert done.status == 0, done.err
+    assert (odd.parent / "结果, a=b" / "metrics.json").exists()
+
+
+@pytest.fixture
+def faulty(voices, tmp_path):
+    """A table with good rows, then bad ones, and the cause of each bad one."""
+    whole = listing(voices)[0][0].read_bytes()
+    (tmp_path / "pointer.wav").write_text("version https://git-lfs.github.com/spec/v1\n")
+    (tmp_path / "empty.wav").touch()
+    (tmp_path / "cut.wav").write_bytes(whole[:5000])
+    clips = {"none": [], "one": [0.5], "short": np.sin(np.arange(399)), "zeros": np.zeros(9000), "nan": [np.nan] * 999}
+    for name, samples in (clips | {"offset": np.full(9000, 0.1)}).items():
+        soundfile.write(tmp_path / f"{name}.wav", samples, 16000, "FLOAT")
+    soundfile.write(tmp_path / "long.wav", np.sin(np.arange(301_000)), 1000)
+    causes = {"missing": "missing", "pointer": "Git LFS", "empty": "empty", "cut": "cut off", "nan": "NaN"}
+    causes |= dict.fromkeys(["none", "one", "short"], "shortest usable length is 400")
+    causes |= {"zeros": "silent", "offset": "silent", "long": "limit of 300 s"}
+    rows = [*listing(voices), *([f"{name}.wav", "anger", "s01"] for name in causes)]
+    return table(tmp_path / "table.csv", rows), causes
+
+
+@pytest.mark.parametrize("verb", ["train", "check"])
+def test_every_bad_file_is_listed_at_once(verb, faulty, command, cache_dir, tmp_path):
+    data, causes = faulty
+    done = command(verb, *data, f"cache_dir={cache_dir}")
+    assert done.status == 1
+    for row, (line, (name, cause)) in enumerate(zip(done.err.splitlines()[1:-1], causes.items(), strict=True), 38):
+        assert line.startswith(f"  row {row}: {tmp_path / name}.wav ")
+        assert cause in line.partition(".wav ")[2]
+    assert not list(tmp_path.glob("outputs/*"))
+
+
+def test_skipped_files_are_recorded_and_change_nothing_else(faulty, train, trained):
+    data, causes = faulty
+    metrics = train(*data, "skip_bad_files=true").metrics
+    assert [skipped["row"] for skipped in metrics["skipped"]] == list(range(38, 38 + len(causes)))
+    assert metrics["confusion"] == trained.metrics["confusion"]
+
+
+def test_check_counts_by_class_and_speaker(command, own_voices, cache_dir):
+    for speaker in own_voices.iterdir():
+        (speaker / "anger").rename(speaker / "[red]")
+    done = command("check", "data=folder", f"data.path={own_voices}", f"cache_dir={cache_dir}")
+    assert done.status == 0
+    counts = {words[0]: words[1] for words in map(str.split, done.out.splitlines()) if len(words) == 5}
+    assert (counts["[red]"], counts["s02"]) == ("9", "12")
+    assert "3 folds, one speaker left out" in done.out

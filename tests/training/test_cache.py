@@ -1,0 +1,95 @@
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+import torch
+
+from emotion.data import audit
+from emotion.data.manifest import Utterance
+from emotion.data.reading import Clip
+from emotion.pipeline.pipeline import Pipeline
+from emotion.training.cache import Cache, Encoded
+from tests.training.runs import listing, predictions, probabilities, table
+
+
+@pytest.fixture
+def decoded(monkeypatch):
+    """The paths that are decoded from now on."""
+    paths, read = [], audit.read_utterance
+    monkeypatch.setattr(audit, "read_utterance", lambda each, frontend: paths.append(each.path) or read(each, frontend))
+    return paths
+
+
+def by_path(run):
+    return probabilities(sorted(predictions(run), key=lambda row: row["path"]))
+
+
+def test_only_what_shapes_an_encoding_repeats_the_work(train, trained, decoded):
+    train("model.shrinkage=0.3", "model.kernels=2", "protocol=kfold", "protocol.folds=2")
+    assert not decoded
+    for change in ("model.leak_rates=[0.5]", "seed=77", "prepare.level=false", "augment.speeds=[0.77]"):
+        train(change)
+        assert len(decoded) == 36, change
+        decoded.clear()
+
+
+def test_features_follow_their_files_through_a_shuffle_and_an_edit(train, trained, own_voices, tmp_path, decoded):
+    rows = listing(own_voices)
+    shuffled = table(tmp_path / "table.csv", [rows[index] for index in np.random.default_rng(0).permutation(36)])
+    np.testing.assert_allclose(by_path(train(*shuffled)), by_path(trained), atol=1e-3)
+    assert not decoded
+
+    edited = rows[0][0]
+    content = edited.read_bytes()
+    edited.write_bytes(content[:44] + bytes(4000) + content[4044:])
+    warm = train(*shuffled)
+    assert decoded == [edited]
+    np.testing.assert_allclose(by_path(warm), by_path(train(*shuffled, "cache_gigabytes=0")), atol=1e-3)
+    assert np.abs(by_path(warm) - by_path(trained)).max() > 1e-3
+
+
+def test_damaged_entries_are_encoded_again(train, trained, cache_dir, tmp_path, decoded):
+    shutil.copytree(cache_dir / "encoded", tmp_path / "encoded")
+    for entry in tmp_path.glob("encoded/*/*"):
+        entry.write_bytes(entry.read_bytes()[:-9])
+    assert predictions(train(f"cache_dir={tmp_path}")) == predictions(trained)
+    assert len(decoded) == 36
+
+
+def caches(folder, gigabytes):
+    pipeline = Pipeline(labels=["a", "b"], frontend={"kind": "rasta_plp", "sample_rate": 16000}, model={"kind": "mlp"})
+    return (Cache(folder, gigabytes, pipeline, []) for _ in range(99))
+
+
+def filled(value):
+    return Encoded([torch.full((25, 100), float(value))], 1, False, Clip(1.0, "digest"))
+
+
+def test_the_entries_used_longest_ago_go_when_the_limit_is_passed(voices, tmp_path):
+    utterances = [Utterance(path) for path, _, _ in listing(voices)[:4]]
+    opened = caches(tmp_path, 35_000 / 1e9)
+    for number, utterance in enumerate(utterances):
+        cache = next(opened)
+        cache.put(utterance, filled(number))
+        cache.get(utterances[0])
+        cache.close()
+    assert [cache.get(utterance) is not None for utterance in utterances] == [True, False, True, True]
+
+
+def test_writers_readers_and_evictors_can_share_a_cache(voices, tmp_path):
+    utterances = [Utterance(path) for path, _, _ in listing(voices)]
+
+    def work(cache):
+        found = []
+        for number, utterance in enumerate(utterances * 3):
+            cache.put(utterance, filled(number % 36))
+            found.append((number % 36, cache.get(utterance)))
+            cache.close()
+        return found
+
+    opened = caches(tmp_path, 200_000 / 1e9)
+    with ThreadPoolExecutor(3) as pool:
+        found = [pair for pairs in pool.map(work, [next(opened) for _ in range(3)]) for pair in pairs if pair[1]]
+    assert found
+    assert all((encoded.sequences[0] == number).all() for number, encoded in found)
