@@ -30,6 +30,8 @@ _OPTIONS = {
     # Otherwise most of a WAV file's time goes into looking for compressed audio disguised as PCM.
     "max_probe_packets": "0",
 }
+#: FFmpeg would study some seconds of sound before giving any, which delays a pipe and is wasted on WAV and FLAC.
+_NO_READING_AHEAD = {"analyzeduration": "1"}
 _FORMATS_OF_EXACT_LENGTH = {"aiff", "flac", "nistsphere"}
 #: A seek finds an exact sample in these, and in plain PCM. Anything else is decoded from its beginning.
 _FORMATS_OF_EXACT_SEEKS = {"flac", "matroska", "mov", "mp3", "ogg"}
@@ -107,12 +109,15 @@ def _opened(source: str | Path | BinaryIO) -> Iterator[InputContainer]:
     try:
         with ExitStack() as stack:
             file: Any = stack.enter_context(Path(source).open("rb")) if isinstance(source, str | Path) else source
+            format = None
             if file.seekable():
-                _check_header(file)
+                format = _check_header(file)
             else:
                 # `read` would wait on a pipe until FFmpeg's whole buffer is full.
                 file = SimpleNamespace(read=getattr(file, "read1", file.read))
-            container = stack.enter_context(av.open(file, "r", container_options=_OPTIONS, metadata_errors="replace"))
+            options = _OPTIONS if not format and hasattr(file, "seek") else _OPTIONS | _NO_READING_AHEAD
+            container = av.open(file, "r", format, container_options=options, metadata_errors="replace")
+            stack.enter_context(container)
             if not container.streams.audio:
                 raise Fault("has no sound track")
             decoder = container.streams.audio[0].codec_context
@@ -132,8 +137,8 @@ def _opened(source: str | Path | BinaryIO) -> Iterator[InputContainer]:
         raise AudioError(name, f"cannot be read ({error.strerror})") from None
 
 
-def _check_header(file: BinaryIO) -> None:
-    """Find the faults that FFmpeg names badly or passes over."""
+def _check_header(file: BinaryIO) -> str | None:
+    """Find the faults that FFmpeg names badly or passes over, and the format if it is WAV or FLAC."""
     origin = file.tell()
     head = file.read(24)
     size = file.seek(0, os.SEEK_END)
@@ -141,7 +146,8 @@ def _check_header(file: BinaryIO) -> None:
         raise Fault("an empty file")
     if head.startswith(b"version https://git-lfs"):
         raise Fault("a Git LFS pointer, not the audio: run `git lfs pull`")
-    if head[:4] == b"RIFF" and head[8:12] == b"WAVE":
+    format = "wav" if head[:4] + head[8:12] == b"RIFFWAVE" else "flac" if head[:4] == b"fLaC" else None
+    if format == "wav":
         file.seek(origin + 12)
         while len(chunk := file.read(8)) == 8 and any(chunk):
             length = int.from_bytes(chunk[4:], "little")
@@ -151,6 +157,7 @@ def _check_header(file: BinaryIO) -> None:
                 break
             file.seek(length + length % 2, os.SEEK_CUR)
     file.seek(origin)
+    return format
 
 
 def _frames(container: InputContainer) -> Iterator[av.AudioFrame]:

@@ -15,7 +15,8 @@ _INVISIBLE = dict.fromkeys(map(ord, "\u00ad\u200b\u200e\u200f\u2060\ufeff"))
 @functools.lru_cache(maxsize=4096)
 def uniform(name: str) -> str:
     """The one spelling of names that differ only in letter case, spacing or Unicode form."""
-    return " ".join(unicodedata.normalize("NFKC", name).translate(_INVISIBLE).lower().split())
+    lower = unicodedata.normalize("NFKC", name).translate(_INVISIBLE).lower()
+    return " ".join(unicodedata.normalize("NFC", lower).split())
 
 
 def listing(names: Collection[object], most: int = 12) -> str:

@@ -14,5 +14,8 @@ SOURCES: Registry[Manifest] = Registry("data source", __name__)
 def load_manifest(settings: Mapping[str, Any], cache_dir: Path) -> Manifest:
     """The utterances that a `data` config describes, with absolute paths and uniform labels and speakers."""
     source = dict(settings)
+    if isinstance(source.get("path"), int | Path):
+        # The command line reads a folder named 2024 as a number.
+        source["path"] = str(source["path"])
     selection = {name: source.pop(name, None) for name in ("keep", "drop", "merge")}
     return relabel(SOURCES.build(source, cache_dir=Path(cache_dir).expanduser().absolute()), **selection)

@@ -41,11 +41,9 @@ def demo(
         "data.path does not apply to the generated demo corpus. Say what the path holds: data=folder for a folder of "
         "recordings, data=table for a table, or a corpus such as data=emodb.",
     )
-    for name, value, least in (("speakers", speakers, 1), ("clips", clips, 1), ("seed", seed, 0)):
-        require(
-            type(value) is int and value >= least, f"data.{name} must be a whole number from {least}, not {value!r}."
-        )
-    require(type(seconds) in (int, float) and 0.1 <= seconds <= 60, f"data.seconds must be 0.1 to 60, not {seconds!r}.")
+    require(speakers > 0 and clips > 0, "data.speakers and data.clips must be at least 1.")
+    require(seed >= 0, f"data.seed must not be negative, but is {seed}.")
+    require(0.1 <= seconds <= 60, f"data.seconds must be from 0.1 to 60, not {seconds}.")
     require(speakers * len(EMOTIONS) * clips <= MOST_CLIPS, f"The demo corpus can have at most {MOST_CLIPS:,} clips.")
 
     takes = {

@@ -62,7 +62,7 @@ class Archive:
                 downloader = pooch.HTTPDownloader(progressbar=_Bar(progress), chunk_size=1 << 16, timeout=30)
                 return Path(pooch.retrieve(self.url, self.checksum, "archive.zip", folder, downloader=downloader))
         except requests.RequestException as error:
-            cause = "no connection" if error.response is None else f"HTTP status {error.response.status_code}"
+            cause = "the connection failed" if error.response is None else f"HTTP status {error.response.status_code}"
             raise InputError(f"{self.name} could not be downloaded ({cause}). Try again. {by_hand}") from error
         except ValueError as error:
             raise InputError(f"The download of {self.name} has the wrong checksum. Try again. {by_hand}") from error

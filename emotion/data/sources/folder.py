@@ -37,7 +37,7 @@ def folder(
         split = SPLITS.get(uniform(named.get("split", "")))
         require(split or "split" not in named, f"{file} is not in a folder named train, validation or test.")
         utterances.append(Utterance(file, named.get("label"), named.get("speaker"), split))
-    return Manifest(str(name or root.resolve().name), tuple(utterances))
+    return Manifest(name or root.resolve().name, tuple(utterances))
 
 
 def _without_nested_copies(places: dict[Folders, Path]) -> dict[Folders, Path]:
@@ -74,7 +74,7 @@ def _usual_layout(places: dict[Folders, Path], root: Path) -> list[str]:
 
 
 def _parsed_layout(layout: str) -> list[str]:
-    roles = [] if layout == "none" else str(layout).strip("/").split("/")
+    roles = [] if layout == "none" else layout.strip("/").split("/")
     require(
         all(role == IGNORED or (role in ROLES and roles.count(role) == 1) for role in roles),
         f"data.layout joins {', '.join(ROLES)} and {IGNORED} with slashes, as in label/speaker, not {layout!r}.",

@@ -6,7 +6,6 @@ from pathlib import Path
 from emotion.data.manifest import Manifest, Utterance
 from emotion.data.sources import SOURCES
 from emotion.data.sources.locations import corpus_folder, require_found
-from emotion.errors import require
 from emotion.folders import files_under
 
 ORIGIN = "IEMOCAP is available from the SAIL laboratory of the University of Southern California, on application."
@@ -30,7 +29,6 @@ _TURN = re.compile(
 
 @SOURCES.register("iemocap")
 def iemocap(cache_dir: Path, path: str | None = None, four_classes: bool = True) -> Manifest:
-    require(isinstance(four_classes, bool), f"data.four_classes must be true or false, not {four_classes!r}.")
     emotions = FOUR_CLASSES if four_classes else ALL_CLASSES
     texts = files_under(corpus_folder(path, "IEMOCAP", ORIGIN), {".txt"})
     evaluations = [file for file in texts if file.parent.name.lower() == "emoevaluation"]

@@ -23,7 +23,7 @@ def _foreign_prefix(names: list[str], folder: Path) -> str:
 
     One prefix is taken off them all. Matching each by its own ending could give two rows the same file.
     """
-    shared = os.path.commonprefix([name.split("/")[:-1] for name in names])
+    shared = os.path.commonprefix([name.split("/")[:-1] for name in names])  # noqa: RUF071 (lists of folders)
     sample = names[:: len(names) // 20 + 1]
     for depth in range(1, len(shared) + 1):
         prefix = "/".join(shared[:depth]) + "/"

@@ -4,21 +4,21 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from emotion.errors import require
+from emotion.errors import InputError, require
 
 _LOSSLESS = {".wav", ".flac", ".sph"}
 
 
-def located(path: object, if_absent: str) -> Path:
-    """`data.path` as an absolute path that exists. YAML reads a folder named 2024 as a number."""
-    require(path not in (None, ""), if_absent)
-    require(isinstance(path, str | int | Path), f"data.path must be one path, not {path!r}.")
-    location = Path(str(path)).expanduser().absolute()
+def located(path: str | None, if_absent: str) -> Path:
+    """`data.path` as an absolute path that exists."""
+    if not path:
+        raise InputError(if_absent)
+    location = Path(path).expanduser().absolute()
     require(location.exists(), f"data.path names {location}, which does not exist.")
     return location
 
 
-def corpus_folder(path: object, corpus: str, origin: str = "") -> Path:
+def corpus_folder(path: str | None, corpus: str, origin: str = "") -> Path:
     folder = located(path, f"{origin} Give the folder of {corpus} as data.path=FOLDER.".strip())
     require(folder.is_dir(), f"data.path must be the unpacked folder of {corpus}, but {folder} is a file.")
     return folder

@@ -106,7 +106,7 @@ def _text(path: Path, content: bytes, encoding: str | None) -> str:
         text = str(fit)
     else:
         try:
-            text = content.decode(str(encoding))
+            text = content.decode(encoding)
         except (LookupError, UnicodeError) as error:
             raise InputError(f"{path} cannot be read as {encoding}. {advice}") from error
     require("\0" not in text, f"{path} holds NUL bytes, so it is not a text table. {advice}")

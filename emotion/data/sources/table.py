@@ -39,7 +39,7 @@ def table(
 ) -> Manifest:
     file = located(path, "Give the table as data.path=FILE.")
     require(file.is_file(), f"{file} is not a file. For a folder of recordings use data=folder.")
-    folder = file.parent if root is None else Path(str(root)).expanduser().absolute()
+    folder = file.parent if root is None else Path(root).expanduser().absolute()
     require(folder.is_dir(), f"data.root names {folder}, which is not a folder.")
 
     faults: Faults = defaultdict(list)

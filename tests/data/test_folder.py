@@ -1,0 +1,74 @@
+import shutil
+
+import pytest
+
+from emotion.data.sources import load_manifest
+from emotion.errors import InputError
+from tests.data.trees import tree
+
+
+def read(root, **settings):
+    utterances = load_manifest({"kind": "folder", "path": str(root), **settings}, root).utterances
+    return [(utterance.label, utterance.speaker, utterance.split) for utterance in utterances]
+
+
+@pytest.mark.parametrize(
+    ("names", "layout", "expected"),
+    [
+        (["03/Anger/1.wav", "3/anger /1.MP3"], None, [("anger", "03", None), ("anger", "3", None)]),
+        (["jazz/1.ogg", "jazz/._1.ogg", "jazz/1.npy", "notes.txt"], None, [("jazz", None, None)]),
+        (["up/1.npy"], None, [("up", None, None)]),
+        (["1.wav"], None, [(None, None, None)]),
+        (["export/wav/a/sad/1.wav", "__MACOSX/export/1.wav"], None, [("sad", "a", None)]),
+        (["Test/sad/1.wav", "Train/sad/1.wav"], None, [("sad", None, "test"), ("sad", None, "train")]),
+        (["dev/a/sad/1.wav"], None, [("sad", "a", "validation")]),
+        (["sad/a/1.wav", "sad/b/monday/1.wav"], "label/speaker", [("sad", "a", None), ("sad", "b", None)]),
+        (["monday/a/1.wav"], "_/speaker", [(None, "a", None)]),
+        (["1.wav", "a/2.wav"], "none", [(None, None, None)] * 2),
+    ],
+)
+def test_layouts(tmp_path, names, layout, expected):
+    assert read(tree(tmp_path, names), layout=layout) == expected
+
+
+def test_a_copy_inside_itself_is_left_out(tmp_path):
+    root = tree(tmp_path / "root", ["a/sad/1.wav", "b/calm/1.wav"])
+    shutil.copytree(root, tmp_path / "copy").rename(root / "copy")
+    assert read(root) == [("sad", "a", None), ("calm", "b", None)]
+
+
+@pytest.mark.parametrize(
+    ("names", "layout", "message"),
+    [
+        (["notes.txt"], None, "no recordings"),
+        (["sad/1.wav", "a/sad/1.wav"], None, "different depths: a/sad/1.wav, sad/1.wav"),
+        (["x/a/sad/1.wav", "y/a/sad/1.wav"], None, r"too deep.*data\.layout"),
+        (["sad/1.wav"], "label/speaker", "not in folders label/speaker/: sad/1.wav"),
+        (["sad/1.wav"], "split", "train, validation or test"),
+        (["sad/1.wav"], "emotion", r"data\.layout joins"),
+    ],
+)
+def test_unclear_layouts_are_refused(tmp_path, names, layout, message):
+    with pytest.raises(InputError, match=message):
+        read(tree(tmp_path, names), layout=layout)
+
+
+def test_paths_become_absolute(tmp_path, monkeypatch):
+    monkeypatch.chdir(tree(tmp_path, ["2024/sad/1.wav"]))
+    manifest = load_manifest({"kind": "folder", "path": 2024}, tmp_path)
+    assert (manifest.name, manifest.utterances[0].path) == ("2024", tmp_path / "2024/sad/1.wav")
+
+
+@pytest.mark.parametrize(
+    ("kind", "path", "message"),
+    [
+        ("folder", "a.csv", "data=table"),
+        ("table", ".", "data=folder"),
+        ("folder", "absent", "does not exist"),
+        ("folder", ["a", "b"], "cannot take"),
+    ],
+)
+def test_the_wrong_sort_of_path(tmp_path, monkeypatch, kind, path, message):
+    monkeypatch.chdir(tree(tmp_path, ["a.csv"]))
+    with pytest.raises(InputError, match=message):
+        load_manifest({"kind": kind, "path": path}, tmp_path)

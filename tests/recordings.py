@@ -1,0 +1,29 @@
+"""Writes sound in the containers and codecs that users have."""
+
+import av
+import numpy as np
+
+
+def melody(seconds, rate):
+    """Two gliding tones, so that no two moments sound alike."""
+    time = np.arange(round(seconds * rate)) / rate
+    return (
+        0.3 * np.sin(2 * np.pi * (200 + 40 * time) * time) + 0.2 * np.sin(2 * np.pi * (1500 - 30 * time) * time)
+    ).astype(np.float32)
+
+
+def encode(path, samples, rate, codec, video=None):
+    """Mono samples, or none, in the container that the suffix names, beside a picture if `video` names a codec."""
+    with av.open(str(path), "w") as container:
+        picture = video and container.add_stream(video, rate=25, width=32, height=32)
+        # AAC's noise substitution would make a decoder's output depend on where it began.
+        sound = codec and container.add_stream(codec, rate, {"aac_pns": "0"}, layout="mono")
+        for _ in range(round(25 * len(samples) / rate) if video else 0):
+            container.mux(picture.encode(av.VideoFrame.from_ndarray(np.zeros((32, 32, 3), np.uint8))))
+        if video:
+            container.mux(picture.encode(None))
+        if codec:
+            frame = av.AudioFrame.from_ndarray(samples[None], "flt", "mono")
+            frame.sample_rate, frame.pts = rate, 0
+            container.mux(sound.encode(frame) + sound.encode(None))
+    return path
