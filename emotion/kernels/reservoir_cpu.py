@@ -16,7 +16,7 @@ from emotion.kernels.reservoir_vectors import LANES, clip, load, spread, store, 
 from emotion.kernels.reservoir_weights import Weights
 from emotion.kernels.threads import run_in_threads
 
-#: Runs that advance in step. One's arithmetic fills another's waits, and they share a tile's weights in the cache.
+#: Runs that advance in step, so that one's arithmetic fills another's waits.
 GROUP = 4
 #: The multiplications that repay starting a thread.
 JOB_SIZE = 30_000_000
@@ -35,22 +35,35 @@ def encode(features: Tensor, frames: Tensor, weights: Weights, washout: int, las
     sequences, lengths, columns, inputs, offsets, diagonals, biases, starts, leak_rates, backward = (
         tensor.contiguous().numpy() for tensor in (features, frames, *weights)
     )
-    tiles = _tile(biases, inputs, diagonals)
+    tiles = _tile(biases, diagonals, inputs)
     offsets = offsets % units  # They may come from a file, and the loop checks no bounds.
     codes = np.empty((batch, reservoirs, units if last else 2 * units), np.float32)
+    runs = _schedule((-lengths).argsort(), reservoirs)
     arguments = lengths, sequences, tiles, columns, offsets, starts, leak_rates, backward, washout, last, codes
 
-    runs = batch * reservoirs
-    jobs = max(1, min(sum(counts) * tiles.size // JOB_SIZE, math.ceil(runs / GROUP), 4 * torch.get_num_threads()))
-    run_in_threads(lambda job: _encode_runs(runs * job // jobs, runs * (job + 1) // jobs, *arguments), range(jobs))
+    groups = math.ceil(len(runs) / GROUP)
+    jobs = max(1, min(sum(counts) * tiles.size // JOB_SIZE, groups, 4 * torch.get_num_threads()))
+    run_in_threads(lambda job: _encode_groups(job, jobs, runs, *arguments), range(jobs))
     return torch.from_numpy(codes)
 
 
 @numba.njit(cache=True, nogil=True)
-def _tile(biases: np.ndarray, inputs: np.ndarray, diagonals: np.ndarray) -> np.ndarray:
-    """[reservoirs, tiles, 1 + width + links, LANES]: all the weights, in the order in which a step reads them."""
-    reservoirs, width, units = inputs.shape
-    count, rows = (units + LANES - 1) // LANES, 1 + width + diagonals.shape[1]
+def _schedule(longest_first: np.ndarray, reservoirs: int) -> np.ndarray:
+    """Each run's item and reservoir. A group is one reservoir reading items of similar length, while they last."""
+    runs = np.empty((len(longest_first) * reservoirs, 2), np.int64)
+    for run in range(len(runs)):
+        rank, reservoir = run // reservoirs, run % reservoirs
+        if rank < len(longest_first) // GROUP * GROUP:
+            rank, reservoir = rank // GROUP * GROUP + run % GROUP, run // GROUP % reservoirs
+        runs[run, 0], runs[run, 1] = longest_first[rank], reservoir
+    return runs
+
+
+@numba.njit(cache=True, nogil=True)
+def _tile(biases: np.ndarray, diagonals: np.ndarray, inputs: np.ndarray) -> np.ndarray:
+    """[reservoirs, tiles, 1 + links + width, LANES]: all the weights, in the order in which a step reads them."""
+    reservoirs, links, units = diagonals.shape
+    count, rows = (units + LANES - 1) // LANES, 1 + links + inputs.shape[1]
     tiles = _aligned(np.empty((reservoirs * count * rows + 1) * LANES, np.float32))
     tiles = tiles.reshape(reservoirs, count, rows, LANES)
     for reservoir in range(reservoirs):
@@ -58,7 +71,7 @@ def _tile(biases: np.ndarray, inputs: np.ndarray, diagonals: np.ndarray) -> np.n
             if row == 0:
                 values = biases[reservoir]
             else:
-                values = inputs[reservoir, row - 1] if row <= width else diagonals[reservoir, row - 1 - width]
+                values = diagonals[reservoir, row - 1] if row <= links else inputs[reservoir, row - 1 - links]
             for tile in range(units // LANES):
                 store(tiles, (reservoir, tile, row, 0), load(values, (tile * LANES,)))
             for unit in range(units // LANES * LANES, count * LANES):
@@ -67,9 +80,10 @@ def _tile(biases: np.ndarray, inputs: np.ndarray, diagonals: np.ndarray) -> np.n
 
 
 @numba.njit(cache=True, nogil=True, error_model="numpy")
-def _encode_runs(
-    begin: int,
-    end: int,
+def _encode_groups(
+    job: int,
+    jobs: int,
+    schedule: np.ndarray,
     frames: np.ndarray,
     features: np.ndarray,
     tiles: np.ndarray,
@@ -82,32 +96,37 @@ def _encode_runs(
     last: bool,
     codes: np.ndarray,
 ) -> None:
-    """Fill in the codes of the runs from `begin` to `end`, which are numbered by item and then by reservoir."""
-    (reservoirs, units), width = starts.shape, columns.shape[1]
-    padded = tiles.shape[1] * LANES
+    """Fill in the codes of one job's share of the groups."""
+    units, links, width, count = starts.shape[1], offsets.shape[1], columns.shape[1], tiles.shape[1]
+    padded = count * LANES
     # Steps alternate between two states. Each is written twice in a row, so that a diagonal never has to wrap around.
     states = _aligned(np.zeros(GROUP * 4 * padded + LANES, np.float32)).reshape(GROUP, 2, 2 * padded)
     # Sums of h and h², in double precision because the variance of a nearly constant unit is their small difference.
     sums = _aligned(np.zeros(GROUP * 2 * padded + LANES, np.float64)).reshape(GROUP, 2, padded)
-    runs = np.empty((GROUP, 4), np.int64)
+    echoes = _aligned(np.zeros((GROUP + 1) * LANES, np.float32)).reshape(GROUP, LANES)
+    runs = np.empty((GROUP, 4), np.int64)  # Reservoir, item, frames, and frames of washout.
 
-    for first in range(begin, end, GROUP):
-        members = min(GROUP, end - first)
-        steps = 0
+    for first in range(job * GROUP, len(schedule), jobs * GROUP):
+        members = min(GROUP, len(schedule) - first)
+        steps, shared_steps = 0, 0
         for member in range(members):
-            item, reservoir = divmod(first + member, reservoirs)
+            item, reservoir = schedule[first + member, 0], schedule[first + member, 1]
             length, warm_up = frames[item], min(washout, frames[item])
             runs[member, 0], runs[member, 1], runs[member, 2], runs[member, 3] = reservoir, item, length, warm_up
             steps = max(steps, warm_up + length)
             for unit in range(units):
                 states[member, 0, unit] = states[member, 0, units + unit] = starts[reservoir, unit]
                 sums[member, 0, unit] = sums[member, 1, unit] = 0.0
+        if members == GROUP and runs[0, 0] == runs[1, 0] == runs[2, 0] == runs[3, 0]:
+            shared_steps = runs[3, 2] + runs[3, 3]  # Those of the shortest item.
 
         for step in range(steps):
             old, new = step & 1, ~step & 1
             # Downwards, so that the first tile's second copy overwrites the last tile's spare lanes.
-            for tile in range(tiles.shape[1] - 1, -1, -1):
+            for tile in range(count - 1, -1, -1):
                 unit = tile * LANES
+                if step < shared_steps:
+                    _echo_together(tiles, offsets, np.uint64(runs[0, 0]), tile, states, old, echoes)
                 for member in range(members):
                     reservoir, item = np.uint64(runs[member, 0]), np.uint64(runs[member, 1])
                     length, warm_up = runs[member, 2], runs[member, 3]
@@ -116,16 +135,19 @@ def _encode_runs(
                     position = step if step < warm_up else step - warm_up
                     frame = np.uint64(length - 1 - position if backward[reservoir] else position)
 
-                    drive = load(tiles, (reservoir, tile, 0, 0))
+                    if step < shared_steps:
+                        drive = load(echoes, (member, 0))
+                    else:
+                        drive = load(tiles, (reservoir, tile, 0, 0))
+                        for link in range(links):
+                            sources = load(states, (member, old, unit + offsets[reservoir, link]))
+                            drive = drive + load(tiles, (reservoir, tile, 1 + link, 0)) * sources
                     for row in range(width):
                         column = columns[reservoir, row]
                         if column < 0:
                             break
                         value = spread(features[item, frame, column])
-                        drive = drive + load(tiles, (reservoir, tile, 1 + row, 0)) * value
-                    for link in range(offsets.shape[1]):
-                        sources = load(states, (member, old, unit + offsets[reservoir, link]))
-                        drive = drive + load(tiles, (reservoir, tile, 1 + width + link, 0)) * sources
+                        drive = drive + load(tiles, (reservoir, tile, 1 + links + row, 0)) * value
 
                     state = load(states, (member, old, unit))
                     state = state + spread(leak_rates[reservoir]) * (_tanh(drive) - state)
@@ -149,7 +171,25 @@ def _encode_runs(
                     code[units + unit] = np.sqrt(np.maximum(sums[member, 1, unit] * share - mean * mean, 0.0))
 
 
-@numba.njit(inline="always")
+@numba.njit(forceinline=True)
+def _echo_together(
+    tiles: np.ndarray, offsets: np.ndarray, reservoir: Any, tile: int, states: np.ndarray, old: int, echoes: np.ndarray
+) -> None:
+    """One tile of b + W·h for four states of the same reservoir, loading each weight once."""
+    a = b = c = d = load(tiles, (reservoir, tile, 0, 0))
+    for link in range(offsets.shape[1]):
+        diagonal, source = load(tiles, (reservoir, tile, 1 + link, 0)), tile * LANES + offsets[reservoir, link]
+        a = a + diagonal * load(states, (0, old, source))
+        b = b + diagonal * load(states, (1, old, source))
+        c = c + diagonal * load(states, (2, old, source))
+        d = d + diagonal * load(states, (3, old, source))
+    store(echoes, (0, 0), a)
+    store(echoes, (1, 0), b)
+    store(echoes, (2, 0), c)
+    store(echoes, (3, 0), d)
+
+
+@numba.njit(forceinline=True)
 def _aligned(array: np.ndarray) -> np.ndarray:
     """All but `LANES` of the numbers, starting on a cache line."""
     skip = -np.int64(array.ctypes.data) % 64 // array.itemsize

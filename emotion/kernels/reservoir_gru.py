@@ -18,37 +18,38 @@ OPEN = 30.0
 #: This form holds every state of every frame, so a large bank goes through it in parts.
 UNITS_AT_ONCE = 8192
 
-#: (sequences [batch, time, reservoirs·width], weights, starts [batch, reservoirs·units]) -> states of every frame
-Recurrence = Callable[[Tensor, Weights, Tensor], Tensor]
+#: (sequences [batch, time, reservoirs·width], weights) -> states [batch, time, reservoirs·units]
+Recurrence = Callable[[Tensor, Weights], Tensor]
 
 
-def torch_states(sequences: Tensor, weights: Weights, starts: Tensor) -> Tensor:
+def torch_states(sequences: Tensor, weights: Weights) -> Tensor:
     _, width, units = weights.inputs.shape
     gru = nn.GRU(width, units, batch_first=True, device="meta").to_empty(device=sequences.device).requires_grad_(False)
     gru.bias_hh_l0.zero_()
-    reservoirs = zip(sequences.split(width, 2), starts.split(units, 1), *_gates(weights, update_gate=1), strict=True)
+    reservoirs = zip(sequences.split(width, 2), weights.starts, *_gates(weights, update_gate=1), strict=True)
     states = []
     with torch.autocast(sequences.device.type, enabled=False), _without_tf32():
         for sequence, start, inputs, recurrent, biases in reservoirs:
             gru.weight_ih_l0.copy_(inputs)
             gru.weight_hh_l0.copy_(recurrent)
             gru.bias_ih_l0.copy_(biases)
-            states.append(gru(sequence, start[None].contiguous())[0])
+            states.append(gru(sequence, start.repeat(1, len(sequence), 1))[0])
     return torch.cat(states, dim=2)
 
 
-def onnx_states(sequences: Tensor, weights: Weights, starts: Tensor) -> Tensor:
+def onnx_states(sequences: Tensor, weights: Weights) -> Tensor:
     """The same as one ONNX node for each reservoir. Tracing `nn.GRU` would fix the number of frames."""
     batch, time, _ = sequences.shape
     _, width, units = weights.inputs.shape
     inputs, recurrent, biases = _gates(weights, update_gate=0)
     biases = torch.cat([biases, torch.zeros_like(biases)], dim=1)
+    starts = weights.starts[:, None].expand(-1, batch, -1)
     operands = sequences.transpose(0, 1).split(width, 2), inputs.split(1), recurrent.split(1), biases.split(1)
     states = [
         torch.onnx.ops.symbolic(
             "GRU", (*given, None, start), {"hidden_size": units}, dtype=torch.float32, shape=(time, 1, batch, units)
         )
-        for *given, start in zip(*operands, starts[None].split(units, 2), strict=True)
+        for *given, start in zip(*operands, starts.split(1), strict=True)
     ]
     return torch.cat(states, dim=3).squeeze(1).transpose(0, 1)
 
@@ -64,27 +65,30 @@ def encode(
 def _encode_part(
     features: Tensor, frames: Tensor, weights: Weights, washout: int, last: bool, recur: Recurrence
 ) -> Tensor:
-    batch, time, width = features.shape
+    _, time, width = features.shape
     reservoirs, units = weights.biases.shape
     both_ways = torch.cat([features, ragged.reverse(features, frames)], dim=2)
     columns = torch.where(weights.columns < 0, weights.columns[:, :1], weights.columns)
     sequences = both_ways.index_select(2, (columns + width * weights.backward[:, None].long()).flatten())
 
-    starts = weights.starts.flatten().expand(batch, -1)
     if washout:
-        opening = sequences.index_select(1, torch.arange(washout, device=frames.device).clamp(max=time - 1))
-        starts = _last(recur(opening, weights, starts), frames.clamp(max=washout))
-    states = recur(sequences, weights, starts)
+        warm_up = frames.clamp(max=washout)[:, None]
+        steps = torch.arange(time + washout, device=frames.device)
+        positions = torch.where(steps < warm_up, steps, steps - warm_up).clamp(max=time - 1)
+        states = _at(recur(_at(sequences, positions), weights), warm_up + torch.arange(time, device=frames.device))
+    else:
+        states = recur(sequences, weights)
     if last:
-        return _last(states, frames).unflatten(1, (reservoirs, units))
+        return _at(states, frames[:, None] - 1).squeeze(1).unflatten(1, (reservoirs, units))
     # Sums of small differences from a typical state keep their precision over long sequences.
     typical = ragged.mean_over_time(states, frames)
     mean, deviation = ragged.mean_and_deviation(states - typical[:, None], frames).chunk(2, dim=1)
     return torch.cat([part.unflatten(1, (reservoirs, units)) for part in (typical + mean, deviation)], dim=2)
 
 
-def _last(states: Tensor, frames: Tensor) -> Tensor:
-    return states.gather(1, (frames - 1)[:, None, None].expand(-1, 1, states.shape[2])).squeeze(1)
+def _at(sequences: Tensor, positions: Tensor) -> Tensor:
+    """Each item's frames at its own positions [batch, count]."""
+    return sequences.gather(1, positions[..., None].expand(-1, -1, sequences.shape[2]))
 
 
 def _gates(weights: Weights, update_gate: int) -> tuple[Tensor, Tensor, Tensor]:

@@ -26,7 +26,7 @@ class ReservoirBank(Encoder):
         h ← (1 − a)·h + a·tanh(W_in·x + W·h + b)
 
     A stream is the columns that make up x. W_in is uniform in ±input_scale/√inputs and b in ±bias_scale. W has the
-    given spectral radius, and `connectivity` is the share of its wrapped diagonals, chosen at random, that are not zero.
+    given spectral radius, and `connectivity` is the share of its wrapped diagonals, drawn at random, that are filled.
 
     h starts at zero or, with `random_start`, at a stored random state. It reads the first `washout` frames, and then
     the whole sequence. A reservoir's code is its units' means and then their deviations over time, or its last state.

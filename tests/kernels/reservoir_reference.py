@@ -6,10 +6,10 @@ import torch
 
 def recurrent_matrix(offsets, diagonals):
     units = diagonals.shape[1]
-    return sum(
-        np.roll(np.diag(diagonal), offset, axis=1)
-        for offset, diagonal in zip(offsets.tolist(), diagonals.tolist(), strict=True)
-    ).reshape(units, units)
+    matrix, unit = np.zeros((units, units)), np.arange(units)
+    for offset, diagonal in zip(offsets.tolist(), diagonals.tolist(), strict=True):
+        matrix[unit, (unit + offset) % units] += diagonal
+    return matrix
 
 
 def plain_code(sequence, reservoir, washout, last):

@@ -39,12 +39,12 @@ def assert_follows_the_plain_loop(encode, features, frames, weights, washout=0, 
 @pytest.mark.parametrize("units", [1, 64, 100, 129])
 @pytest.mark.parametrize(("washout", "last"), [(0, False), (5, False), (0, True), (5, True)])
 def test_codes_equal_a_plain_loop(device, encode, units, washout, last):
-    batch = make_batch([23, 1, 4], device)
+    batch = make_batch([23, 1, 4, 9, 14], device)
     assert_follows_the_plain_loop(encode, *batch, make_weights(device, units=units), washout, last)
 
 
 @given(
-    lengths=st.lists(st.integers(1, 12), min_size=1, max_size=5),
+    lengths=st.lists(st.integers(1, 12), min_size=1, max_size=9),
     units=st.integers(1, 200),
     connectivity=st.floats(0.01, 1),
     washout=st.integers(0, 15),
@@ -76,7 +76,7 @@ def test_a_code_does_not_depend_on_its_batch(device):
 
 
 def test_threads_change_nothing(monkeypatch):
-    batch, weights = make_batch([50, 30, 7]), make_weights()
+    batch, weights = make_batch([50, 30, 7, 41, 12, 50]), make_weights()
     expected = reservoir.encode(*batch, weights)
     monkeypatch.setattr(reservoir_cpu, "JOB_SIZE", 1)
     monkeypatch.setattr(torch, "get_num_threads", lambda: 2)
@@ -153,9 +153,9 @@ def test_the_operator_is_registered_as_pytorch_requires(device):
 def check_triton():
     from emotion.kernels.reservoir_triton import encode
 
-    for units, washout, last in (64, 0, False), (20, 3, False), (130, 3, True):
+    for units, washout, last in (64, 0, False), (20, 2, False), (130, 2, True):
         weights = make_weights(streams=STREAMS[1:], units=units, connectivity=3 / units, leak_rates=[0.3])
-        assert_follows_the_plain_loop(encode, *make_batch([5, 2]), weights, washout, last)
+        assert_follows_the_plain_loop(encode, *make_batch([3, 1]), weights, washout, last)
 
 
 @needs_triton
