@@ -2,11 +2,13 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
+from torch.nn.functional import pad
 
 from emotion.errors import require
 from emotion.frontends.spectra import fft_size, round_half_up
@@ -15,7 +17,9 @@ from emotion.kernels.threads import run_in_threads
 
 Part = tuple[int, int]
 
+#: Seconds between the places where a segment may end.
 GRID = 0.001
+#: The length and spacing of the frames that vote on voicing, in seconds.
 FRAME, HOP = 0.04, 0.01
 FRAMES_AT_ONCE = 256
 
@@ -62,7 +66,7 @@ class VoicedParts:
     def find(self, waveforms: Tensor, lengths: Tensor) -> list[list[Part]]:
         """Each item's parts as (start, stop) in samples, in order. The list is empty where nothing is voiced."""
         items = zip(waveforms.detach().cpu(), lengths.tolist(), strict=True)
-        return run_in_threads(self._parts, (waveform[:length] for waveform, length in items))
+        return run_in_threads(self._parts, [waveform[:length] for waveform, length in items])
 
     def boundaries(self, signal: brandt.Vector) -> list[int]:
         """The edges of the stationary segments of a signal with zero mean, from 0 to its length."""
@@ -73,33 +77,39 @@ class VoicedParts:
 
     def voiced_frames(self, signal: brandt.Vector) -> NDArray[np.bool_]:
         """Whether each frame is voiced. Frame t is centred t·HOP seconds into a signal with zero mean."""
-        size, hop = self._samples(FRAME), self._samples(HOP)
+        size, hop = len(self._window), self._samples(HOP)
+        frames = pad(torch.from_numpy(signal).float(), (size // 2, size - size // 2 - 1)).unfold(0, size, hop)
+        energy = torch.cat([self._windowed(some).square().sum(1) for some in frames.split(FRAMES_AT_ONCE)])
+        voiced = energy > energy.max() * 10 ** (-self.silence / 10)
+        if voiced.any():
+            for loud in voiced.nonzero()[:, 0].split(FRAMES_AT_ONCE):
+                voiced[loud] = self._is_periodic(self._windowed(frames.index_select(0, loud)))
+        return voiced.numpy()
+
+    def _is_periodic(self, frames: Tensor) -> Tensor:
+        """Whether each frame's autocorrelation, divided by the window's, has a high peak at the period of a pitch."""
         first, last = math.ceil(self.sample_rate / self.highest_pitch), int(self.sample_rate / self.lowest_pitch)
-        transform = fft_size(size + last + 1)
+        size = fft_size(len(self._window) + last + 1)
+        spectra = torch.fft.rfft(torch.cat([self._window[None], frames]), size)
+        correlations = torch.fft.irfft(spectra * spectra.conj(), size)[:, : last + 2].numpy()
+        ratio = correlations[1:] / correlations[0]
+        before, here, after = ratio[:, first - 1 : -2], ratio[:, first:-1], ratio[:, first + 1 :]
+        return torch.from_numpy(((here > before) & (here >= after) & (here > self.periodicity * ratio[:, :1])).any(1))
 
-        def autocorrelation(frames: Tensor) -> Tensor:
-            spectrum = torch.fft.rfft(frames, transform)
-            return torch.fft.irfft(spectrum * spectrum.conj(), transform)[..., : last + 2]
+    def _windowed(self, frames: Tensor) -> Tensor:
+        return (frames - frames.mean(1, keepdim=True)) * self._window
 
-        window = torch.sin(torch.pi * (torch.arange(size) + 0.5) / size).square()
-        taper = autocorrelation(window)
-        padded = torch.nn.functional.pad(torch.from_numpy(signal).float(), (size // 2, size - size // 2 - 1))
-        energies, periodic = [], []
-        for frames in padded.unfold(0, size, hop).split(FRAMES_AT_ONCE):
-            correlation = autocorrelation((frames - frames.mean(1, keepdim=True)) * window) / taper
-            energy, peak = correlation[:, :1], correlation[:, first:-1]
-            is_peak = (peak > correlation[:, first - 1 : -2]) & (peak >= correlation[:, first + 1 :])
-            periodic.append((is_peak & (peak > self.periodicity * energy)).any(1))
-            energies.append(energy[:, 0].clone())
-        energy = torch.cat(energies)
-        return (torch.cat(periodic) & (energy > energy.max() * 10 ** (-self.silence / 10))).numpy()
+    @cached_property
+    def _window(self) -> Tensor:
+        size = self._samples(FRAME)
+        return torch.sin(torch.pi * (torch.arange(size) + 0.5) / size).square()
 
     def _parts(self, waveform: Tensor) -> list[Part]:
         signal = waveform.double().numpy()
         require(np.isfinite(signal).all(), "Voiced parts cannot be found in audio with NaN or infinite samples.")
-        if len(signal) == 0 or np.ptp(signal) == 0:
+        if len(signal) == 0 or (swing := np.ptp(signal)) == 0:
             return []
-        signal = (signal - signal.mean()) / np.ptp(signal)
+        signal = (signal - signal.mean()) / swing
         edges = np.array(self.boundaries(signal))
         voiced = self.voiced_frames(signal)
         centres = np.arange(len(voiced)) * self._samples(HOP)
