@@ -14,7 +14,7 @@ def run(arguments: argparse.Namespace) -> None:
     require(out.suffix.lower() == ".png", f"The picture is a PNG file, so its name must end in .png, unlike {out}.")
     samples = decode(audio, SAMPLE_RATE, longest=LONGEST_SECONDS)
     if len(samples) < SHORTEST_SECONDS * SAMPLE_RATE:
-        raise AudioError(audio, f"is shorter than the {SHORTEST_SECONDS} s that a plot needs")
+        raise AudioError(audio, f"too short: a plot needs {SHORTEST_SECONDS} s")
     try:
         require(not (out.exists() and out.samefile(audio)), f"{out} is the recording itself. Choose another name.")
         with atomically(out) as draft:
