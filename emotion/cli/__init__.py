@@ -70,6 +70,8 @@ def _parser() -> argparse.ArgumentParser:
     predict.add_argument("model", type=Path, metavar="MODEL")
     predict.add_argument("audio", nargs="+", metavar="AUDIO", help="files, folders, or - for standard input")
     predict.add_argument("--json", action="store_true", help="print one JSON object a line")
+    predict.add_argument("--timeline", action="store_true", help="label each stretch of a recording; live with -")
+    predict.add_argument("--any-sound", action="store_true", help="also label audio that does not sound like speech")
     predict.add_argument("--device", default="cpu", metavar="D", help="cpu (the default), cuda, cuda:1, ...")
 
     plot = verb("plot", "draw a recording's waveform, voiced parts and features")

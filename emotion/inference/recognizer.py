@@ -1,38 +1,189 @@
-"""A saved model, ready to label audio."""
+"""A saved model, ready to label clips, long recordings and live audio."""
 
-from dataclasses import dataclass
+import itertools
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from numbers import Real
 from pathlib import Path
 
 import numpy as np
 import torch
 
-from emotion.audio import convert
-from emotion.data.manifest import Utterance
-from emotion.data.reading import read_utterance
+from emotion.audio import AudioError, Samples
+from emotion.data.batching import POOLED_BATCHES, batch_seconds, read_ahead, similar_lengths
+from emotion.errors import InputError, require
+from emotion.inference.answers import Prediction, Span, most_probable, summary
+from emotion.inference.inputs import Array, Audio, audio_pieces, chunk_pieces, sequence_of
 from emotion.inference.model_file import load_model
+from emotion.inference.speech import holds_sound, holds_speech
+from emotion.inference.windows import Window, windows
 from emotion.pipeline.pipeline import Pipeline
+from emotion.ragged import pad
 
+#: A recording up to this long is judged whole, as the training utterances were.
+WHOLE_SECONDS = 30
+WINDOW_SECONDS = 4.0
+SHORTEST_WINDOW_SECONDS = 0.5
+#: Speech is sought this far around a span, so that a short word on the border of two is not lost to both.
+MARGIN_SECONDS = 0.25
+FILES_AHEAD = 8
 
-@dataclass(frozen=True)
-class Prediction:
-    label: str | None
-    probabilities: dict[str, float]
+#: A clip's one window, or the samples of a longer recording, yet to be read.
+Opened = Window | Iterator[Samples]
 
 
 class Recognizer:
-    def __init__(self, pipeline: Pipeline) -> None:
+    """`audio` is a path, an open binary file, or samples with their `sample_rate`: NumPy, torch or a list.
+
+    A model on precomputed features takes a `.npy` file or an array of [time, columns] instead.
+    """
+
+    def __init__(self, pipeline: Pipeline, *, speech_test: bool = True, synthetic: bool = False) -> None:
         self.pipeline = pipeline
+        #: Whether audio must sound like speech to get a label. Digital silence never gets one.
+        self.speech_test = speech_test
+        #: Whether the model was trained on generated voices, and so knows nothing of real ones.
+        self.synthetic = synthetic
+
+    @property
+    def labels(self) -> list[str]:
+        return self.pipeline.labels
+
+    @property
+    def sample_rate(self) -> int:
+        return self.pipeline.frontend.sample_rate
+
+    @property
+    def device(self) -> torch.device:
+        return self.pipeline.temperature.device
+
+    def predict(self, audio: Audio, sample_rate: int | None = None) -> Prediction:
+        """One answer for the recording. Beyond 30 s it is the mean over the windows that hold speech."""
+        opened = self._open(audio, sample_rate)
+        return _untimed(self._judge([opened])[0]) if isinstance(opened, Window) else self._summary(opened)
+
+    def predict_many(
+        self, recordings: Iterable[Audio], sample_rate: int | None = None
+    ) -> Iterator[Prediction | AudioError]:
+        """`predict` for each recording, in order and in batches. One that cannot be used gives its error instead."""
+        require(not isinstance(recordings, str | os.PathLike), "predict_many takes a list of recordings, not one path.")
+
+        def attempt(audio: Audio) -> Opened | AudioError:
+            try:
+                return self._open(audio, sample_rate)
+            except AudioError as error:
+                return error
+
+        for pool in self._pools(read_ahead(attempt, recordings, FILES_AHEAD)):
+            spans = iter(self._judge([opened for opened in pool if isinstance(opened, Window)]))
+            for opened in pool:
+                if isinstance(opened, Window):
+                    yield _untimed(next(spans))
+                    continue
+                try:
+                    yield opened if isinstance(opened, AudioError) else self._summary(opened)
+                except AudioError as error:
+                    yield error
+
+    def timeline(self, audio: Audio, sample_rate: int | None = None, *, window: float = WINDOW_SECONDS) -> list[Span]:
+        """Spans that cover the recording, one for each window of `window` seconds. Windows overlap by half."""
+        size = self._window_size(window)
+        return list(self._spans(audio_pieces(audio, sample_rate, self.pipeline.frontend), size))
+
+    def stream(
+        self, chunks: Iterable[Array], sample_rate: int | None = None, *, window: float = WINDOW_SECONDS
+    ) -> Iterator[Span]:
+        """The spans of `timeline`, each as soon as its window is full. Chunks are at the model's rate by default."""
+        size = self._window_size(window)
+        require(isinstance(chunks, Iterable), f"stream takes chunks of samples, not {type(chunks).__name__}.")
+        pieces = chunk_pieces(chunks, sample_rate, self.pipeline.frontend)
+        return (self._judge([each])[0] for each in windows(pieces, size))
+
+    def _open(self, audio: Audio, sample_rate: int | None) -> Opened:
+        frontend = self.pipeline.frontend
+        if not self.pipeline.takes_audio:
+            return Window.whole(sequence_of(audio, frontend.width))
+        pieces = audio_pieces(audio, sample_rate, frontend)
+        opening, count = [], 0
+        for piece in pieces:
+            opening.append(piece)
+            count += len(piece)
+            if count > WHOLE_SECONDS * self.sample_rate:
+                return itertools.chain(opening, pieces)
+        return Window.whole(np.concatenate(opening))
+
+    def _pools(self, recordings: Iterable[Opened | AudioError]) -> Iterator[list[Opened | AudioError]]:
+        """Runs of a few batches' worth of clips. A long recording ends its run, so that few files are open at once."""
+        pool, held = [], 0
+        for opened in recordings:
+            pool.append(opened)
+            held += len(opened.samples) if isinstance(opened, Window) else 0
+            if isinstance(opened, Iterator) or held >= POOLED_BATCHES * self._batch_samples:
+                yield pool
+                pool, held = [], 0
+        yield pool
+
+    def _summary(self, pieces: Iterable[Samples]) -> Prediction:
+        return summary(self._spans(pieces, self._window_size(WINDOW_SECONDS)))
+
+    def _spans(self, pieces: Iterable[Samples], size: int) -> Iterator[Span]:
+        waiting = windows(pieces, size)
+        while batch := list(itertools.islice(waiting, self._batch_samples // size)):
+            yield from self._judge(batch)
 
     @torch.inference_mode()
-    def predict(self, audio: str | Path | np.ndarray, sample_rate: int | None = None) -> Prediction:
-        frontend, labels = self.pipeline.frontend, self.pipeline.labels
-        if isinstance(audio, str | Path):
-            samples, _ = read_utterance(Utterance(Path(audio)), frontend)
-        else:
-            samples = np.concatenate([*convert([audio], sample_rate, frontend.sample_rate)])
-        probabilities = self.pipeline(torch.from_numpy(samples)[None], torch.tensor([len(samples)]))[0]
-        return Prediction(labels[int(probabilities.argmax())], dict(zip(labels, probabilities.tolist(), strict=True)))
+    def _judge(self, batch: Sequence[Window]) -> list[Span]:
+        probabilities: list[dict[str, float]] = [{} for _ in batch]
+        heard = [index for index, window in enumerate(batch) if self._deserves_label(window)]
+        for group in similar_lengths([len(batch[index].samples) for index in heard], self._batch_samples):
+            members = [heard[position] for position in group]
+            waveforms, lengths = pad([torch.from_numpy(batch[index].samples) for index in members])
+            rows = self.pipeline(waveforms.to(self.device), lengths.to(self.device)).tolist()
+            for index, row in zip(members, rows, strict=True):
+                probabilities[index] = dict(zip(self.labels, row, strict=True))
+        return [
+            Span(most_probable(answer), answer, window.start / self.sample_rate, window.end / self.sample_rate)
+            for window, answer in zip(batch, probabilities, strict=True)
+        ]
+
+    def _deserves_label(self, window: Window) -> bool:
+        if not self.pipeline.takes_audio:
+            return True
+        samples = window.stretch(round(MARGIN_SECONDS * self.sample_rate))
+        return holds_sound(samples) and (not self.speech_test or holds_speech(samples, self.sample_rate))
+
+    def _window_size(self, seconds: float) -> int:
+        require(self.pipeline.takes_audio, "A model on precomputed features judges each sequence whole: no timeline.")
+        shortest = max(SHORTEST_WINDOW_SECONDS, self.pipeline.frontend.shortest / self.sample_rate)
+        require(
+            isinstance(seconds, Real) and shortest <= seconds <= WHOLE_SECONDS,
+            f"The window must last from {shortest:g} to {WHOLE_SECONDS} seconds, not {seconds!r}.",
+        )
+        return round(seconds * self.sample_rate)
+
+    @property
+    def _batch_samples(self) -> int:
+        return round(batch_seconds(self.device) * self.sample_rate)
 
 
-def load(path: str | Path) -> Recognizer:
-    return Recognizer(load_model(Path(path)).pipeline)
+def load(path: str | os.PathLike[str], device: str | torch.device = "cpu", *, speech_test: bool = True) -> Recognizer:
+    """The recogniser in a model file. `speech_test=False` lets it label any sound."""
+    target = _usable_device(device)
+    saved = load_model(Path(path))
+    return Recognizer(saved.pipeline.to(target), speech_test=speech_test, synthetic=saved.synthetic)
+
+
+def _untimed(span: Span) -> Prediction:
+    return Prediction(span.label, span.probabilities)
+
+
+def _usable_device(name: str | torch.device) -> torch.device:
+    try:
+        device = torch.device(name)
+    except (RuntimeError, TypeError):
+        raise InputError(f"There is no device {name!r}. Choose cpu, cuda, cuda:1, ...") from None
+    require(device.type in ("cpu", "cuda"), f"The device '{device}' is not supported. Choose cpu, cuda, cuda:1, ...")
+    if device.type == "cuda":
+        count = torch.cuda.device_count()
+        require(0 <= (device.index or 0) < count, f"There is no device '{name}': PyTorch finds {count} CUDA GPUs here.")
+    return device

@@ -1,0 +1,76 @@
+"""Brings whatever a user hands over into the form that a front end takes."""
+
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike
+
+from emotion.audio import AudioError, Samples, convert, decode_pieces
+from emotion.data.reading import as_sequence, read_sequence, require_usable_length
+from emotion.errors import InputError, require
+from emotion.frontends import FrontEnd
+
+Array = ArrayLike | torch.Tensor
+#: A file's path, an open binary file, or samples.
+Audio = str | os.PathLike[str] | BinaryIO | Array
+
+#: Far above any scale that audio is stored in, and low enough for its power to fit float32.
+LARGEST_SAMPLE = 1e12
+
+
+def name_of(audio: Audio) -> object:
+    return audio if _is_path(audio) else getattr(audio, "name", None) or "The audio"
+
+
+def audio_pieces(audio: Any, sample_rate: int | None, frontend: FrontEnd) -> Iterator[Samples]:
+    """Mono samples at the front end's rate, piece by piece."""
+    if not (_is_path(audio) or hasattr(audio, "read")):
+        require(sample_rate is not None, "Samples need their rate: pass it as `sample_rate`.")
+        return chunk_pieces([audio], sample_rate, frontend)
+    require(sample_rate is None, "A file states its own rate: leave `sample_rate` out.")
+    source = os.fspath(audio) if _is_path(audio) else audio
+    if _is_path(audio) and Path(audio).suffix.lower() == ".npy":
+        raise AudioError(source, "a sequence, but this model takes audio")
+    return _checked(decode_pieces(source, frontend.sample_rate), name_of(audio), frontend)
+
+
+def chunk_pieces(chunks: Iterable[Array], sample_rate: int | None, frontend: FrontEnd) -> Iterator[Samples]:
+    """The same for chunks of samples, which are at the front end's rate unless another is given."""
+    source_rate = frontend.sample_rate if sample_rate is None else sample_rate
+    return _checked(convert(map(_as_array, chunks), source_rate, frontend.sample_rate), "The audio", frontend)
+
+
+def sequence_of(source: Any, columns: int) -> Samples:
+    """The input of a model on precomputed features, from a `.npy` file or an array."""
+    if _is_path(source):
+        return read_sequence(Path(source), columns)
+    return as_sequence("The sequence", _as_array(source), columns)
+
+
+def _is_path(audio: Audio) -> bool:
+    return isinstance(audio, str | os.PathLike)
+
+
+def _as_array(values: Array) -> np.ndarray:
+    if isinstance(values, torch.Tensor):
+        return (values.float() if values.is_floating_point() else values).numpy(force=True)
+    try:
+        array = np.asarray(values)
+    except ValueError:
+        raise InputError("The rows of the samples differ in length.") from None
+    require(array.ndim, f"Expected a path or an array of samples, not {type(values).__name__}.")
+    return array
+
+
+def _checked(pieces: Iterable[Samples], name: object, frontend: FrontEnd) -> Iterator[Samples]:
+    count = 0
+    for piece in pieces:
+        if np.abs(piece).max(initial=0) > LARGEST_SAMPLE:
+            raise AudioError(name, f"holds samples beyond ±{LARGEST_SAMPLE:g}, where full scale is ±1")
+        count += len(piece)
+        yield piece
+    require_usable_length(name, count, frontend)
