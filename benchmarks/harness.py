@@ -6,7 +6,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -65,6 +65,10 @@ def duration(seconds: float) -> str:
     return f"{seconds:.3g} s" if seconds >= 1 else f"{1000 * seconds:.3g} ms"
 
 
+def percents(fractions: Iterable[float]) -> str:
+    return ", ".join(f"{100 * fraction:.1f}" for fraction in fractions)
+
+
 def speed_row(what: str, ours: float, peer: float) -> Row:
     return Row(what, duration(ours), duration(peer), f"{peer / ours:.3g}×")
 
@@ -84,12 +88,13 @@ def whole_process(*command: object) -> Finished:
     return Finished(time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e9, output)
 
 
-def train(*overrides: str, verb: str = "train") -> tuple[dict[str, Any], Finished]:
+def train(*overrides: str, verb: str = "train", folder: Path | None = None) -> tuple[dict[str, Any], Finished]:
     """The metrics and the cost of one `emotion train`, with an empty cache unless an override names another."""
     with tempfile.TemporaryDirectory() as scratch:
         cache = [] if any(override.startswith("cache_dir=") for override in overrides) else [f"cache_dir={scratch}/c"]
-        finished = whole_process(*EMOTION, verb, *overrides, *cache, f"hydra.run.dir={scratch}/run")
-        return json.loads(Path(scratch, "run", "metrics.json").read_text()), finished
+        folder = folder or Path(scratch, "run")
+        finished = whole_process(*EMOTION, verb, *overrides, *cache, f"hydra.run.dir={folder}")
+        return json.loads((folder / "metrics.json").read_text()), finished
 
 
 def data(name: str) -> tuple[str, str]:

@@ -1,0 +1,27 @@
+# PyTorch's wheels bring CUDA, cuDNN and Triton, so the host needs only NVIDIA's driver and container toolkit.
+FROM python:3.11-slim-bookworm
+
+# Triton compiles its launcher with a C compiler when a kernel first runs.
+# hadolint ignore=DL3008
+RUN apt-get update \
+    && apt-get install --yes --no-install-recommends gcc libc6-dev \
+    && rm -rf /var/lib/apt/lists/*
+
+COPY pyproject.toml README.md LICENSE /src/
+COPY conf /src/conf
+COPY emotion /src/emotion
+# hadolint ignore=DL3013
+RUN pip install --no-cache-dir "/src[onnx,whisper,sweep]" && rm -rf /src
+
+RUN useradd --create-home --uid 1000 emotion \
+    && install --directory --mode 1777 /data /cache /work /work/outputs
+ENV XDG_CACHE_HOME=/cache \
+    NUMBA_CACHE_DIR=/cache/numba \
+    TRITON_CACHE_DIR=/cache/triton \
+    MPLCONFIGDIR=/cache/matplotlib
+USER 1000
+WORKDIR /work
+VOLUME ["/data", "/cache", "/work/outputs"]
+
+ENTRYPOINT ["emotion"]
+CMD ["--help"]
