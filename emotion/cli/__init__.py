@@ -37,7 +37,7 @@ def exit_on_error() -> Iterator[None]:
     except (InputError, OSError) as error:
         from emotion.evaluation.wording import visible
 
-        sys.exit("\n".join(map(visible, f"error: {error}".split("\n"))))
+        sys.exit("\n".join(map(visible, f"error: {error}".expandtabs(2).split("\n"))))
     except KeyboardInterrupt:
         sys.exit(130)
 

@@ -61,7 +61,7 @@ class Audit:
         if not self.causes or (skip_bad_files and self.clips):
             return
         lines = [
-            "  {where}{path} {cause}".format(where=f"row {problem['row']}: " if problem["row"] else "", **problem)
+            "  {where}{path}: {cause}".format(where=f"row {problem['row']}, " if problem["row"] else "", **problem)
             for problem in self.problems()
         ]
         fix = ["Mend or remove them, or add skip_bad_files=true to go on without them."] if self.clips else []

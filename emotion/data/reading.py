@@ -31,15 +31,15 @@ def read_utterance(utterance: Utterance, frontend: FrontEnd) -> tuple[np.ndarray
     path = utterance.path
     if isinstance(frontend, Precomputed):
         if utterance.start is not None or utterance.end is not None:
-            raise AudioError(path, "is a sequence, which start and end cannot cut")
+            raise AudioError(path, "a sequence, which start and end cannot cut")
         samples = read_sequence(path, frontend.width)
     elif path.suffix.lower() == ".npy":
-        raise AudioError(path, "is a sequence, not audio: use frontend=precomputed")
+        raise AudioError(path, "a sequence, not audio: use frontend=precomputed")
     else:
         samples = decode(path, frontend.sample_rate, utterance.start, utterance.end, longest=LONGEST_SECONDS)
         require_usable_length(path, len(samples), frontend)
         if np.ptp(samples) < SILENCE:
-            raise AudioError(path, "is silent")
+            raise AudioError(path, "silent")
     return samples, Clip(len(samples) / frontend.sample_rate, hashlib.sha256(samples.tobytes()).hexdigest()[:16])
 
 
@@ -48,7 +48,7 @@ def require_usable_length(path: object, samples: int, frontend: FrontEnd) -> Non
         rate = frontend.sample_rate
         raise AudioError(
             path,
-            f"is too short: it has {samples} samples at {rate} Hz, and the shortest usable length is "
+            f"too short: it has {samples} samples at {rate} Hz, and the shortest usable length is "
             f"{frontend.shortest} ({1000 * frontend.shortest / rate:.3g} ms)",
         )
 
@@ -58,9 +58,9 @@ def read_sequence(path: Path, columns: int | None = None) -> np.ndarray:
     try:
         array = np.lib.format.open_memmap(path, mode="r")
     except FileNotFoundError:
-        raise AudioError(path, "is missing") from None
+        raise AudioError(path, "missing") from None
     except (OSError, ValueError, EOFError) as error:
-        raise AudioError(path, f"is not a .npy array of numbers ({error})") from None
+        raise AudioError(path, f"not a .npy array of numbers ({error})") from None
     return as_sequence(path, array, columns)
 
 
@@ -68,7 +68,7 @@ def as_sequence(path: object, array: np.ndarray, columns: int | None) -> np.ndar
     if array.dtype.kind not in "biuf" or array.ndim not in (1, 2) or array.size == 0:
         raise AudioError(path, f"holds {array.dtype} of shape {array.shape}, not numbers of shape [time, columns]")
     if array.size > LARGEST_SEQUENCE:
-        raise AudioError(path, f"is too long: the limit is {LARGEST_SEQUENCE:,} numbers")
+        raise AudioError(path, f"too long: the limit is {LARGEST_SEQUENCE:,} numbers")
     with np.errstate(over="ignore"):
         sequence = np.array(array.reshape(len(array), -1), dtype=np.float32, order="C")
     if columns not in (None, sequence.shape[1]):

@@ -32,7 +32,7 @@ def test_it_gives_what_predict_gives(evaluate, trained):
 
 
 def test_it_scores_the_shared_labels_and_names_the_others(evaluate):
-    run = evaluate(*OTHER_VOICES, "data.merge={joy:[happiness]}")
+    run = evaluate(*OTHER_VOICES, "data.merge=[happiness:joy]")
     assert run.metrics["labels"] == ["anger", "neutral", "sadness"]
     assert len(predictions(run)) == 12
     assert "only the model knows them: happiness" in run.out

@@ -79,7 +79,7 @@ def faulty(voices, tmp_path):
     soundfile.write(tmp_path / "long.wav", np.sin(np.arange(301_000)), 1000)
     causes = {"missing": "missing", "pointer": "Git LFS", "empty": "empty", "cut": "cut off", "nan": "NaN"}
     causes |= dict.fromkeys(["none", "one", "short"], "shortest usable length is 400")
-    causes |= {"zeros": "silent", "offset": "silent", "long": "limit of 300 s"}
+    causes |= {"zeros": "silent", "offset": "silent", "long": "limit is 300 s"}
     rows = [*listing(voices), *([f"{name}.wav", "anger", "s01"] for name in causes)]
     return table(tmp_path / "table.csv", rows), causes
 
@@ -90,8 +90,8 @@ def test_every_bad_file_is_listed_at_once(verb, faulty, command, cache_dir, tmp_
     done = command(verb, *data, f"cache_dir={cache_dir}")
     assert done.status == 1
     for row, (line, (name, cause)) in enumerate(zip(done.err.splitlines()[1:-1], causes.items(), strict=True), 38):
-        assert line.startswith(f"  row {row}: {tmp_path / name}.wav ")
-        assert cause in line.partition(".wav ")[2]
+        assert line.startswith(f"  row {row}, {tmp_path / name}.wav: ")
+        assert cause in line.partition(".wav: ")[2]
     assert not list(tmp_path.glob("outputs/*"))
 
 
