@@ -7,3 +7,4 @@ channel_step: 0.25 # bandwidths between neighbouring channels
 smoothing: 3.0 # time constant of the output's low-pass filter, in hops
 agc: true # the four coupled stages of gain control
 differ: true # subtract neighbouring channels, which sharpens their tuning
+bands: 8 # models see the level, contrast and flux of this many bands; null gives them every channel's level

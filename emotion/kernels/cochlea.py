@@ -1,9 +1,10 @@
 """Lyon's passive ear as one operator, `torch.ops.emotion.cochleagram`, which stores nothing but its output.
 
-    waveforms   [batch, samples], float32 or float64
-    frames      [batch], how many frames of each item to compute; the rest are zero
-    sections    [5, channels], the rows b0, b1, b2, a1, a2 of the cascade, of the waveforms' type; b0[0] must be 0
-    stages      drive and retention of each of the four gain stages, in turn; all zero for no gain control
+    waveforms   [batch, samples], float32 or float64, like the other real arguments
+    frames      [batch], how many frames of each item to compute, from 0 up; the rest are zero
+    sections    [5, channels], the rows b0, b1, b2, a1, a2 of the cascade; b0[0] must be 0
+    stages      [4, 2], each gain stage's drive and retention; all zero for no gain control
+    smoothing   [], the rate of the two low-pass filters
     ->          [batch, samples // decimation, channels − 2]
 
 For each sample, over all channels c at once:
@@ -32,31 +33,32 @@ MOST_DAMPING = 0.9
 MOST_CHANNELS = 512
 
 
-def _through_cpu(waveforms: Tensor, frames: Tensor, sections: Tensor, *settings: Any) -> Tensor:
+def _through_cpu(waveforms: Tensor, *others: Any) -> Tensor:
     from emotion.kernels import cochlea_cpu
 
-    return cochlea_cpu.cochleagram(waveforms.cpu(), frames.cpu(), sections.cpu(), *settings).to(waveforms.device)
+    others = tuple(other.cpu() if isinstance(other, Tensor) else other for other in others)
+    return cochlea_cpu.cochleagram(waveforms.cpu(), *others).to(waveforms.device)
 
 
 def _on_cuda(*arguments: Any) -> Tensor:
-    from emotion.kernels import cochlea_cuda
+    from emotion.kernels import cochlea_triton  # Importing Triton is slow.
 
-    return cochlea_cuda.cochleagram(*arguments)
+    return cochlea_triton.cochleagram(*arguments)
 
 
 def _shape_only(
-    waveforms: Tensor, frames: Tensor, sections: Tensor, stages: list[float], decimation: int, *settings: Any
+    waveforms: Tensor, frames: Tensor, sections: Tensor, stages: Tensor, smoothing: Tensor, decimation: int, *_: Any
 ) -> Tensor:
     return waveforms.new_empty(waveforms.shape[0], waveforms.shape[1] // decimation, sections.shape[1] - FRONT_TAPS)
 
 
 _library = torch.library.Library("emotion", "FRAGMENT")
 _library.define(
-    "cochleagram(Tensor waveforms, Tensor frames, Tensor sections, float[] stages,"
-    " int decimation, int delay, float smoothing, bool differ) -> Tensor"
+    "cochleagram(Tensor waveforms, Tensor frames, Tensor sections, Tensor stages, Tensor smoothing,"
+    " int decimation, int delay, bool differ) -> Tensor"
 )
 _library.impl("cochleagram", _through_cpu, "CompositeExplicitAutograd")
 _library.impl("cochleagram", _on_cuda, "CUDA")
-torch.library.register_fake("emotion::cochleagram", _shape_only, lib=_library)
+_library.impl("cochleagram", _shape_only, "Meta")
 
 cochleagram = torch.ops.emotion.cochleagram.default

@@ -26,9 +26,9 @@ def _hear(
     sections: np.ndarray,
     channels: tuple[int, ...],
     stages: tuple[tuple[float, float], ...],
+    smoothing: float,
     decimation: int,
     delay: int,
-    smoothing: float,
     differ: bool,
     cochleagram: np.ndarray,
 ) -> None:
@@ -64,21 +64,20 @@ def cochleagram(
     waveforms: Tensor,
     frames: Tensor,
     sections: Tensor,
-    stages: list[float],
+    stages: Tensor,
+    smoothing: Tensor,
     decimation: int,
     delay: int,
-    smoothing: float,
     differ: bool,
 ) -> Tensor:
     samples, coefficients, counts = waveforms.contiguous().numpy(), sections.contiguous().numpy(), frames.tolist()
     channels = tuple(range(sections.shape[1]))
-    pairs = tuple(zip(stages[::2], stages[1::2], strict=True))
+    settings = tuple(map(tuple, stages.tolist())), smoothing.item(), decimation, delay, differ
     # NumPy's zeros are untouched pages, so the threads share the cost of first touching them.
     result = np.zeros((len(samples), samples.shape[1] // decimation, len(channels) - FRONT_TAPS), samples.dtype)
 
     def hear(clip: int) -> None:
-        rows = result[clip, : max(counts[clip], 0)]
-        _hear(samples[clip], coefficients, channels, pairs, decimation, delay, smoothing, differ, rows)
+        _hear(samples[clip], coefficients, channels, *settings, result[clip, : counts[clip]])
 
     run_in_threads(hear, sorted(range(len(samples)), key=counts.__getitem__, reverse=True))
     return torch.from_numpy(result)

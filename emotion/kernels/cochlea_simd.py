@@ -2,7 +2,7 @@
 
 LLVM vectorises a loop over channels only through memory, where a load from a neighbour waits for the stores before it.
 Here the channels are dealt out like cards: with R registers, channel c lies in lane c // R of register c % R. So a
-channel's neighbours lie in the same lane of the registers beside its own, and only the two end registers need a shuffle.
+channel's neighbours lie in the same lane of the registers beside its own, and only the end registers need a shuffle.
 """
 
 import operator
@@ -100,6 +100,9 @@ def load(_: Any, row: types.Array, channels: types.UniTuple) -> Typed:
     kind = Channels(row.dtype, len(channels))
 
     def generate(context: Any, builder: ir.IRBuilder, _: Any, arguments: Any) -> ir.Value:
+        # The caller needs an aligned stack of its own, or each register that it spills straddles two cache lines.
+        builder.function.attributes.add("noinline")
+        builder.function.attributes.alignstack = 64
         data = context.make_array(row)(context, builder, arguments[0]).data
         registers = [kind.register(None)] * kind.registers
         for channel in range(kind.count):
