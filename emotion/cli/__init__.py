@@ -71,8 +71,14 @@ def _parser() -> argparse.ArgumentParser:
     predict.add_argument("audio", nargs="+", metavar="AUDIO", help="files, folders, or - for standard input")
     predict.add_argument("--json", action="store_true", help="print one JSON object a line")
     predict.add_argument("--timeline", action="store_true", help="label each stretch of a recording; live with -")
+    predict.add_argument("--window", type=float, metavar="S", help="seconds in a window of the timeline (4 by default)")
+    predict.add_argument("--plot", type=Path, metavar="OUT.png", help="draw the timeline of one recording")
     predict.add_argument("--any-sound", action="store_true", help="also label audio that does not sound like speech")
     predict.add_argument("--device", default="cpu", metavar="D", help="cpu (the default), cuda, cuda:1, ...")
+
+    export = verb("export", "write a saved model as one ONNX file, from waveform to probabilities")
+    export.add_argument("model", type=Path, metavar="MODEL")
+    export.add_argument("out", type=Path, metavar="OUT.onnx")
 
     plot = verb("plot", "draw a recording's waveform, voiced parts and features")
     plot.add_argument("audio", type=Path, metavar="AUDIO")

@@ -1,73 +1,137 @@
 """`emotion predict`: label files, folders or standard input with a saved model."""
 
 import argparse
+import itertools
 import json
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict
 from pathlib import Path
+
+from rich.cells import cell_len, set_cell_size
 
 from emotion.audio import AUDIO_SUFFIXES, AudioError, decode_pieces
 from emotion.errors import InputError, require
 from emotion.evaluation.wording import percent, visible
+from emotion.files import atomically
 from emotion.folders import files_under
 from emotion.inference.answers import Prediction, Span, merged
-from emotion.inference.recognizer import Recognizer, load
+from emotion.inference.recognizer import WINDOW_SECONDS, Recognizer, load
 
 STANDARD_INPUT = "-"
 NO_SPEECH = "(no speech)"
+SYNTHETIC = "This model was trained on synthetic voices: its answers say nothing about real speech."
 
-Answers = Iterator[tuple[str, Prediction | InputError]]
+
+class Output:
+    """Prints each answer as it comes, as a table's row or a line of JSON, and each fault on standard error."""
+
+    def __init__(self, labels: Sequence[str], as_json: bool) -> None:
+        self.as_json = as_json
+        self.width = max(cell_len(visible(label)) for label in [*labels, NO_SPEECH])
+        self.begun = self.failed = False
+
+    def answer(self, name: str, answer: Prediction | InputError) -> None:
+        if isinstance(answer, InputError):
+            self.failed = True
+            print(visible(f"error: {answer}"), file=sys.stderr)
+        elif self.as_json:
+            print(json.dumps({"path": name, **asdict(answer)}), flush=True)
+        else:
+            times = (f"{answer.start:.2f}", f"{answer.end:.2f}") if isinstance(answer, Span) else ()
+            if not self.begun:
+                self.begun = True
+                self._row(("start", "end") if times else (), "label", "probability", "path")
+            if answer.label is None:
+                self._row(times, NO_SPEECH, "", name)
+            else:
+                self._row(times, answer.label, percent(answer.probabilities[answer.label]), name)
+
+    def note(self, text: str) -> None:
+        print(visible(text), file=sys.stderr if self.as_json else sys.stdout)
+
+    def _row(self, times: Sequence[str], label: str, probability: str, name: str) -> None:
+        cells = [*(f"{time:>8}" for time in times), set_cell_size(visible(label), self.width), f"{probability:>11}"]
+        print(*cells, visible(name), sep="  ", flush=True)
 
 
 def run(arguments: argparse.Namespace) -> None:
-    require(arguments.audio.count(STANDARD_INPUT) <= 1, "Standard input can be read only once.")
-    recognizer = load(arguments.model, arguments.device, speech_test=not arguments.any_sound)
+    _check(arguments)
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]  # It is a text file.
+    recognizer = load(arguments.model, arguments.device, speech_test=False if arguments.any_sound else None)
+    output = Output(recognizer.labels, arguments.json)
     if recognizer.synthetic:
-        note = "This model was trained on synthetic voices: its answers say nothing about real speech."
-        print(note, file=sys.stderr if arguments.json else sys.stdout)
-    names = [name for word in arguments.audio for name in _recordings(word, recognizer)]
-    answers = _timelines(recognizer, names, arguments) if arguments.timeline else _predictions(recognizer, names)
-    width = max(len(visible(label)) for label in [*recognizer.labels, NO_SPEECH])
-    failed = False
-    for name, answer in answers:
-        if isinstance(answer, InputError):
-            failed = True
-            print(visible(f"error: {answer}"), file=sys.stderr)
-        else:
-            print(
-                json.dumps({"path": name, **asdict(answer)}) if arguments.json else _row(name, answer, width),
-                flush=True,
-            )
-    if failed:
+        output.note(SYNTHETIC)
+    names = list(_recordings(arguments.audio, recognizer, output))
+    if arguments.timeline:
+        for name in names:
+            try:
+                _show_timeline(name, recognizer, output, arguments)
+            except AudioError as error:
+                output.answer(name, error)
+    else:
+        sources = (sys.stdin.buffer if name == STANDARD_INPUT else name for name in names)
+        for name, answer in zip(names, recognizer.predict_many(sources), strict=True):
+            output.answer(name, answer)
+    if output.failed:
         sys.exit(1)
 
 
-def _recordings(word: str, recognizer: Recognizer) -> list[str]:
-    if word == STANDARD_INPUT or not Path(word).is_dir():
-        return [word]
-    return [*map(str, files_under(Path(word), AUDIO_SUFFIXES if recognizer.pipeline.takes_audio else {".npy"}))]
+def _check(arguments: argparse.Namespace) -> None:
+    words, picture = arguments.audio, arguments.plot
+    if STANDARD_INPUT in words:
+        require(words.count(STANDARD_INPUT) == 1, "Standard input can be read only once.")
+        require(sys.stdin and not sys.stdin.isatty(), "- reads audio from standard input, but none is piped in.")
+    require(
+        arguments.timeline or (picture is None and arguments.window is None), "--plot and --window need --timeline."
+    )
+    if picture:
+        require(picture.suffix.lower() == ".png", f"--plot writes a PNG file, so {picture} must end in .png.")
+        require(len(words) == 1 and not Path(words[0]).is_dir(), "--plot draws one recording at a time.")
+        require(picture.resolve() != Path(words[0]).resolve(), f"{picture} is the recording itself.")
 
 
-def _predictions(recognizer: Recognizer, names: Sequence[str]) -> Answers:
-    sources = (sys.stdin.buffer if name == STANDARD_INPUT else name for name in names)
-    return zip(names, recognizer.predict_many(sources), strict=True)
-
-
-def _timelines(recognizer: Recognizer, names: Sequence[str], arguments: argparse.Namespace) -> Answers:
-    for name in names:
+def _recordings(words: Sequence[str], recognizer: Recognizer, output: Output) -> Iterator[str]:
+    suffixes, kind = (AUDIO_SUFFIXES, "recordings") if recognizer.pipeline.takes_audio else ({".npy"}, ".npy files")
+    for word in words:
         try:
-            if name == STANDARD_INPUT:
-                spans = recognizer.stream(decode_pieces(sys.stdin.buffer, recognizer.sample_rate))
+            require(word, "A recording's name is empty.")
+            if word == STANDARD_INPUT or not Path(word).is_dir():
+                yield word
             else:
-                spans = iter(recognizer.timeline(name))
-                spans = spans if arguments.json else merged(spans)
-            yield from ((name, span) for span in spans)
-        except AudioError as error:
-            yield name, error
+                found = files_under(Path(word), suffixes)
+                require(found, f"{word}: a folder with no {kind}")
+                yield from map(str, found)
+        except InputError as error:
+            output.answer(word, error)
+        except OSError as error:
+            output.answer(word, AudioError(word, f"cannot be read ({error.strerror})"))
 
 
-def _row(name: str, answer: Prediction, width: int) -> str:
-    times = f"{answer.start:8.1f} {answer.end:8.1f}  " if isinstance(answer, Span) else ""
-    share = "" if answer.label is None else percent(answer.probabilities[answer.label])
-    return f"{times}{visible(answer.label or NO_SPEECH):{width}}  {share:>6}  {visible(name)}"
+def _show_timeline(name: str, recognizer: Recognizer, output: Output, arguments: argparse.Namespace) -> None:
+    window = WINDOW_SECONDS if arguments.window is None else arguments.window
+    live = name == STANDARD_INPUT
+    spans: Iterable[Span]
+    if live:
+        spans = recognizer.stream(decode_pieces(sys.stdin.buffer, recognizer.sample_rate), window=window)
+    else:
+        spans = recognizer.timeline(name, window=window)
+    # Only a picture needs the past of a stream, which may never end.
+    spans, kept = itertools.tee(spans) if arguments.plot else (spans, ())
+    for span in spans if live or arguments.json else merged(spans):
+        output.answer(name, span)
+    if arguments.plot:
+        _draw(list(kept), name, recognizer, arguments.plot)
+        output.note(f"Wrote {arguments.plot}")
+
+
+def _draw(spans: Sequence[Span], name: str, recognizer: Recognizer, picture: Path) -> None:
+    from emotion.evaluation.timeline_plot import timeline_figure  # Importing matplotlib is slow.
+
+    title = "Standard input" if name == STANDARD_INPUT else Path(name).name
+    figure = timeline_figure(spans, recognizer.labels, f"(synthetic model) {title}" if recognizer.synthetic else title)
+    try:
+        with atomically(picture) as draft:
+            figure.savefig(draft, format="png")
+    except OSError as error:
+        raise InputError(f"{picture} cannot be written ({error.strerror}).") from None

@@ -48,6 +48,8 @@ def sequence_of(source: Any, columns: int) -> Samples:
     """The input of a model on precomputed features, from a `.npy` file or an array."""
     if _is_path(source):
         return read_sequence(Path(source), columns)
+    if hasattr(source, "read"):
+        raise AudioError(name_of(source), "a stream, but this model takes .npy files or arrays")
     return as_sequence("The sequence", _as_array(source), columns)
 
 
@@ -62,7 +64,7 @@ def _as_array(values: Array) -> np.ndarray:
         array = np.asarray(values)
     except ValueError:
         raise InputError("The rows of the samples differ in length.") from None
-    require(array.ndim, f"Expected a path or an array of samples, not {type(values).__name__}.")
+    require(array.ndim, f"Samples must be an array, a tensor or a list, not {type(values).__name__}.")
     return array
 
 

@@ -1,22 +1,40 @@
 """The model file: a pipeline's weights as safetensors, and its settings as JSON in the header."""
 
+import hashlib
 import json
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
+from torch import Tensor
 
 from emotion import __version__
 from emotion.errors import InputError, require
 from emotion.files import write_atomically
+from emotion.inference.restoring import RestoredPipeline
 from emotion.pipeline.pipeline import Pipeline
 
 FORMAT = 1
-HEADER_KEY = "emotion"
+HEADER_KEY, CHECKSUM_KEY = "emotion", "emotion_sha256"
 DIGESTS_KEY = "training_digests"
+LARGEST_HEADER = 1_000_000
+
+#: How files begin that are given in a model's place by mistake.
+OTHER_KINDS = {
+    (b"version https://git-lfs",): "a Git LFS pointer: run `git lfs pull`",
+    (
+        b"PK\x03\x04",
+        b"\x80\x02",
+        b"\x80\x04",
+        b"\x80\x05",
+    ): "a checkpoint or an archive: use the run's model.safetensors",
+    (b"RIFF", b"fLaC", b"OggS", b"ID3"): "audio: the model comes first, then the recordings",
+}
 
 
 @dataclass(frozen=True)
@@ -25,6 +43,8 @@ class SavedModel:
     #: The digests of the audio that it was trained on, by which a later test tells whether it is one.
     training_digests: frozenset[str]
     synthetic: bool
+    #: Whether that audio sounded like speech. If not, no speech test is put before the model.
+    speech: bool = True
 
 
 def save_model(path: Path, model: SavedModel) -> None:
@@ -35,28 +55,74 @@ def save_model(path: Path, model: SavedModel) -> None:
         "format": FORMAT,
         "version": __version__,
         "synthetic": model.synthetic,
+        "speech": model.speech,
+        "streams": model.pipeline.frontend.streams,
         "pipeline": model.pipeline.settings,
     }
-    write_atomically(path, save(tensors, {HEADER_KEY: json.dumps(header)}))
+    write_file(path, header, tensors)
 
 
 def load_model(path: Path) -> SavedModel:
-    require(path.is_file(), f"There is no model file at {path}.")
+    header, tensors = read_file(path)
+    try:
+        digests = frozenset(row.tobytes().hex() for row in tensors.pop(DIGESTS_KEY).numpy())
+        pipeline = RestoredPipeline(header["pipeline"], header["streams"], tensors)
+        return SavedModel(pipeline.eval(), digests, bool(header["synthetic"]), bool(header["speech"]))
+    except InputError as error:
+        raise InputError(f"{path} cannot be used. {error}") from error
+    except (ArithmeticError, AttributeError, LookupError, RuntimeError, TypeError, ValueError) as error:
+        raise InputError(f"{path} is damaged: its settings and weights do not make a model ({error}).") from error
+
+
+def write_file(path: Path, header: Mapping[str, Any], tensors: dict[str, Tensor]) -> None:
+    text = json.dumps(header)
+    write_atomically(path, save(tensors, {HEADER_KEY: text, CHECKSUM_KEY: _checksum(text, tensors)}))
+
+
+def read_file(path: Path) -> tuple[dict[str, Any], dict[str, Tensor]]:
+    """The header and the tensors of an intact file of a known format."""
+    _require_safetensors(path)
     try:
         with safe_open(path, framework="pt") as file:
             metadata = file.metadata() or {}
-            require(HEADER_KEY in metadata, f"{path} holds tensors, but it is not an emotion model.")
+            ours = metadata.keys() & {HEADER_KEY, CHECKSUM_KEY}
+            require(ours, f"{path} holds tensors, but it is not an emotion model.")
+            header = json.loads(metadata[HEADER_KEY])
+            # Before the checksum, which a newer format may compute in another way.
+            require(
+                header["format"] <= FORMAT,
+                f"{path} has format {header['format']}, from a newer version of emotion. Upgrade to open it.",
+            )
             tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-        header = json.loads(metadata[HEADER_KEY])
-        require(
-            header["format"] <= FORMAT,
-            f"{path} has format {header['format']}, from a newer version of emotion. Upgrade to open it.",
-        )
-        digests = frozenset(row.tobytes().hex() for row in tensors.pop(DIGESTS_KEY).numpy())
-        pipeline = Pipeline(**header["pipeline"])
-        pipeline.load_state_dict(tensors)
-        return SavedModel(pipeline.eval(), digests, header["synthetic"])
     except InputError:
         raise
-    except (SafetensorError, ValueError, KeyError, TypeError, RuntimeError) as error:
-        raise InputError(f"{path} is damaged, or is not an emotion model ({error}).") from error
+    except (SafetensorError, KeyError, RuntimeError, TypeError, ValueError) as error:
+        raise InputError(f"{path} is damaged or cut off ({error}).") from error
+    require(
+        metadata.get(CHECKSUM_KEY) == _checksum(metadata[HEADER_KEY], tensors),
+        f"{path} is damaged, or was edited: its content does not match its checksum.",
+    )
+    return header, tensors
+
+
+def _require_safetensors(path: Path) -> None:
+    """Such a file begins with the length of its JSON header in eight bytes, and then that header."""
+    require(not path.is_dir(), f"{path} is a folder. Name the model.safetensors in it.")
+    require(path.is_file(), f"There is no model file at {path}.")
+    try:
+        with path.open("rb") as file:
+            opening = file.read(32)
+    except OSError as error:
+        raise InputError(f"{path} cannot be read ({error.strerror}).") from None
+    if opening[8:9] != b"{" or int.from_bytes(opening[:8], "little") > LARGEST_HEADER:
+        kinds = [kind for signatures, kind in OTHER_KINDS.items() if opening.startswith(signatures)]
+        raise InputError(f"{path} is not an emotion model{f' but {kinds[0]}' if kinds else ', or it is damaged'}.")
+
+
+def _checksum(header: str, tensors: Mapping[str, Tensor]) -> str:
+    digest = hashlib.sha256(header.encode())
+    for name, tensor in sorted(tensors.items()):
+        digest.update(json.dumps([name, str(tensor.dtype), tensor.shape]).encode())
+        if tensor.numel():
+            digest.update(tensor.reshape(-1).view(torch.uint8).numpy().data)
+    return digest.hexdigest()

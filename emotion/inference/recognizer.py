@@ -139,6 +139,9 @@ class Recognizer:
             members = [heard[position] for position in group]
             waveforms, lengths = pad([torch.from_numpy(batch[index].samples) for index in members])
             rows = self.pipeline(waveforms.to(self.device), lengths.to(self.device)).tolist()
+            require(
+                np.isfinite(rows).all(), "The model gives no finite answer: its input or its weights are too large."
+            )
             for index, row in zip(members, rows, strict=True):
                 probabilities[index] = dict(zip(self.labels, row, strict=True))
         return [
@@ -150,7 +153,7 @@ class Recognizer:
         if not self.pipeline.takes_audio:
             return True
         samples = window.stretch(round(MARGIN_SECONDS * self.sample_rate))
-        return holds_sound(samples) and (not self.speech_test or holds_speech(samples, self.sample_rate))
+        return holds_speech(samples, self.sample_rate) if self.speech_test else holds_sound(samples)
 
     def _window_size(self, seconds: float) -> int:
         require(self.pipeline.takes_audio, "A model on precomputed features judges each sequence whole: no timeline.")
@@ -166,10 +169,13 @@ class Recognizer:
         return round(batch_seconds(self.device) * self.sample_rate)
 
 
-def load(path: str | os.PathLike[str], device: str | torch.device = "cpu", *, speech_test: bool = True) -> Recognizer:
-    """The recogniser in a model file. `speech_test=False` lets it label any sound."""
+def load(
+    path: str | os.PathLike[str], device: str | torch.device = "cpu", *, speech_test: bool | None = None
+) -> Recognizer:
+    """The recogniser in a model file. By default, one that was trained on speech labels only speech."""
     target = _usable_device(device)
     saved = load_model(Path(path))
+    speech_test = saved.speech if speech_test is None else speech_test
     return Recognizer(saved.pipeline.to(target), speech_test=speech_test, synthetic=saved.synthetic)
 
 

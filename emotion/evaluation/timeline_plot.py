@@ -1,0 +1,44 @@
+"""A picture of how a recording's label changes over time."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch
+
+from emotion.evaluation.signal_plot import _legible
+from emotion.inference.answers import Span, merged, summary
+
+MOST_ROWS = 20
+LONGEST_LABEL = 30
+NO_SPEECH_COLOUR = "#e4e4e4"
+BAR_COLOUR = "#d9480f"
+
+
+def timeline_figure(spans: Sequence[Span], labels: Sequence[str], title: str) -> Figure:
+    """A row for each label, shaded by its probability and marked where it wins. Of very many, the likeliest."""
+    overall = summary(spans).probabilities
+    likeliest = sorted(labels, key=lambda label: -overall.get(label, 0))[:MOST_ROWS]
+    rows = [label for label in labels if label in likeliest]
+    figure = Figure(figsize=(10, 1.8 + 0.35 * len(rows)), dpi=100, layout="constrained")
+    axes = figure.subplots()
+    mesh = axes.pcolormesh(
+        [spans[0].start, *(span.end for span in spans)],
+        np.arange(len(rows) + 1) - 0.5,
+        [[span.probabilities.get(label, np.nan) for span in spans] for label in rows],
+        cmap=colormaps["Blues"].with_extremes(bad=NO_SPEECH_COLOUR),
+        vmin=0,
+        vmax=1,
+    )
+    won = [span for span in merged(spans) if span.label in rows]
+    heights = [rows.index(str(span.label)) for span in won]
+    axes.hlines(heights, [span.start for span in won], [span.end for span in won], BAR_COLOUR, linewidth=4)
+    names = [_legible(label if len(label) <= LONGEST_LABEL else f"{label[:LONGEST_LABEL]}…") for label in rows]
+    axes.set_yticks(range(len(rows)), names, parse_math=False, usetex=False)
+    axes.set(xlabel="Time (s)", ylim=(len(rows) - 0.5, -0.5))
+    figure.suptitle(_legible(title), parse_math=False, usetex=False)
+    figure.colorbar(mesh, ax=axes, label="Probability", pad=0.01)
+    keys = [Patch(color=BAR_COLOUR, label="most probable"), Patch(color=NO_SPEECH_COLOUR, label="no speech")]
+    axes.legend(handles=keys, loc="lower right", bbox_to_anchor=(1, 1), ncols=2, frameon=False, borderpad=0)
+    return figure
