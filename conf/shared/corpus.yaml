@@ -8,7 +8,8 @@ cache_gigabytes: 20 # encoded utterances past this are evicted, least recently u
 # Lightning's Trainer. Add any other of its arguments with +trainer.NAME=VALUE.
 trainer:
   accelerator: auto # cuda where there is one, otherwise cpu
-  devices: 1
+  devices: 1 # on each machine, with one process for each; auto: every GPU
+  num_nodes: 1 # machines; with more than one, torchrun or srun starts the processes
 
 hydra:
   output_subdir: null # settings.json records the run
@@ -18,6 +19,10 @@ hydra:
     dir: outputs/${now:%Y-%m-%d_%H-%M-%S_%f}
   sweep:
     dir: outputs/${now:%Y-%m-%d_%H-%M-%S_%f}_sweep
+    subdir: ${job_name:} # the job's number and its swept settings
+  callbacks:
+    sweep:
+      _target_: emotion.cli.sweep.Sweep
   help:
     template: |
       Overrides: GROUP=OPTION chooses a config, KEY=VALUE changes a setting, and -m sweeps over comma-separated values.

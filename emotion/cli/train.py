@@ -5,16 +5,23 @@ from collections.abc import Sequence
 from omegaconf import DictConfig
 
 from emotion.cli.configured import launch, run_job
+from emotion.cli.sweep import in_sweep
 
 
 def run(words: Sequence[str]) -> None:
-    launch("train", words, _task)
+    launch("train", words, _task, compare=True)
 
 
 def _task(config: DictConfig) -> float | None:
     """Returns the validation score, never the test score, since a sweeper optimises what a task returns."""
-    from emotion.cli.summary import print_summary
+    from emotion.cli.summary import print_summary, say
+    from emotion.evaluation import wording
 
     finished = run_job("train", config)
-    print_summary(finished.metrics, finished.folder)
-    return finished.metrics["validation_uar"]
+    metrics = finished.metrics
+    if in_sweep():
+        score = f"{wording.score_name(metrics)} {wording.percent(metrics['uar'])} on {wording.tested_on(metrics)}"
+        say(f"{finished.folder.name}: {score}")
+    else:
+        print_summary(metrics, finished.folder)
+    return metrics["validation_uar"]

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import lightning
 import numpy as np
@@ -56,11 +57,27 @@ class UtteranceStream(lightning.LightningDataModule):
                 waveforms, lengths = waveforms.pin_memory(), lengths.pin_memory()
             yield Batch(np.array([index for index, _ in batch]), waveforms, lengths)
 
+    def transfer_batch_to_device(self, batch: Batch, device: torch.device, dataloader_idx: int) -> Batch:
+        """A GPU copies a batch on a stream of its own, while it still computes the batch before."""
+        if device.type != "cuda":
+            return super().transfer_batch_to_device(batch, device, dataloader_idx)
+        with torch.cuda.stream(self._copying):
+            waveforms, lengths = (tensor.to(device, non_blocking=True) for tensor in (batch.waveforms, batch.lengths))
+        computing = torch.cuda.current_stream()
+        computing.wait_stream(self._copying)
+        for tensor in (waveforms, lengths):
+            tensor.record_stream(computing)
+        return Batch(batch.indices, waveforms, lengths)
+
     def on_after_batch_transfer(self, batch: Batch, dataloader_idx: int) -> Batch:
         shortest = self.pipeline.frontend.shortest
         copies = (change_speed(batch.waveforms, batch.lengths, speed, shortest) for speed in self.speeds)
         versions = [self.pipeline.features(*version) for version in [(batch.waveforms, batch.lengths), *copies]]
         return replace(batch, versions=versions)
+
+    @cached_property
+    def _copying(self) -> torch.cuda.Stream:
+        return torch.cuda.Stream()
 
     def _decoded(self, depth: int) -> Iterator[tuple[int, Tensor]]:
         utterances = self.audit.manifest.utterances

@@ -1,29 +1,34 @@
 """The frozen work: every utterance through the front end and the encoder, once."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 
-import lightning
 import numpy as np
 import torch
-from torch import Tensor
 
 from emotion.data.audit import Audit
 from emotion.data.batching import read_ahead
 from emotion.data.manifest import Manifest
 from emotion.data.reading import read_utterance
 from emotion.data.splits import Columns
+from emotion.errors import require
 from emotion.frontends.precomputed import Precomputed
 from emotion.models.base import Examples
 from emotion.pipeline.pipeline import Pipeline
 from emotion.progress import progress_bar
+from emotion.training import ranks
 from emotion.training.cache import Cache, Encoded
-from emotion.training.datamodule import Batch, UtteranceStream
+from emotion.training.datamodule import UtteranceStream
+from emotion.training.encoding_module import EncodingModule
 from emotion.training.settings import CorpusSettings
 from emotion.training.store import Store
 from emotion.training.trainers import placed_trainer
+
+#: How much of its encodings a rank sends to the others at once.
+PARCEL_BYTES = 32_000_000
 
 
 @dataclass(frozen=True)
@@ -68,53 +73,36 @@ class EncodedCorpus:
         return notes
 
 
-class EncodingModule(lightning.LightningModule):
-    """Runs the encoder on each batch's features, and hands every utterance's encoding to `keep`."""
-
-    def __init__(self, pipeline: Pipeline, audit: Audit, keep: Callable[[int, Encoded], None]) -> None:
-        super().__init__()
-        self.pipeline = pipeline
-        self.audit = audit
-        self.keep = keep
-
-    def predict_step(self, batch: Batch) -> None:
-        versions = [self.pipeline.encode(features) for features in batch.versions]
-        sequences: list[list[Tensor]] = [[] for _ in batch.indices]
-        for parts in versions:
-            rows = zip(parts.sequences.cpu(), parts.lengths.tolist(), parts.owners.tolist(), strict=True)
-            for sequence, steps, owner in rows:
-                sequences[owner].append(sequence[:steps])
-        originals = torch.bincount(versions[0].owners).tolist()
-        for owner, index in enumerate(batch.indices.tolist()):
-            unvoiced = owner in versions[0].unvoiced
-            self.keep(index, Encoded(sequences[owner], originals[owner], unvoiced, self.audit.clips[index]))
-
-
 @contextmanager
 def encoded_corpus(
     manifest: Manifest, pipeline: Pipeline, settings: CorpusSettings, speeds: Sequence[float] = ()
 ) -> Iterator[EncodedCorpus]:
-    """Audit and encode a corpus in one pass, taking from the cache what is there."""
+    """Audit and encode a corpus in one pass, taking from the cache what is there. Each rank does a share."""
+    sizes, rank = ranks.gather(len(manifest.utterances)), ranks.current()
+    require(len(set(sizes)) == 1, f"The machines see different data: {min(sizes):,} to {max(sizes):,} utterances.")
+    share = range(rank.number, len(manifest.utterances), rank.count)
     audit, unvoiced = Audit(manifest), set()
     cache = Cache(settings.cache_folder, settings.cache_gigabytes, pipeline, speeds)
     with closing(Store(settings.cache_folder)) as store:
-        with progress_bar("Encoding", len(manifest.utterances)) as advance, closing(cache):
 
-            def keep(index: int, encoded: Encoded) -> None:
-                audit.clips[index] = encoded.clip
-                store.add(index, encoded)
-                if encoded.unvoiced:
-                    unvoiced.add(index)
-                advance(1)
+        def keep(index: int, encoded: Encoded) -> None:
+            audit.clips[index] = encoded.clip
+            store.add(index, encoded)
+            if encoded.unvoiced:
+                unvoiced.add(index)
+
+        with progress_bar("Encoding", len(share)) as advance, closing(cache):
 
             def keep_new(index: int, encoded: Encoded) -> None:
                 cache.put(manifest.utterances[index], encoded)
                 keep(index, encoded)
+                advance(1)
 
             wanted = []
-            for index, cached in enumerate(read_ahead(cache.get, manifest.utterances)):
+            for index, cached in read_ahead(lambda index: (index, cache.get(manifest.utterances[index])), share):
                 if cached:
                     keep(index, cached)
+                    advance(1)
                 else:
                     wanted.append(index)
             placed_trainer(settings.trainer).predict(
@@ -122,8 +110,28 @@ def encoded_corpus(
                 datamodule=UtteranceStream(audit, wanted, pipeline, speeds, settings.skip_bad_files),
                 return_predictions=False,
             )
+        for causes in ranks.gather(audit.causes):
+            audit.causes.update(causes)
+        if rank.count > 1 and (settings.skip_bad_files or not audit.causes):
+            own = ((index, Encoded(*store.get(index), index in unvoiced, audit.clips[index])) for index in audit.usable)
+            for index, encoded in _exchanged(own):
+                keep(index, encoded)
         audit.require_usable(settings.skip_bad_files)
         yield EncodedCorpus(audit, store, len(unvoiced), settings.seed)
+
+
+def _exchanged(own: Iterator[tuple[int, Encoded]]) -> Iterator[tuple[int, Encoded]]:
+    """Send this rank's encodings to the others and yield theirs, a parcel at a time."""
+    while True:
+        parcel, size = [], 0
+        while size < PARCEL_BYTES and (item := next(own, None)):
+            parcel.append(item)
+            size += sum(sequence.nbytes for sequence in item[1].sequences)
+        parcels = ranks.gather(parcel)
+        if not any(parcels):
+            return
+        del parcels[ranks.current().number]
+        yield from chain.from_iterable(parcels)
 
 
 @contextmanager
@@ -137,5 +145,8 @@ def scaled_for(
         return
     sequences = (read_utterance(corpus.manifest.utterances[index], frontend)[0] for index in training)
     frontend.fit_scaling(map(torch.from_numpy, sequences))
-    with encoded_corpus(corpus.manifest, pipeline, settings) as scaled:
+    with ExitStack() as stack:
+        # The other ranks may be at other folds.
+        with ranks.alone():
+            scaled = stack.enter_context(encoded_corpus(corpus.manifest, pipeline, settings))
         yield scaled

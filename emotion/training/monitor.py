@@ -1,6 +1,6 @@
 """What a run tells TensorBoard."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -8,26 +8,30 @@ from torch.utils.tensorboard import SummaryWriter
 from torch.utils.tensorboard.summary import hparams
 
 from emotion.evaluation.charts import confusion_image
-from emotion.evaluation.wording import flattened
 
 SCORES = ("uar", "accuracy", "macro_f1", "calibration_error")
 
 
 class Monitor:
+    """The HParams tab shows the first few tags in alphabetical order, so the scores are named to precede the curves."""
+
     def __init__(self, folder: Path) -> None:
         self._writer = SummaryWriter(str(folder), flush_secs=5)
 
     def log_epoch(self, fit: str, epoch: int, figures: Mapping[str, float]) -> None:
         for figure, value in figures.items():
-            self._writer.add_scalar(f"{figure}/{fit}", value, epoch)
+            name = figure if figure.startswith("validation") else f"training_{figure}"
+            self._writer.add_scalar(f"{name}/{fit}", value, epoch)
 
     def log_result(self, metrics: Mapping[str, Any], settings: Mapping[str, Any]) -> None:
         scores = {f"test/{name}": metrics[name] for name in SCORES}
         if metrics["validation_uar"] is not None:
-            scores["validation/uar"] = metrics["validation_uar"]
+            scores["selection/validation_uar"] = metrics["validation_uar"]
         context = {name: metrics[name] for name in ("synthetic", "shares_speakers")}
-        # `add_hparams` would put these in a second run with a timestamp for its name.
-        for summary in hparams(flattened(settings) | context, scores):
+        # `add_hparams` would make a second run with a timestamp for its name, and would also declare the tab's columns.
+        # TensorBoard heeds only one run's declaration. Without any, it takes every run's settings, the varied first.
+        _, *session = hparams(dict(_columns(settings)) | context, scores)
+        for summary in session:
             self._writer._get_file_writer().add_summary(summary)
         for name, value in scores.items():
             self._writer.add_scalar(name, value, 0)
@@ -37,3 +41,12 @@ class Monitor:
 
     def close(self) -> None:
         self._writer.close()
+
+
+def _columns(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, float | str]]:
+    """Numbers stay numbers, so that they can be sorted and plotted."""
+    for name, value in settings.items():
+        if isinstance(value, Mapping):
+            yield from _columns(value, f"{prefix}{name}.")
+        else:
+            yield f"{prefix}{name}", value if isinstance(value, int | float) else str(value)

@@ -4,9 +4,11 @@ import hashlib
 import json
 import platform
 import shutil
+import tempfile
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from copy import copy
 from dataclasses import asdict
 from importlib.metadata import version
 from pathlib import Path
@@ -22,8 +24,8 @@ from emotion.files import write_atomically
 from emotion.training.settings import CorpusSettings
 
 LIBRARIES = ("torch", "torchaudio", "lightning", "numba", "numpy", "scikit-learn", "av", "hydra-core")
-#: Settings that cannot change a result.
-INCIDENTAL = ("cache_dir", "cache_gigabytes")
+#: Settings that say only where the work is done, and may change when a run is resumed.
+INCIDENTAL = ("cache_dir", "cache_gigabytes", "trainer.accelerator", "trainer.devices", "trainer.num_nodes")
 RESULTS = ("metrics.json", "predictions.csv", "clusters.csv", "model.safetensors", "report.html", "unfinished")
 ANOTHER_FOLDER = "Repeat that run's command to resume it, or choose another hydra.run.dir."
 
@@ -37,9 +39,15 @@ class RunFolder:
             "versions": {"emotion": __version__, "python": platform.python_version()}
             | {library: version(library) for library in LIBRARIES},
         }
-        self._record_path = path / "settings.json"
-        self._unfinished = path / "unfinished"
         self._start = time.perf_counter()
+
+    @property
+    def _record_path(self) -> Path:
+        return self.path / "settings.json"
+
+    @property
+    def _unfinished(self) -> Path:
+        return self.path / "unfinished"
 
     @property
     def seconds(self) -> float:
@@ -82,6 +90,19 @@ class RunFolder:
 
     def checkpoint(self, name: str) -> Path:
         return self._unfinished / f"{name}.ckpt"
+
+    def unfinished_work(self) -> dict[str, bytes]:
+        return {path.name: path.read_bytes() for path in self._unfinished.glob("*")}
+
+    @contextmanager
+    def stand_in(self, unfinished_work: Mapping[str, bytes]) -> Iterator["RunFolder"]:
+        """A temporary folder for a rank that does not write the results, and that may not see this one."""
+        with tempfile.TemporaryDirectory() as scratch:
+            folder = copy(self)
+            folder.path = Path(scratch)
+            for name, content in unfinished_work.items():
+                write_atomically(folder._unfinished / name, content)
+            yield folder
 
     def finish(self, metrics: Mapping[str, Any]) -> None:
         """`metrics.json` comes last, so a folder that has it is complete."""

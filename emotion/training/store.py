@@ -34,6 +34,11 @@ class Store:
         self.width = encoded.sequences[0].shape[1]
         self._places[utterance] = places, encoded.originals
 
+    def get(self, utterance: int) -> tuple[list[Tensor], int]:
+        """An utterance's sequences, and how many of them are not augmented copies."""
+        places, originals = self._places[utterance]
+        return [self.read(*place) for place in places], originals
+
     def read(self, offset: int, steps: int) -> Tensor:
         sequence = np.empty((steps, self.width), np.float32)
         with self._lock:

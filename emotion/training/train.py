@@ -10,11 +10,12 @@ from emotion.data.sources import load_manifest
 from emotion.data.splits import Fold
 from emotion.evaluation.metrics import overall
 from emotion.inference.model_file import SavedModel, save_model
-from emotion.progress import progress_bar
+from emotion.training import ranks
 from emotion.training.building import build_pipeline
 from emotion.training.check import plan_training
 from emotion.training.crossvalidation import CrossValidation, FoldResult
 from emotion.training.encoding import encoded_corpus
+from emotion.training.folds import run_folds
 from emotion.training.monitor import Monitor
 from emotion.training.run import Run, write_results
 from emotion.training.run_folder import RunFolder
@@ -22,7 +23,8 @@ from emotion.training.settings import TrainSettings
 from emotion.training.trainers import chosen_device
 
 
-def train(settings: TrainSettings, folder: RunFolder) -> Run:
+def train(settings: TrainSettings, folder: RunFolder) -> Run | None:
+    """Of several ranks, only the leader has a result."""
     device = chosen_device(settings.trainer)
     manifest = load_manifest(settings.data, settings.cache_folder)
     # A protocol that cannot work is refused before any audio is decoded.
@@ -35,12 +37,9 @@ def train(settings: TrainSettings, folder: RunFolder) -> Run:
         folder.begin(corpus.manifest, corpus.digests)
         with closing(Monitor(folder.path / "tensorboard")) as monitor:
             study = CrossValidation(pipeline, corpus, settings, folder, monitor, device)
-            with progress_bar("Fitting folds", len(plan.folds) + 1) as advance:
-                results = []
-                for number, fold in enumerate(plan.folds):
-                    results.append(study.run_fold(number, fold))
-                    advance(1)
-                study.fit_final(results)
+            results = run_folds(study, plan.folds)
+            if not ranks.leading():
+                return None
             metrics = write_results(
                 folder,
                 corpus,

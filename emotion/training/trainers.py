@@ -8,16 +8,32 @@ from typing import Any
 
 import lightning
 import torch
+from lightning.pytorch.plugins.environments import LightningEnvironment
 from lightning.pytorch.utilities.exceptions import MisconfigurationException
 
-from emotion.errors import InputError
+from emotion.errors import InputError, require
+from emotion.training import ranks
 
-#: All that a job other than gradient training takes from the `trainer` settings.
-PLACEMENT = ("accelerator", "devices")
+
+class StartedRanks(LightningEnvironment):
+    """Tells Lightning where this process stands, so that it neither starts others nor guesses from Slurm."""
+
+    @property
+    def creates_processes_externally(self) -> bool:
+        return True
+
+    def world_size(self) -> int:
+        return ranks.current().count
+
+    def global_rank(self) -> int:
+        return ranks.current().number
+
+    def local_rank(self) -> int:
+        return ranks.current().local
 
 
 def make_trainer(settings: Mapping[str, Any], **fixed: Any) -> lightning.Trainer:
-    """A Trainer from the `trainer` settings. `fixed` arguments are the job's own, and win."""
+    """A Trainer over all ranks, from the `trainer` settings. `fixed` arguments are the job's own, and win."""
     silent = {
         "logger": False,
         "enable_checkpointing": False,
@@ -25,6 +41,10 @@ def make_trainer(settings: Mapping[str, Any], **fixed: Any) -> lightning.Trainer
         "enable_model_summary": False,
     }
     arguments = {**silent, **settings, **fixed}
+    arguments["plugins"] = [*fixed.get("plugins", []), StartedRanks()]
+    require(arguments.pop("strategy", "auto") in ("auto", "ddp"), "trainer.strategy can only be auto or ddp.")
+    if ranks.current().count > 1:
+        arguments["strategy"] = "ddp"
     if arguments["accelerator"] == "auto":
         # Lightning would also pick Apple's GPUs, which lack the float64 that filters and mixtures need.
         arguments["accelerator"] = "cuda" if torch.cuda.is_available() else "cpu"
@@ -35,12 +55,14 @@ def make_trainer(settings: Mapping[str, Any], **fixed: Any) -> lightning.Trainer
 
 
 def placed_trainer(settings: Mapping[str, Any], **fixed: Any) -> lightning.Trainer:
-    """A full-precision Trainer on the chosen device, whatever the settings for gradient training are."""
-    return make_trainer({name: settings[name] for name in PLACEMENT}, **fixed)
+    """A full-precision Trainer on this rank's device alone, whatever the settings for gradient training are."""
+    device = chosen_device(settings)
+    with ranks.alone():
+        return make_trainer({"accelerator": device.type, "devices": [device.index] if device.index else 1}, **fixed)
 
 
 def chosen_device(settings: Mapping[str, Any]) -> torch.device:
-    """The device that the settings choose. Building their Trainer also checks them all."""
+    """The device that the settings choose for this rank. Building their Trainer also checks them all."""
     return make_trainer(settings).strategy.root_device
 
 
