@@ -1,148 +1,67 @@
-"""The default front end: prosody, spectral shape and spectral change, as narrow streams."""
+"""The default front end: prosody, spectral shape and spectral change, in narrow streams."""
 
 import torch
 from torch import Tensor
-from torch.nn.functional import pad
 
 from emotion.errors import require
 from emotion.frontends.base import FRONT_ENDS, FrontEnd
-from emotion.frontends.pitch import Pitch
+from emotion.frontends.pitch import Pitch, Track, voiced_mean
 from emotion.frontends.rasta_plp import rasta_filter
 from emotion.frontends.spectra import cosine_basis, count_frames, fft_size, hann, power_spectrum, round_half_up
-from emotion.ragged import mean_over_time, valid, zero_padding
+from emotion.ragged import valid, zero_padding
 
-BANDS = 32
+BANDS, CEPSTRA = 24, 8
+#: Codecs and resamplers disagree near half the rate, so the bands stop short of it.
+LOWEST_HZ, HIGHEST_HZ, HIGHEST_SHARE_OF_RATE = 50.0, 7200.0, 0.45
+#: Added to each band's power, about 75 dB under levelled speech's loudest frame.
 FLOOR = 1e-10
-WIDTHS = (5, 5, 13, 5, 8, 8, 8, 8)
-CENTRE = [
-    7.55,
-    0.66,
-    0.68,
-    -8.86,
-    -0.0,
-    0.0,
-    0.66,
-    0.68,
-    -8.86,
-    -0.0,
-    -15.08,
-    0.83,
-    0.13,
-    0.26,
-    -0.07,
-    -0.06,
-    -0.13,
-    -0.12,
-    -0.07,
-    -0.01,
-    -0.03,
-    -0.06,
-    -0.01,
-    0.0,
-    0.0,
-    0.0,
-    -0.0,
-    -0.0,
-    -0.0,
-    0.07,
-    -0.01,
-    -0.0,
-    0.01,
-    0.01,
-    0.0,
-    0.0,
-    -10.64,
-    -11.25,
-    -13.2,
-    -13.4,
-    -13.77,
-    -13.79,
-    -14.36,
-    -15.21,
-    0.0,
-    -0.0,
-    -0.0,
-    -0.0,
-    -0.01,
-    -0.01,
-    -0.01,
-    -0.01,
-    0.64,
-    0.79,
-    0.73,
-    0.75,
-    0.72,
-    0.71,
-    0.71,
-    0.67,
-]
-SPREAD = [
-    0.63,
-    0.43,
-    0.34,
-    3.3,
-    0.1,
-    0.31,
-    0.43,
-    0.34,
-    3.3,
-    0.86,
-    2.8,
-    1.0,
-    0.63,
-    0.49,
-    0.41,
-    0.33,
-    0.31,
-    0.25,
-    0.25,
-    0.22,
-    0.21,
-    0.2,
-    0.2,
-    2.7,
-    0.94,
-    0.54,
-    0.44,
-    0.35,
-    2.0,
-    0.76,
-    0.44,
-    0.35,
-    0.29,
-    0.23,
-    0.22,
-    0.17,
-    3.8,
-    4.0,
-    3.8,
-    3.6,
-    3.3,
-    3.4,
-    3.3,
-    3.2,
-    0.92,
-    1.1,
-    0.99,
-    1.0,
-    1.0,
-    1.0,
-    1.0,
-    1.0,
-    0.67,
-    0.75,
-    0.67,
-    0.71,
-    0.71,
-    0.74,
-    0.74,
-    0.71,
-]
+
+#: The features in column order, with each column's mean and deviation on levelled speech.
+SCALING: dict[str, tuple[list[float], list[float]]] = {
+    "pitch": ([7.6], [0.65]),
+    "relative_pitch": ([0.0], [0.31]),
+    "melody": ([0.0], [0.24]),
+    "glide": ([-0.1], [0.55]),
+    "jitter": ([-4.3], [1.2]),
+    "voicing": ([0.69], [0.42]),
+    "periodicity": ([0.7], [0.32]),
+    "aperiodicity": ([-1.5], [0.98]),
+    "energy": ([-8.6], [3.0]),
+    "loudness": ([0.15], [0.077]),
+    "energy_slope": ([0.0], [0.85]),
+    "shimmer": ([-1.2], [1.1]),
+    "position": ([0.5], [0.29]),
+    "cepstra": ([-14.4, 0.9, 0.1, 0.3, -0.09, -0.06, -0.13, -0.12], [2.7, 1.0, 0.64, 0.5, 0.42, 0.33, 0.31, 0.24]),
+    "voiced_cepstra": ([0.0, 0.0, 0.0, 0.0, 0.0, 0.0], [0.56, 0.45, 0.38, 0.3, 0.24, 0.22]),
+    "rasta_cepstra": ([0.0, 0.1, -0.01, -0.01], [2.0, 0.76, 0.45, 0.36]),
+    "relative_bands": ([-1.7, -1.1, -0.7, -0.3], [3.4, 3.4, 3.0, 3.1]),
+    "loudness_slopes": ([0.0, 0.0, 0.0, 0.0], [0.021, 0.016, 0.013, 0.011]),
+    "band_slopes": ([0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0], [0.91, 1.1, 0.98, 1.0, 1.0, 1.0, 1.0, 0.99]),
+    "flux": ([1.9, 2.3, 2.1, 2.2, 2.1, 2.1, 2.1, 2.0], [2.0, 2.3, 2.0, 2.1, 2.1, 2.2, 2.2, 2.1]),
+}
+
+STREAMS = (
+    ("pitch", "voicing", "periodicity", "energy", "glide"),
+    ("relative_pitch", "voicing", "periodicity", "energy", "energy_slope"),
+    ("melody", "glide"),
+    ("jitter", "shimmer", "aperiodicity", "voicing"),
+    ("position", "loudness", "relative_pitch", "voicing"),
+    ("cepstra",),
+    ("voiced_cepstra",),
+    ("rasta_cepstra",),
+    ("relative_bands",),
+    ("loudness_slopes",),
+    ("band_slopes",),
+    ("flux",),
+)
 
 
 @FRONT_ENDS.register("acoustic")
 class Acoustic(FrontEnd):
-    """Frames of 25 ms every 10 ms."""
+    """Prosodic and spectral features over 25 ms every 10 ms, for speech that has been trimmed and levelled.
+
+    Every feature is a continuous function of the waveform. `columns` maps each feature's name to its columns.
+    """
 
     window: Tensor
     mel_weights: Tensor
@@ -150,55 +69,105 @@ class Acoustic(FrontEnd):
 
     def __init__(self, sample_rate: int = 16000) -> None:
         super().__init__()
+        require(
+            type(sample_rate) is int and 4000 <= sample_rate <= 192_000,
+            f"The acoustic front end's sample_rate must be a whole number from 4000 to 192000, not {sample_rate!r}.",
+        )
         self.sample_rate = sample_rate
         self.shortest = round_half_up(0.025 * sample_rate)
         self.step = round_half_up(0.010 * sample_rate)
         self.hop = self.step / sample_rate
         self.fft_size = fft_size(self.shortest)
-        self.pitch = Pitch(sample_rate, self.step)
+        self.pitch = Pitch(sample_rate, self.shortest, self.step)
+
         window = hann(self.shortest)
         self.register_buffer("window", (window / window.sum()).float(), persistent=False)
         self.register_buffer("mel_weights", _mel_weights(sample_rate, self.fft_size).float(), persistent=False)
-        self.register_buffer("cosines", cosine_basis(BANDS, 13).float() / BANDS, persistent=False)
-        self.streams = tuple(tuple(columns.tolist()) for columns in torch.arange(sum(WIDTHS)).split(WIDTHS))
-        self.declare_scaling(CENTRE, SPREAD)
+        self.register_buffer("cosines", cosine_basis(BANDS, CEPSTRA).float() / BANDS, persistent=False)
+
+        self.columns: dict[str, range] = {}
+        centre: list[float] = []
+        spread: list[float] = []
+        for name, (means, deviations) in SCALING.items():
+            self.columns[name] = range(len(centre), len(centre) + len(means))
+            centre += means
+            spread += deviations
+        self.declare_scaling(centre, spread)
+        self.streams = tuple(tuple(column for name in stream for column in self.columns[name]) for stream in STREAMS)
 
     def forward(self, waveforms: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
         require(waveforms.shape[1] >= self.shortest, f"The acoustic front end needs at least {self.shortest} samples.")
-        waveforms = torch.where(valid(lengths, waveforms.shape[1]), waveforms, 0.0)
+        waveforms = torch.where(valid(lengths, waveforms.shape[1]), waveforms.to(self.window.dtype), 0.0)
         frames = count_frames(lengths, self.shortest, self.step)
         windowed = waveforms.unfold(1, self.shortest, self.step) * self.window
-        mel = power_spectrum(windowed, self.fft_size) @ self.mel_weights + FLOOR
-        inside = valid(frames, mel.shape[1])[..., None]
-        margin = self.pitch.size - self.shortest
-        pitch, voicing, periodicity = self.pitch(pad(waveforms, (margin // 2, margin - margin // 2)), inside)
+        bands = power_spectrum(windowed, self.fft_size) @ self.mel_weights + FLOOR
+        track = self.pitch(waveforms, frames)
+        timing = _Timing(frames, bands.shape[1])
+        features = _prosody(track, bands, timing) | self._spectral(bands, track.voicing, timing)
+        return zero_padding(torch.cat([features[name] for name in SCALING], 2), frames), frames
 
-        log_mel = mel.log()
-        energy = mel.sum(2, keepdim=True).log()
-        cepstra = log_mel @ self.cosines
-        broad = mel.unflatten(2, (8, -1)).sum(3).log()
-        streams = [
-            [pitch, voicing, periodicity, energy, _slope(pitch, frames)],
-            [pitch - mean_over_time(pitch, frames)[:, None], voicing, periodicity, energy, _slope(energy, frames)],
-            [cepstra],
-            [cepstra[..., :5] - mean_over_time(cepstra[..., :5], frames)[:, None]],
-            [rasta_filter(cepstra[..., :8])],
-            [broad],
-            [_slope(broad, frames)],
-            [_slope(log_mel, frames).abs().unflatten(2, (8, -1)).mean(3)],
-        ]
-        return zero_padding(torch.cat([part for stream in streams for part in stream], 2), frames), frames
+    def _spectral(self, bands: Tensor, voicing: Tensor, timing: "_Timing") -> dict[str, Tensor]:
+        log_bands = bands.log()
+        cepstra = log_bands @ self.cosines
+        shape = cepstra[..., 1:7]
+        broad = _merge(bands, 4).log()
+        return {
+            "cepstra": cepstra,
+            "voiced_cepstra": (shape - voiced_mean(shape, voicing)) * voicing,
+            "rasta_cepstra": rasta_filter(cepstra[..., :4]),
+            "relative_bands": broad - voiced_mean(broad, voicing),
+            "loudness_slopes": timing.slope((broad / 4).exp()),
+            "band_slopes": timing.slope(_merge(bands, 8).log()),
+            "flux": _merge(timing.slope(log_bands).abs(), 8),
+        }
 
 
-def _slope(sequences: Tensor, frames: Tensor) -> Tensor:
-    """Half the change from the frame before to the frame after. An item's end frames stand in for those beyond."""
-    time = torch.arange(sequences.shape[1], device=frames.device)
-    after = torch.minimum(time + 1, (frames[:, None] - 1).clamp(min=0))[..., None].expand_as(sequences)
-    return (sequences.gather(1, after) - sequences[:, (time - 1).clamp(min=0)]) / 2
+class _Timing:
+    """Where the frames of a padded batch lie within their items."""
+
+    def __init__(self, frames: Tensor, size: int) -> None:
+        time = torch.arange(size, device=frames.device)
+        frames = frames.clamp(min=1)[:, None]
+        self.position = (time / frames)[..., None]
+        self.before = (time - 1).clamp(min=0)
+        self.after = torch.minimum(time + 1, frames - 1)[..., None]
+
+    def slope(self, sequences: Tensor) -> Tensor:
+        """Half the change from the frame before to the frame after. An item's end frames stand in for those beyond."""
+        return (sequences.gather(1, self.after.expand_as(sequences)) - sequences.index_select(1, self.before)) / 2
+
+
+def _prosody(track: Track, bands: Tensor, timing: _Timing) -> dict[str, Tensor]:
+    pitch, voicing, periodicity = track
+    relative_pitch = pitch - voiced_mean(pitch, voicing)
+    pitch_slope = timing.slope(pitch) * voicing
+    energy = bands.sum(2, keepdim=True).log()
+    energy_slope = timing.slope(energy)
+    return {
+        "pitch": pitch,
+        "relative_pitch": relative_pitch,
+        "melody": relative_pitch * voicing,
+        "glide": (pitch_slope / 0.03).tanh(),
+        "jitter": (pitch_slope.abs() + 0.003).log(),
+        "voicing": voicing,
+        "periodicity": periodicity,
+        "aperiodicity": (1.05 - periodicity.clamp(max=1)).log(),
+        "energy": energy,
+        "loudness": (energy / 4).exp(),
+        "energy_slope": energy_slope,
+        "shimmer": (energy_slope.abs() + 0.02).log(),
+        "position": timing.position,
+    }
+
+
+def _merge(bands: Tensor, groups: int) -> Tensor:
+    """The sums of neighbouring bands."""
+    return bands.unflatten(2, (groups, -1)).sum(3)
 
 
 def _mel_weights(sample_rate: int, size: int) -> Tensor:
+    """[bins, bands]: triangles on the mel scale, each of which ends at its neighbours' peaks."""
     mels = torch.log1p(torch.fft.rfftfreq(size, 1 / sample_rate, dtype=torch.float64) / 700)
-    low, high = torch.log1p(torch.tensor([50, min(7200, 0.45 * sample_rate)]) / 700)
-    position = (mels - low) / (high - low) * (BANDS + 1)
+    lowest, highest = torch.log1p(torch.tensor([LOWEST_HZ, min(HIGHEST_HZ, HIGHEST_SHARE_OF_RATE * sample_rate)]) / 700)
+    position = (mels - lowest) / (highest - lowest) * (BANDS + 1)
     return (1 - (position[:, None] - torch.arange(1, BANDS + 1)).abs()).clamp(min=0)

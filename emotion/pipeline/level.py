@@ -9,7 +9,7 @@ from emotion.ragged import valid
 BLOCK_SECONDS = 0.01
 SHORTEST_SECONDS = 0.1
 #: Ends this far under the loudest 30 ms are cut off.
-TRIM_DECIBELS = 40.0
+TRIM_DECIBELS = 35.0
 #: The root mean square of the loudest 30 ms afterwards.
 LEVEL = 0.1
 #: An end that holds one value for this many samples is digital silence, whatever the value.
