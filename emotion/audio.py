@@ -1,12 +1,12 @@
 """Turns files, streams and arrays into mono float32 samples at one rate, with full scale at ±1."""
 
+import io
 import itertools
 import math
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from types import SimpleNamespace
 from typing import Any, BinaryIO
 
 import av
@@ -102,20 +102,49 @@ def convert(chunks: Iterable[ArrayLike], source_rate: int, sample_rate: int) -> 
         raise AudioError("The audio", str(fault)) from None
 
 
+class _File(io.BufferedReader):
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        """A damaged header can send FFmpeg anywhere, and PyAV prints what is raised here."""
+        try:
+            return super().seek(offset, whence)
+        except OSError:
+            return -1
+
+
+class _Pipe:
+    """Gives FFmpeg what has arrived without waiting for more, and carries Ctrl-C past PyAV, which would lose it."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self._read = getattr(file, "read1", file.read)
+        self._interrupted = False
+
+    def read(self, size: int) -> bytes:
+        try:
+            return b"" if self._interrupted else self._read(size)
+        except KeyboardInterrupt:
+            self._interrupted = True
+            return b""
+
+    def __enter__(self) -> "_Pipe":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        if self._interrupted:
+            raise KeyboardInterrupt
+
+
 @contextmanager
 def _opened(source: str | Path | BinaryIO) -> Iterator[InputContainer]:
     """The source's container. Whatever goes wrong with it inside the block becomes an `AudioError`."""
     name = source if isinstance(source, str | Path) else getattr(source, "name", "The stream")
     try:
         with ExitStack() as stack:
-            file: Any = stack.enter_context(Path(source).open("rb")) if isinstance(source, str | Path) else source
-            format = None
+            file: Any = stack.enter_context(_File(io.FileIO(source))) if isinstance(source, str | Path) else source
             if file.seekable():
                 format = _check_header(file)
+                options = _OPTIONS | _NO_READING_AHEAD if format else _OPTIONS
             else:
-                # `read` would wait on a pipe until FFmpeg's whole buffer is full.
-                file = SimpleNamespace(read=getattr(file, "read1", file.read))
-            options = _OPTIONS if not format and hasattr(file, "seek") else _OPTIONS | _NO_READING_AHEAD
+                file, format, options = stack.enter_context(_Pipe(file)), None, _OPTIONS | _NO_READING_AHEAD
             container = av.open(file, "r", format, container_options=options, metadata_errors="replace")
             stack.enter_context(container)
             if not container.streams.audio:
@@ -133,6 +162,8 @@ def _opened(source: str | Path | BinaryIO) -> Iterator[InputContainer]:
         raise AudioError(name, "missing") from None
     except IsADirectoryError:
         raise AudioError(name, "a folder, not a file") from None
+    except UnicodeEncodeError:
+        raise AudioError(name, "its name cannot be written in this locale: use a UTF-8 one") from None
     except OSError as error:
         raise AudioError(name, f"cannot be read ({error.strerror})") from None
 
@@ -227,18 +258,23 @@ def _frames_from(container: InputContainer, seconds: float) -> tuple[int, Iterab
     """The frames from that time or earlier, and the number of samples before them."""
     stream, frames = container.streams.audio[0], _frames(container)
     kind = container.format.name.split(",")[0]
-    seekable = kind in _FORMATS_OF_EXACT_SEEKS or (kind in _PCM_FORMATS and stream.name.startswith("pcm_"))
-    if seconds <= 0 or not seekable or (opening := next(frames, None)) is None:
+    seekable = kind in _FORMATS_OF_EXACT_SEEKS or (kind in _PCM_FORMATS and str(stream.name).startswith("pcm_"))
+    if seconds <= 0 or not seekable or not stream.time_base or (opening := next(frames, None)) is None:
         return 0, frames
+    if opening.pts is None:
+        return 0, itertools.chain([opening], frames)
+    samples_per_tick = stream.time_base * stream.sample_rate
     if kind in _FORMATS_OF_EXACT_LENGTH and stream.duration:
         seconds = min(seconds, max(stream.duration / stream.sample_rate - _RUN_UP, 0))
-    container.seek(int((opening.time + seconds) / stream.time_base), stream=stream)
+    container.seek(opening.pts + int(seconds / stream.time_base), stream=stream)
     frames = _frames(container)
     if (frame := next(frames, None)) is None:
         return 0, frames
-    position = round((frame.time - opening.time) * frame.sample_rate)
+    if frame.pts is None:
+        raise Fault("has no timestamps by which to find a cut")
+    position = round((frame.pts - opening.pts) * samples_per_tick)
     # Matroska counts milliseconds, but frames of one size can only begin at certain samples.
     nearest = opening.samples + round((position - opening.samples) / frame.samples) * frame.samples
-    if abs(nearest - position) < 1.5 * stream.time_base * frame.sample_rate - 1:
+    if abs(nearest - position) < 1.5 * samples_per_tick - 1:
         position = nearest
     return position, itertools.chain([frame], frames)

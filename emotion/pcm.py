@@ -26,7 +26,7 @@ class Fault(Exception):
 
 def channels_first(chunks: Iterable[ArrayLike]) -> Iterator[np.ndarray]:
     """Each chunk as [channels, samples]. The shorter axis of the first one is taken for the channels."""
-    axis = count = None
+    axis, count = None, 0
     for chunk in chunks:
         array = np.atleast_2d(chunk)
         if array.dtype.kind != "f" and array.dtype.name not in ("uint8", "int8", "int16", "int32"):
@@ -84,4 +84,4 @@ def _resampled(pieces: Iterable[Samples], source_rate: int, sample_rate: int) ->
     resampler = av.AudioResampler(rate=sample_rate, options=_FILTER, threads=1)
     for frame in itertools.chain(map(framed, filter(len, pieces)), [None]):
         for result in resampler.resample(frame):
-            yield np.frombuffer(result.planes[0], np.float32, result.samples)
+            yield np.asarray(result.to_ndarray()[0], np.float32)

@@ -190,6 +190,20 @@ def test_a_pipe_gives_sound_before_it_closes(tmp_path):
     np.testing.assert_array_equal(joined(pieces), decode(path, 16000))
 
 
+def test_ctrl_c_stops_a_pipe(tmp_path):
+    class Interrupted(io.BytesIO):
+        def seekable(self):
+            return False
+
+        def read1(self, size):
+            if content := super().read1(size):
+                return content
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        joined(decode_pieces(Interrupted(written(tmp_path / "a.wav", noise(50000)).read_bytes()[:80000]), 16000))
+
+
 def test_pieces_equal_the_whole(recording):
     for source in recording, io.BytesIO(recording.read_bytes()):
         np.testing.assert_array_equal(joined(decode_pieces(source, 16000)), decode(recording, 16000))

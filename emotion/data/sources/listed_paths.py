@@ -47,5 +47,5 @@ def _file(folder: Path, name: str) -> Path:
 
 
 def _exists(path: Path) -> bool:
-    """Unlike `Path.exists`, this does not raise on a name that is too long."""
-    return os.access(path, os.F_OK)
+    """Unlike `Path.exists`, this does not raise on a name that the system cannot take."""
+    return os.path.exists(path)  # noqa: PTH110
