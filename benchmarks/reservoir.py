@@ -41,7 +41,7 @@ def against_reservoirpy(units: int, what: str, lengths: list[int]) -> Row:
     ours = partial(reservoir, *ragged.pad(sequences))
     peer = partial(peer_codes, peer_of(reservoir.bank), [sequence.double().numpy() for sequence in sequences])
     np.testing.assert_allclose(ours(), peer(), atol=1e-5)
-    return race(f"{units:,} units against reservoirpy, {what}", ours, peer, rounds=3 if len(lengths) > 1 else 9)
+    return race(f"{units:,} units against reservoirpy, {what}", ours, peer, rounds=3 if sum(lengths) > 1000 else 9)
 
 
 def default_bank() -> Iterator[Row]:
@@ -59,5 +59,6 @@ def run() -> Iterator[Row]:
     with threads(1):
         for units, count in (100, 200), (500, 64), (2000, 16):
             yield against_reservoirpy(units, f"{count} sequences", torch.randint(100, 500, (count,)).tolist())
-            yield against_reservoirpy(units, "one sequence of 300 frames", [300])
+            for length in 300, 5000:
+                yield against_reservoirpy(units, f"one sequence of {length:,} frames", [length])
         yield from default_bank()
