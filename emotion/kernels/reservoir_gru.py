@@ -6,6 +6,7 @@ With its reset gate open and its update gate at 1 − a, a GRU computes h ← (1
 import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -25,14 +26,15 @@ Recurrence = Callable[[Tensor, Weights], Tensor]
 def torch_states(sequences: Tensor, weights: Weights) -> Tensor:
     _, width, units = weights.inputs.shape
     gru = nn.GRU(width, units, batch_first=True, device="meta").to_empty(device=sequences.device).requires_grad_(False)
-    gru.bias_hh_l0.zero_()
+    gru_inputs, gru_recurrent, gru_biases, second_biases = gru.parameters()
+    second_biases.zero_()
     reservoirs = zip(sequences.split(width, 2), weights.starts, *_gates(weights, update_gate=1), strict=True)
     states = []
     with torch.autocast(sequences.device.type, enabled=False), _without_tf32():
         for sequence, start, inputs, recurrent, biases in reservoirs:
-            gru.weight_ih_l0.copy_(inputs)
-            gru.weight_hh_l0.copy_(recurrent)
-            gru.bias_ih_l0.copy_(biases)
+            gru_inputs.copy_(inputs)
+            gru_recurrent.copy_(recurrent)
+            gru_biases.copy_(biases)
             states.append(gru(sequence, start.repeat(1, len(sequence), 1))[0])
     return torch.cat(states, dim=2)
 
@@ -106,9 +108,10 @@ def _gates(weights: Weights, update_gate: int) -> tuple[Tensor, Tensor, Tensor]:
 @contextmanager
 def _without_tf32() -> Iterator[None]:
     """By default cuDNN rounds a recurrence's factors to ten bits."""
-    before = torch.backends.cudnn.rnn.fp32_precision
-    torch.backends.cudnn.rnn.fp32_precision = "ieee"
+    backend: Any = torch.backends.cudnn.rnn
+    before = backend.fp32_precision
+    backend.fp32_precision = "ieee"
     try:
         yield
     finally:
-        torch.backends.cudnn.rnn.fp32_precision = before
+        backend.fp32_precision = before
