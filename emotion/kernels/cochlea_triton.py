@@ -78,10 +78,13 @@ def kernel(
     memory1, memory2, once, twice = zeros, zeros, zeros, zeros
     damping0, damping1, damping2, damping3 = zeros, zeros, zeros, zeros
     start, block = 0, 0
+    upcoming = tl.load(waveform, samples > 0, 0)
     for frame in range(tl.minimum(tl.load(frames + clip), time).to(tl.int32)):
         end = (frame + 1) * decimation - delay
         for sample in range(start, end):
-            outputs, memory1, memory2 = _cascade(tl.load(waveform + sample), memory1, memory2, b0, b1, b2, a1, a2)
+            outputs, memory1, memory2 = _cascade(upcoming, memory1, memory2, b0, b1, b2, a1, a2)
+            # Loading a step ahead lets the rest of this step hide the wait for memory.
+            upcoming = tl.load(waveform + sample + 1, sample + 1 < samples, 0)
             muted = tl.where(sample == block, FRONT_TAPS, 0)
             block += tl.where(sample == block, decimation, 0)
             signal = ()
