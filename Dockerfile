@@ -7,15 +7,22 @@ RUN apt-get update \
     && apt-get install --yes --no-install-recommends gcc libc6-dev \
     && rm -rf /var/lib/apt/lists/*
 
+# These are most of the image, so they get a layer that a change to the source leaves alone.
+# hadolint ignore=DL3013
+RUN pip install --no-cache-dir torch torchaudio
+
 COPY pyproject.toml README.md LICENSE /src/
 COPY conf /src/conf
 COPY emotion /src/emotion
 # hadolint ignore=DL3013
 RUN pip install --no-cache-dir "/src[onnx,whisper,sweep]" && rm -rf /src
 
-RUN useradd --create-home --uid 1000 emotion \
+RUN useradd --uid 1000 emotion \
     && install --directory --mode 1777 /data /cache /work /work/outputs
-ENV XDG_CACHE_HOME=/cache \
+# An id given by --user has neither a home nor a name, and the installed package is read-only.
+ENV HOME=/cache \
+    USER=emotion \
+    XDG_CACHE_HOME=/cache \
     NUMBA_CACHE_DIR=/cache/numba \
     TRITON_CACHE_DIR=/cache/triton \
     MPLCONFIGDIR=/cache/matplotlib
@@ -23,5 +30,7 @@ USER 1000
 WORKDIR /work
 VOLUME ["/data", "/cache", "/work/outputs"]
 
+# As a container's first process, Python would ignore SIGTERM. This ends a run as Ctrl-C does.
+STOPSIGNAL SIGINT
 ENTRYPOINT ["emotion"]
 CMD ["--help"]

@@ -10,7 +10,6 @@ from hypothesis import settings
 
 import emotion
 from emotion.cli import main
-from emotion.data.sources import load_manifest
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("quick")
@@ -51,6 +50,8 @@ def cache_dir(tmp_path_factory):
 @pytest.fixture(scope="session")
 def voices(cache_dir):
     """36 generated clips as <speaker>/<label>/<take>.wav: three speakers, four emotions. Do not change them."""
+    from emotion.data.sources import load_manifest
+
     manifest = load_manifest({"kind": "demo", "speakers": 3, "clips": 3, "seconds": 0.8}, cache_dir)
     return manifest.utterances[0].path.parents[2]
 

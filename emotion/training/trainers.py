@@ -1,9 +1,11 @@
 """Lightning Trainers that keep quiet and leave no files."""
 
+import json
 import logging
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from functools import cache
 from typing import Any
 
 import lightning
@@ -13,6 +15,7 @@ from lightning.pytorch.utilities.exceptions import MisconfigurationException
 
 from emotion.errors import InputError, require
 from emotion.training import ranks
+from emotion.training.launchers import Rank
 
 
 class StartedRanks(LightningEnvironment):
@@ -63,7 +66,13 @@ def placed_trainer(settings: Mapping[str, Any], **fixed: Any) -> lightning.Train
 
 def chosen_device(settings: Mapping[str, Any]) -> torch.device:
     """The device that the settings choose for this rank. Building their Trainer also checks them all."""
-    return make_trainer(settings).strategy.root_device
+    return _chosen_device(json.dumps(settings), ranks.current())
+
+
+@cache
+def _chosen_device(settings: str, rank: Rank) -> torch.device:
+    """Remembered, because building a Trainer takes about as long as fitting a small head."""
+    return make_trainer(json.loads(settings)).strategy.root_device
 
 
 @contextmanager
