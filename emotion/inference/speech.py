@@ -19,14 +19,14 @@ from emotion.pipeline.pipeline import Pipeline
 #: Frames overlap by half. Lags and runs count frames.
 FRAME_SECONDS = 0.04
 #: Hertz. Each band is wide enough for the level of noise in it to be steady.
-BAND_EDGES = np.array([100, 400, 700, 1050, 1450, 1950, 2600, 3400, 4500, 6000])
+BAND_EDGES = np.array([75, 250, 425, 625, 850, 1150, 1500, 2000, 2600, 3400, 4500, 6000])
 #: Bands are held up at this share of the highest power, under which lie leakage and rounding.
 FLOOR = 1e-5
-OPPOSED_DECIBELS, OPPOSED_LAGS = 4.0, (3, 6, 10, 15)
-PASSING_DECIBELS, PASSING_LAG = 5.5, 8
-RUN = 3
+OPPOSED_DECIBELS, OPPOSED_LAGS = 4.7, (3, 6, 9, 12, 15, 18, 21)
+PASSING_DECIBELS, PASSING_LAG = 7.0, 8
+RUN = 4
 #: Less than this may be one vowel, which nothing tells from a steady sound.
-SHORTEST_SECONDS = 0.3
+SHORTEST_SECONDS = 0.4
 #: A corpus is speech if this share of so many of its utterances is.
 CORPUS_SHARE, CORPUS_SAMPLE = 0.95, 40
 

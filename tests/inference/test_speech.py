@@ -1,0 +1,78 @@
+import numpy as np
+import pytest
+
+from emotion.audio import audio_files, convert, decode
+from emotion.data.manifest import Utterance
+from emotion.data.voice import Voice, speak
+from emotion.inference.speech import holds_speech, is_speech_corpus
+from emotion.pipeline.pipeline import Pipeline
+from tests.inference import sounds
+from tests.inference.sounds import RATE
+from tests.recordings import encode
+
+RANDOM = np.random.default_rng
+
+
+@pytest.fixture(scope="module")
+def recorded(corpora):
+    paths = audio_files(corpora / "emodb")[::27] + audio_files(corpora / "ravdess")[::71]
+    return [decode(path, RATE) for path in paths]
+
+
+@pytest.mark.parametrize(
+    "samples",
+    [np.zeros(RATE), np.full(RATE, 0.3), sounds.dither(RATE, RANDOM(0)), np.eye(1, RATE, 5000)[0]],
+    ids=["zeros", "offset", "dither", "click"],
+)
+def test_silence_is_not_speech(samples):
+    assert not holds_speech(samples.astype(np.float32), RATE)
+
+
+@pytest.mark.parametrize("kind", [sounds.steady_sounds, sounds.handovers])
+def test_steady_sounds_are_not_speech_even_when_they_start_stop_or_fade(kind):
+    assert [name for name, samples in kind(2.5, seed=7) if holds_speech(samples, RATE)] == []
+
+
+@pytest.mark.parametrize(("suffix", "codec"), [("mp3", "libmp3lame"), ("m4a", "aac")])
+def test_coding_does_not_make_speech_of_them(tmp_path, suffix, codec):
+    for name, make in sounds.STEADY.items():
+        path = encode(tmp_path / f"a.{suffix}", (0.1 * make(RATE, RANDOM(1))).astype(np.float32), RATE, codec)
+        assert not holds_speech(decode(path, RATE), RATE), name
+
+
+@pytest.mark.parametrize("rate", [8000, 22050, 48000])
+@pytest.mark.parametrize("gain", [1e-4, 1, 3e4])
+def test_neither_gain_nor_rate_matters(rate, gain):
+    def heard(samples):
+        return holds_speech(np.concatenate([*convert([gain * samples], RATE, rate)]), rate)
+
+    assert heard(speak(Voice(), 1.0))
+    assert not heard(0.1 * sounds.noise(RATE, RANDOM(0), slope=1))
+
+
+def test_generated_voices_are_speech(voices):
+    assert [path for path in audio_files(voices) if not holds_speech(decode(path, RATE), RATE)] == []
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda samples, rng: samples,
+        sounds.whispered,
+        lambda samples, rng: sounds.in_noise(samples, rng, decibels=10),
+        lambda samples, rng: sounds.loudest_part(samples, 0.5),
+        lambda samples, rng: np.pad(sounds.loudest_part(samples, 0.5), 5 * RATE),
+    ],
+    ids=["plain", "whispered", "in noise", "half a second", "half a second in ten"],
+)
+def test_recorded_speech_is_speech(recorded, change):
+    rng = RANDOM(5)
+    assert all(holds_speech(change(samples, rng), RATE) for samples in recorded)
+
+
+def test_a_corpus_with_a_class_of_other_sounds_is_not_speech(voices, tmp_path):
+    pipeline = Pipeline(labels=["a", "b"], frontend={"kind": "mfcc"}, model={"kind": "meslin", "units": 0})
+    speech = [Utterance(path, path.parent.name) for path in audio_files(voices)]
+    (tmp_path / "hum.wav").write_bytes(sounds.wav_bytes(0.1 * sounds.STEADY["hum"](RATE, RANDOM(0))))
+    assert is_speech_corpus(speech, pipeline)
+    assert not is_speech_corpus(speech + [Utterance(tmp_path / "hum.wav", "hum")] * 9, pipeline)
