@@ -10,20 +10,23 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba import extending, types
+from numba.extending import lower_builtin, models, register_model, type_callable
 
 #: LLVM splits a register in two or four where the processor's are narrower.
 LANES = 16
 #: Lets a product and a sum become one instruction.
 FUSED = ("contract",)
 
+#: numba's stubs would make callers pass the typing context, which numba itself supplies.
+intrinsic: Any = extending.intrinsic
+
 Registers = list[ir.Value]
 Typed = tuple[Any, Callable[..., Any]]
 
 
 class Channels(types.Type):
-    def __init__(self, dtype: types.Float, count: int) -> None:
+    def __init__(self, dtype: types.Type, count: int) -> None:
         super().__init__(f"Channels({dtype}, {count})")
         self.dtype = dtype
         self.count = count

@@ -4,8 +4,8 @@ The channels are dealt out as on the CPU. They form a tuple of R rows, and chann
 Most neighbours are then in the same thread, so a sample costs 15 exchanges between threads for any number of channels.
 """
 
-# Triton reads annotations as its own types.
-# mypy: allow-untyped-defs
+# Triton reads annotations as its own types, and its tuples grow while it compiles.
+# mypy: allow-untyped-defs, disable-error-code="assignment, var-annotated"
 
 import torch
 import triton
