@@ -14,5 +14,5 @@ augment:
   speeds: [] # training also sees a copy of each utterance at each of these speeds, such as [0.92, 1.08]
 
 trainer:
-  max_epochs: 40 # this and the next apply to models that learn by gradient descent
+  max_epochs: 50 # this and the next apply to models that learn by gradient descent
   precision: null # null: mixed on a GPU, 32 on a CPU

@@ -10,14 +10,36 @@ from emotion.ragged import zero_padding
 State = tuple[Tensor, Tensor]
 
 
+def average_frames(features: Tensor, frames: Tensor, count: int) -> tuple[Tensor, Tensor]:
+    """The mean of every `count` frames, and of what is left at each item's end."""
+    if count == 1:
+        return zero_padding(features, frames), frames
+    groups, lengths = _grouped(zero_padding(features, frames), frames, count)
+    sizes = (frames[:, None] - count * torch.arange(groups.shape[1], device=frames.device)).clamp(1, count)
+    return groups.sum(2) / sizes[..., None], lengths
+
+
 def stack_frames(features: Tensor, frames: Tensor, count: int) -> tuple[Tensor, Tensor]:
-    """Join every `count` frames into one step. Zeros fill each item's last step."""
-    features = zero_padding(features, frames)
+    """Every `count` frames side by side, as one step. The padding, which must be zero, fills an item's last step."""
     if count == 1:
         return features, frames
-    steps = (features.shape[1] + count - 1) // count
-    filled = nn.functional.pad(features, (0, 0, 0, steps * count - features.shape[1]))
-    return filled.reshape(features.shape[0], steps, count * features.shape[2]), (frames + count - 1) // count
+    groups, steps = _grouped(features, frames, count)
+    return groups.flatten(2), steps
+
+
+def _grouped(features: Tensor, frames: Tensor, count: int) -> tuple[Tensor, Tensor]:
+    batch, time, width = features.shape
+    groups = (time + count - 1) // count
+    filled = nn.functional.pad(features, (0, 0, 0, groups * count - time))
+    return filled.reshape(batch, groups, count, width), (frames + count - 1) // count
+
+
+class Standardise(nn.BatchNorm1d):
+    """Batch normalisation that also takes a single item, for which it uses the running statistics."""
+
+    def forward(self, pooled: Tensor) -> Tensor:
+        by_batch = self.training and len(pooled) > 1
+        return nn.functional.batch_norm(pooled, self.running_mean, self.running_var, training=by_batch)
 
 
 class StandardCells(nn.Module):

@@ -18,13 +18,12 @@ class Recipe:
     crop: int | None
     #: In frames.
     truncation: int | None
+    voice_noise: float
     offset_noise: float
     scale_noise: float
-    column_dropout: float
 
     def __post_init__(self) -> None:
         require_range("batch_size", self.batch_size, 1)
-        for name in ("learning_rate", "weight_decay", "offset_noise", "scale_noise"):
-            require_range(name, getattr(self, name), 0)
-        for name in ("label_smoothing", "column_dropout"):
-            require_range(name, getattr(self, name), 0, 0.9)
+        require_range("label_smoothing", self.label_smoothing, 0, 0.9)
+        for name in ("learning_rate", "weight_decay", "voice_noise", "offset_noise", "scale_noise"):
+            require_range(name, getattr(self, name), 0, 10)

@@ -1,6 +1,7 @@
 """Gradient training of the LSTM."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -15,7 +16,7 @@ from emotion.errors import require
 from emotion.models.lstm import LSTM
 from emotion.models.lstm_layers import State
 from emotion.ragged import valid
-from emotion.training.distortion import Distortion
+from emotion.training.distortion import Distorter
 from emotion.training.epochs import Batch, Epochs
 from emotion.training.scoring import utterance_scores
 from emotion.training.selection import Selection
@@ -25,6 +26,8 @@ if TYPE_CHECKING:
 
 #: The part of the schedule over which the learning rate rises.
 WARM_UP = 0.1
+#: Adam moves every weight about equally far, so a layer with more inputs than this gets a lower rate in proportion.
+WIDE_LAYER = 512
 
 
 class DescentModule(lightning.LightningModule):
@@ -35,6 +38,7 @@ class DescentModule(lightning.LightningModule):
         self.model = model.train()
         self.job = job
         self.epochs = Epochs(job.training, model.recipe, job.seed)
+        self.distorter = Distorter(job.training, model.recipe)
         self.selection = Selection()
         #: The figures of each finished epoch.
         self.history: list[dict[str, float]] = []
@@ -42,7 +46,12 @@ class DescentModule(lightning.LightningModule):
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
         recipe = self.model.recipe
-        return torch.optim.AdamW(self.parameters(), recipe.learning_rate, weight_decay=recipe.weight_decay, fused=True)
+        by_scale = defaultdict(list)
+        for weights in self.parameters():
+            by_scale[min(1, WIDE_LAYER / weights.shape[1]) if weights.ndim == 2 else 1].append(weights)
+        groups = [{"params": group, "peak": scale * recipe.learning_rate} for scale, group in by_scale.items()]
+        # Lightning cannot clip the gradients of a fused optimiser under mixed precision.
+        return torch.optim.AdamW(groups, weight_decay=recipe.weight_decay, fused=not self.trainer.gradient_clip_val)
 
     def train_dataloader(self) -> "_NextEpoch":
         return _NextEpoch(self)
@@ -55,13 +64,13 @@ class DescentModule(lightning.LightningModule):
         self._losses: list[Tensor] = []
 
     def training_step(self, batch: Batch) -> Tensor:
-        recipe = self.model.recipe
         progress = (len(self.history) + batch.progress) / self.job.trainer["max_epochs"]
         for group in self.trainer.optimizers[0].param_groups:
-            group["lr"] = recipe.learning_rate * rate_factor(progress)
+            group["lr"] = group["peak"] * rate_factor(progress)
         if not batch.continues:
-            self._states, self._distortion = [], Distortion.draw(batch.features, recipe)
-        loss = self._item_losses(self._distortion(batch.features), batch.frames, batch.targets) @ batch.shares
+            self._states, self._distortion = [], self.distorter.draw(len(batch.features))
+        losses = self._item_losses(self._distortion(batch.features), batch.frames, batch.targets)
+        loss = (losses * batch.shares).sum()
         self._losses.append(loss.detach())
         return loss
 
@@ -79,6 +88,7 @@ class DescentModule(lightning.LightningModule):
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         self.history, self.selection = checkpoint["history"], Selection(**checkpoint["selection"])
+        # The run's curves were lost with the process that drew them.
         for epoch, figures in enumerate(self.history):
             self.job.log(epoch, figures)
 
@@ -95,6 +105,8 @@ class DescentModule(lightning.LightningModule):
 
 @dataclass
 class _NextEpoch:
+    """Counts epochs by the module's history, since Lightning's own count lags while it restores a checkpoint."""
+
     module: DescentModule
 
     def __iter__(self) -> Iterator[Batch]:

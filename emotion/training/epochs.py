@@ -11,8 +11,8 @@ from emotion.data.batching import read_ahead
 from emotion.models.base import Examples
 from emotion.models.lstm_recipe import Recipe
 
-#: How many batches are drawn together and sorted by length, so that little of each is padding.
-POOLED_BATCHES = 8
+#: How many batches of whole sequences are sorted together, so that little of each is padding.
+POOLED_BATCHES = 16
 #: Batches that wait, pinned, for a GPU.
 PREFETCHED = 4
 
@@ -65,12 +65,9 @@ class Epochs:
         frames = np.minimum(lengths, self.recipe.crop or lengths)
         starts = random.integers(lengths - frames + 1)
         groups = np.array_split(chosen, -(-len(chosen) // self.recipe.batch_size))
-        for first in range(0, len(groups), POOLED_BATCHES):
-            pooled = groups[first : first + POOLED_BATCHES]
-            pool = np.concatenate(pooled)
-            groups[first : first + POOLED_BATCHES] = np.array_split(
-                pool[np.argsort(frames[pool], kind="stable")], len(pooled)
-            )
+        # Crops need little padding as they are, and batches of mixed lengths are the fairer samples to standardise by.
+        if not self.recipe.crop:
+            groups = _regrouped_by_length(groups, frames)
         shuffled = [groups[index] for index in random.permutation(len(groups))]
         return [Draw(group, starts[group], frames[group], place / len(groups)) for place, group in enumerate(shuffled)]
 
@@ -93,6 +90,15 @@ def class_weights(examples: Examples, priors: str) -> Tensor:
     targets = examples.targets[np.unique(examples.owners.numpy(), return_index=True)[1]]
     counts = torch.bincount(targets).clamp(min=1)
     return 1 / counts if priors == "equal" else torch.ones(len(counts))
+
+
+def _regrouped_by_length(groups: list[np.ndarray], lengths: np.ndarray) -> list[np.ndarray]:
+    regrouped = []
+    for first in range(0, len(groups), POOLED_BATCHES):
+        pooled = groups[first : first + POOLED_BATCHES]
+        pool = np.concatenate(pooled)
+        regrouped += np.array_split(pool[np.argsort(lengths[pool], kind="stable")], len(pooled))
+    return regrouped
 
 
 def _pinned(batch: Batch) -> Batch:

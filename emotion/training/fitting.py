@@ -1,5 +1,6 @@
 """Fits a model of any kind with a Trainer."""
 
+import signal
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import count
@@ -10,12 +11,16 @@ import lightning
 import torch
 
 from emotion.errors import require
+from emotion.kernels.threads import run_in_threads
 from emotion.models import Model
 from emotion.models.base import Examples, SelfFittingModel
 from emotion.models.lstm import LSTM
 from emotion.training.checkpoints import AtomicCheckpointIO, ThriftyCheckpoint
 from emotion.training.descent import DescentModule
 from emotion.training.trainers import chosen_device, make_trainer, placed_trainer
+
+#: Those that leave the weights in float32, as prediction needs them.
+PRECISIONS = (None, 32, "32", "32-true", 16, "16", "16-mixed", "bf16", "bf16-mixed")
 
 
 @dataclass(frozen=True)
@@ -65,13 +70,14 @@ def fit(model: Model, job: Job) -> int | None:
     if isinstance(model, LSTM):
         return _descend(model, job)
     assert isinstance(model, SelfFittingModel)
-    placed_trainer(job.trainer, max_epochs=1).fit(SelfFittingModule(model, job))
+    _run(placed_trainer(job.trainer, max_epochs=1), SelfFittingModule(model, job))
     return None
 
 
 def _descend(model: LSTM, job: Job) -> int:
     scheduled = job.trainer["max_epochs"]
     require(type(scheduled) is int and scheduled >= 1, "trainer.max_epochs must be a whole number of at least 1.")
+    require(job.trainer["precision"] in PRECISIONS, "trainer.precision must be null, 32, 16-mixed or bf16-mixed.")
     device = chosen_device(job.trainer)
     gpus = [device] if device.type == "cuda" else []
     trainer = make_trainer(
@@ -84,9 +90,19 @@ def _descend(model: LSTM, job: Job) -> int:
     )
     module = DescentModule(model, job)
     with torch.random.fork_rng(devices=gpus):
-        trainer.fit(module, ckpt_path=job.checkpoint if job.checkpoint.exists() else None, weights_only=True)
+        # A lone job runs in this thread, with denormals flushed: vanishing gradients would slow it tenfold.
+        run_in_threads(lambda kept: _run(trainer, module, kept), [job.checkpoint if job.checkpoint.exists() else None])
     model.eval()
-    if not job.validation:
+    if not module.selection.epochs:
         return len(module.history)
     model.load_state_dict(module.selection.weights)
     return module.selection.epochs
+
+
+def _run(trainer: lightning.Trainer, module: lightning.LightningModule, checkpoint: Path | None = None) -> None:
+    try:
+        trainer.fit(module, ckpt_path=checkpoint, weights_only=True)
+    finally:
+        # Lightning exits with status 0 on SIGTERM, and a scheduler would take the run for finished.
+        if trainer.received_sigterm:
+            raise SystemExit(128 + signal.SIGTERM)
