@@ -24,7 +24,7 @@ BAND_EDGES = np.array([75, 250, 425, 625, 850, 1150, 1500, 2000, 2600, 3400, 450
 FLOOR = 1e-5
 OPPOSED_DECIBELS, OPPOSED_LAGS = 4.7, (3, 6, 9, 12, 15, 18, 21)
 PASSING_DECIBELS, PASSING_LAG = 7.0, 8
-RUN = 4
+RUN = 3
 #: Less than this may be one vowel, which nothing tells from a steady sound.
 SHORTEST_SECONDS = 0.4
 #: A corpus is speech if this share of so many of its utterances is.

@@ -133,7 +133,7 @@ def test_a_newer_format_asks_for_an_upgrade(forged):
         ({"model": {"kind": "meslin", "_target_": "os.system"}}, "no setting '_target_'"),
         ({"model": {"kind": "meslin", "units": 10**9}}, "cannot be used"),
         ({"model": {"kind": "meslin", "kernels": 256}}, "far larger"),
-        ({"model": {"kind": "lstm", "units": 4096, "layers": 8}}, "far larger"),
+        ({"model": {"kind": "lstm", "units": 1024, "layers": 4}}, "far larger"),
         ({"model": {"kind": "svm"}, "labels": [*map(str, range(5000))]}, "far larger"),
         ({"frontend": {"kind": "mfcc", "sample_rate": 10**10}}, "cannot be used"),
         ({"model": {"kind": "meslin", "units": 32}}, "do not make a model"),
