@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from emotion.registry import Registry
+from emotion.registry import Registry, Settings
 
 Streams = tuple[tuple[int, ...], ...]
 
@@ -31,6 +31,10 @@ class FrontEnd(nn.Module):
         """State each column's typical value and variation on levelled speech. Both go into the model file."""
         self.register_buffer("centre", torch.as_tensor(centre, dtype=torch.float32))
         self.register_buffer("spread", torch.as_tensor(spread, dtype=torch.float32))
+
+    def resolved_settings(self) -> Settings:
+        """What settings that were left open came to, such as a download's revision. The model file records these."""
+        return {}
 
     @property
     def width(self) -> int:

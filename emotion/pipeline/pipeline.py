@@ -1,6 +1,7 @@
 """The whole way from waveforms to probabilities."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import asdict
 from typing import Any, NamedTuple
 
 import torch
@@ -37,7 +38,7 @@ class Pipeline(nn.Module):
         frontend: Mapping[str, Any],
         model: Mapping[str, Any],
         level: bool = True,
-        voiced_parts: bool = False,
+        voiced_parts: bool | Mapping[str, Any] = False,
         seed: int = 0,
     ) -> None:
         super().__init__()
@@ -52,12 +53,15 @@ class Pipeline(nn.Module):
         }
         self.labels = list(labels)
         self.frontend = FRONT_ENDS.build(frontend)
+        self.settings["frontend"] |= self.frontend.resolved_settings()
         self.level = TrimAndLevel(self.frontend.sample_rate) if level and self.takes_audio else None
         self.voiced_parts = None
         if voiced_parts and self.takes_audio:
             from emotion.pipeline.voiced import VoicedParts
 
-            self.voiced_parts = VoicedParts(self.frontend.sample_rate)
+            chosen = {} if voiced_parts is True else voiced_parts
+            self.voiced_parts = VoicedParts(**{**chosen, "sample_rate": self.frontend.sample_rate})
+            self.settings["voiced_parts"] = asdict(self.voiced_parts)
         self.model = self.untrained_model()
         self.register_buffer("temperature", torch.tensor(1.0))
 
