@@ -59,15 +59,15 @@ def is_speech_corpus(utterances: Sequence[Utterance], pipeline: Pipeline) -> boo
 
 
 def _band_levels(samples: Samples, sample_rate: int) -> np.ndarray:
-    """[bands, time] in decibels. A median over five frames removes clicks, as of a tone that is switched on."""
+    """[bands, time] in decibels. Of each five frames the lowest three are averaged, which leaves out clicks."""
     size = round(FRAME_SECONDS * sample_rate)
     frames = torch.from_numpy(samples - samples.mean()).unfold(0, size, size // 2)
     power = np.abs(torch.fft.rfft(frames * torch.hann_window(size)).numpy()) ** 2
     edges = np.unique(np.rint(BAND_EDGES * FRAME_SECONDS).astype(int).clip(max=size // 2))
     bands = np.add.reduceat(power, edges, axis=1)[:, :-1].T
     neighbours = sliding_window_view(np.pad(bands, ((0, 0), (2, 2)), "reflect"), 5, axis=1)
-    medians = np.sort(neighbours)[..., 2]
-    return 10 * np.log10(medians + FLOOR * medians.max() + np.finfo(np.float32).tiny)
+    smooth = np.sort(neighbours)[..., :3].mean(2)
+    return 10 * np.log10(smooth + FLOOR * smooth.max() + np.finfo(np.float32).tiny)
 
 
 def _changes(levels: np.ndarray, lags: tuple[int, ...]) -> np.ndarray:
