@@ -50,6 +50,18 @@ def threads(count: int) -> Iterator[None]:
             torch.set_num_threads(before)
 
 
+@contextmanager
+def one_core() -> Iterator[None]:
+    """One thread on one core, for a peer such as Praat that starts threads of its own."""
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {min(cores)})
+    try:
+        with threads(1):
+            yield
+    finally:
+        os.sched_setaffinity(0, cores)
+
+
 def best_times(*contenders: Callable[[], object], rounds: int = 3) -> list[float]:
     """Each one's best time. They take turns, so that a slow spell of the machine falls on all of them."""
     best = [float("inf")] * len(contenders)

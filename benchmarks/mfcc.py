@@ -1,31 +1,17 @@
 """MFCCs against Praat's, one thread each, on audio that is already in memory."""
 
-import os
 from collections.abc import Iterator
-from contextlib import contextmanager
 
 import parselmouth
 import torch
 from torch import Tensor
 
-from benchmarks.harness import Row, corpus, race, threads
+from benchmarks.harness import Row, corpus, one_core, race
 from emotion.audio import decode
 from emotion.frontends.mfcc import MFCC
 from emotion.ragged import pad
 
 BATCH = 8
-
-
-@contextmanager
-def one_core() -> Iterator[None]:
-    """Praat starts threads of its own and has no setting to stop it."""
-    cores = os.sched_getaffinity(0)
-    os.sched_setaffinity(0, {min(cores)})
-    try:
-        with threads(1):
-            yield
-    finally:
-        os.sched_setaffinity(0, cores)
 
 
 def workloads(sample_rate: int) -> dict[str, list[Tensor]]:

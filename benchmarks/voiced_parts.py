@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import parselmouth
 from torch import Tensor
 
-from benchmarks.harness import Row, race
-from benchmarks.mfcc import one_core, workloads
+from benchmarks.harness import Row, one_core, race
+from benchmarks.mfcc import workloads
 from emotion.pipeline.voiced import VoicedParts
 from emotion.ragged import pad
 

@@ -1,5 +1,9 @@
 """The one error that users are meant to see."""
 
+import math
+from numbers import Integral, Real
+from typing import Any
+
 
 class InputError(ValueError):
     """A file or a setting cannot be used. The message names the cause and, where there is one, the fix."""
@@ -9,3 +13,18 @@ def require(condition: object, message: str) -> None:
     """Raise an `InputError` unless the condition holds."""
     if not condition:
         raise InputError(message)
+
+
+def require_range(name: str, value: Any, least: float, most: float = math.inf, *, whole: bool = False) -> None:
+    """Raise an `InputError` unless the setting is a finite number within these bounds."""
+    is_number = isinstance(value, Integral if whole else Real) and not isinstance(value, bool)
+    bounds = f"of at least {least:g}" if most == math.inf else f"from {least:g} to {most:g}"
+    require(
+        is_number and least <= value <= most and value != math.inf,
+        f"{name} must be a {'whole ' * whole}number {bounds}, not {value!r}.",
+    )
+
+
+def require_switches(**settings: Any) -> None:
+    for name, value in settings.items():
+        require(isinstance(value, bool), f"{name} must be true or false, not {value!r}.")

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import adaptive_avg_pool1d, pad
 
-from emotion.errors import require
+from emotion.errors import require, require_range, require_switches
 from emotion.frontends import lyon_filters
 from emotion.frontends.base import FRONT_ENDS, FrontEnd
 from emotion.frontends.spectra import round_half_up
@@ -48,16 +48,12 @@ class Lyon(FrontEnd):
         bands: int | None = 8,
     ) -> None:
         super().__init__()
-        require(
-            type(sample_rate) is int and 1000 <= sample_rate <= 96_000,
-            f"Lyon's ear needs a sample_rate that is a whole number from 1000 to 96000, not {sample_rate!r}.",
-        )
-        _require_number("hop", hop, 1 / sample_rate, 1)
-        _require_number("ear_quality", ear_quality, 1, 32)
-        _require_number("channel_step", channel_step, 0.01, 2)
-        _require_number("smoothing", smoothing, 0.1, 100)
-        for name, switch in ("agc", agc), ("differ", differ):
-            require(type(switch) is bool, f"Lyon's {name} must be true or false, not {switch!r}.")
+        require_range("sample_rate", sample_rate, 1000, 96_000, whole=True)
+        require_range("hop", hop, 1 / sample_rate, 1)
+        require_range("ear_quality", ear_quality, 1, 32)
+        require_range("channel_step", channel_step, 0.01, 2)
+        require_range("smoothing", smoothing, 0.1, 100)
+        require_switches(agc=agc, differ=differ)
         design = sample_rate, ear_quality, channel_step
         channels = lyon_filters.channel_count(*design)
         require(
@@ -65,10 +61,8 @@ class Lyon(FrontEnd):
             f"At {sample_rate} Hz an ear_quality of {ear_quality} and a channel_step of {channel_step} give "
             f"{max(channels, 0)} channels, and Lyon's ear needs 2 to {MOST_CHANNELS}. A smaller step gives more.",
         )
-        require(
-            bands is None or (type(bands) is int and 1 <= bands <= channels),
-            f"Lyon's bands must be null or a whole number from 1 to its {channels} channels, not {bands!r}.",
-        )
+        if bands is not None:
+            require_range("bands", bands, 1, channels, whole=True)
         self.sample_rate, self.differ, self.bands = sample_rate, differ, bands
         self.shortest = self.decimation = round_half_up(hop * sample_rate)
         self.hop = self.decimation / sample_rate
@@ -133,10 +127,3 @@ def _gain_stages(sample_rate: int) -> Tensor:
     seconds, targets = torch.tensor(GAIN_STAGES, dtype=torch.float64).T
     rates = -torch.expm1(-1 / (seconds * sample_rate))
     return torch.stack([rates / targets, (1 - rates) / 3], dim=1)
-
-
-def _require_number(name: str, value: float, least: float, most: float) -> None:
-    require(
-        type(value) in (int, float) and least <= value <= most,
-        f"Lyon's {name} must be a number from {least:g} to {most:g}, not {value!r}.",
-    )

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from emotion.errors import require
+from emotion.errors import require, require_range, require_switches
 from emotion.frontends.base import FRONT_ENDS, FrontEnd
 from emotion.frontends.spectra import cosine_basis, fft_size, power_spectrum, round_half_up
 from emotion.ragged import valid, zero_padding
@@ -46,17 +46,17 @@ class MFCC(FrontEnd):
         stream_width: int | None = 5,
     ) -> None:
         super().__init__()
-        _check("sample_rate", sample_rate, 1000, 384_000, whole=True)
-        _check("coefficients", coefficients, 1, 1000, whole=True)
-        _check("window", window, 0.002, 0.5)
-        _check("hop", hop, 0.001, 1)
-        _check("filter_spacing", filter_spacing, 10, 1000)
-        _check("first_filter", first_filter, filter_spacing, 10_000)
+        require_range("sample_rate", sample_rate, 1000, 384_000, whole=True)
+        require_range("coefficients", coefficients, 1, 1000, whole=True)
+        require_range("window", window, 0.002, 0.5)
+        require_range("hop", hop, 0.001, 1)
+        require_range("filter_spacing", filter_spacing, 10, 1000)
+        require_range("first_filter", first_filter, filter_spacing, 10_000)
         if upper_limit is not None:
-            _check("upper_limit", upper_limit, first_filter, 10_000)
+            require_range("upper_limit", upper_limit, first_filter, 10_000)
         if stream_width is not None:
-            _check("stream_width", stream_width, 1, 1000, whole=True)
-        require(type(paper_columns) is bool, f"MFCC's paper_columns must be true or false, not {paper_columns!r}.")
+            require_range("stream_width", stream_width, 1, 1000, whole=True)
+        require_switches(paper_columns=paper_columns)
         self.sample_rate, self.window, self.hop = sample_rate, window, hop
         size = round_half_up(2 * window * sample_rate)
         self.shortest = next(samples for samples in (size, size + 1) if self._count_frames(samples) > 0)
@@ -141,13 +141,6 @@ class MFCC(FrontEnd):
         decibels = np.interp(frequencies, list(TYPICAL_SPECTRUM), list(TYPICAL_SPECTRUM.values()))
         power = torch.from_numpy(10 ** (decibels / 10)) * self.sample_rate * self.taper.square().sum()
         return _decibels(power @ self.filters)
-
-
-def _check(name: str, value: float, least: float, most: float, whole: bool = False) -> None:
-    require(
-        type(value) in ((int,) if whole else (int, float)) and least <= value <= most,
-        f"MFCC's {name} must be a {'whole ' * whole}number from {least:g} to {most:g}, not {value!r}.",
-    )
 
 
 def _typical_spread(orders: Tensor, bands: int) -> Tensor:

@@ -91,11 +91,14 @@ class Mixture(nn.Module):
         centre = points.mean(0)
         variance = torch.stack([rows.sub_(centre).square().sum(0) for rows in points.split(ROWS)]).sum(0) / len(points)
         require(variance.isfinite().all(), "The features hold values that are too large, infinite or not a number.")
-        # The floor keeps the rounding noise of a constant dimension from being magnified.
-        spread = variance.clamp(min=1e-6 * variance.mean() + 1e-12).sqrt()
+        spread = self._spread(variance)
         points /= spread
         self.centre.copy_(centre)
         self.spread.copy_(spread)
+
+    def _spread(self, variance: Tensor) -> Tensor:
+        # The floor keeps the rounding noise of a constant dimension from being magnified.
+        return variance.clamp(min=1e-6 * variance.mean() + 1e-12).sqrt()
 
     def _maximisation(self, maximise: Maximiser, responsibilities: Tensor) -> float:
         totals = responsibilities.sum(0)

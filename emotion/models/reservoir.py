@@ -2,15 +2,14 @@
 
 import itertools
 import math
-from collections.abc import Callable, Sequence
-from numbers import Integral, Real
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from emotion.errors import InputError, require
+from emotion.errors import InputError, require, require_range, require_switches
 from emotion.kernels.reservoir import encode
 from emotion.kernels.reservoir_weights import Weights, spectral_radius_of
 from emotion.models.base import Encoder
@@ -50,14 +49,25 @@ class ReservoirBank(Encoder):
         seed: int = 0,
     ) -> None:
         super().__init__()
-        _require_counts(1, units=units, copies=copies)
-        _require_counts(0, washout=washout, seed=seed)
-        _require_scales(spectral_radius=spectral_radius, input_scale=input_scale, bias_scale=bias_scale)
-        _require_switches(bidirectional=bidirectional, random_start=random_start)
-        _check(_is_share(connectivity), "connectivity", "a number above 0 and at most 1", connectivity)
-        _check(pooling in POOLINGS, "pooling", " or ".join(POOLINGS), pooling)
-        _check(_is_list_of(_is_share, leak_rates), "leak_rates", "a list of numbers above 0 and at most 1", leak_rates)
-        _check(_is_list_of(_is_stream, streams), "streams", "one or more groups of column numbers", streams)
+        for name, whole, least in (
+            ("units", units, 1),
+            ("copies", copies, 1),
+            ("washout", washout, 0),
+            ("seed", seed, 0),
+        ):
+            require_range(name, whole, least, whole=True)
+        require_range("connectivity", connectivity, 1e-6, 1)
+        require_range("spectral_radius", spectral_radius, 0)
+        require_range("input_scale", input_scale, 0)
+        require_range("bias_scale", bias_scale, 0)
+        require_switches(bidirectional=bidirectional, random_start=random_start)
+        require(pooling in POOLINGS, f"pooling must be {' or '.join(POOLINGS)}, not {pooling!r}.")
+        require(isinstance(leak_rates, Sequence) and leak_rates, "leak_rates must be a list of one or more numbers.")
+        for leak_rate in leak_rates:
+            require_range("Each of leak_rates", leak_rate, 1e-6, 1)
+        require(streams and all(streams), "streams must be one or more groups of column numbers.")
+        for column in itertools.chain(*streams):
+            require_range("Each column in streams", column, 0, whole=True)
 
         self.streams = tuple(tuple(stream) for stream in streams)
         self.pooling, self.washout = pooling, washout
@@ -120,7 +130,7 @@ class Reservoir(nn.Module):
         self, inputs: int = 21, units: int = 100, connectivity: float = 0.1, *, leak_rate: float = 0.3, **settings: Any
     ) -> None:
         super().__init__()
-        _require_counts(1, inputs=inputs)
+        require_range("inputs", inputs, 1, whole=True)
         self.inputs = inputs
         self.bank = ReservoirBank(
             [range(inputs)],
@@ -149,38 +159,3 @@ def _draw_offsets(random: np.random.Generator, units: int, links: int) -> np.nda
 
 def _single(values: Any) -> Tensor:
     return torch.tensor(values, dtype=torch.float32)
-
-
-def _check(condition: object, name: str, expected: str, value: object) -> None:
-    require(condition, f"The reservoir's {name} must be {expected}, not {value!r}.")
-
-
-def _is_number(value: Any, kind: type = Real) -> bool:
-    return isinstance(value, kind) and not isinstance(value, bool)
-
-
-def _is_share(value: Any) -> bool:
-    return _is_number(value) and 0 < value <= 1
-
-
-def _is_stream(value: Any) -> bool:
-    return _is_list_of(lambda column: _is_number(column, Integral) and column >= 0, value)
-
-
-def _is_list_of(fits: Callable[[Any], bool], value: Any) -> bool:
-    return isinstance(value, Sequence) and len(value) > 0 and all(map(fits, value))
-
-
-def _require_counts(least: int, **settings: int) -> None:
-    for name, value in settings.items():
-        _check(_is_number(value, Integral) and value >= least, name, f"a whole number of at least {least}", value)
-
-
-def _require_scales(**settings: float) -> None:
-    for name, value in settings.items():
-        _check(_is_number(value) and 0 <= value < math.inf, name, "a number of at least 0", value)
-
-
-def _require_switches(**settings: bool) -> None:
-    for name, value in settings.items():
-        _check(isinstance(value, bool), name, "true or false", value)

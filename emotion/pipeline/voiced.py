@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn.functional import pad
 
-from emotion.errors import require
+from emotion.errors import require, require_range
 from emotion.frontends.spectra import fft_size, round_half_up
 from emotion.kernels import brandt
 from emotion.kernels.threads import run_in_threads
@@ -45,23 +45,16 @@ class VoicedParts:
     shortest: float = 0.04
 
     def __post_init__(self) -> None:
-        self._check("sample_rate", 2000, 384_000, whole=True)
+        require_range("sample_rate", self.sample_rate, 2000, 384_000, whole=True)
         if self.order is not None:
-            self._check("order", 1, 64, whole=True)
-        self._check("test_window", 0.005, 1)
-        self._check("threshold", 0, 1e6)
-        self._check("periodicity", 0, 1)
-        self._check("lowest_pitch", 2 / FRAME, self.sample_rate / 4)
-        self._check("highest_pitch", self.lowest_pitch, self.sample_rate / 2)
-        self._check("silence", 0, 200)
-        self._check("shortest", 0, 60)
-
-    def _check(self, name: str, low: float, high: float, whole: bool = False) -> None:
-        value = getattr(self, name)
-        require(
-            type(value) in ((int,) if whole else (int, float)) and low <= value <= high,
-            f"The voiced parts' {name} must be a {'whole ' * whole}number from {low:g} to {high:g}, not {value!r}.",
-        )
+            require_range("order", self.order, 1, 64, whole=True)
+        require_range("test_window", self.test_window, 0.005, 1)
+        require_range("threshold", self.threshold, 0, 1e6)
+        require_range("periodicity", self.periodicity, 0, 1)
+        require_range("lowest_pitch", self.lowest_pitch, 2 / FRAME, self.sample_rate / 4)
+        require_range("highest_pitch", self.highest_pitch, self.lowest_pitch, self.sample_rate / 2)
+        require_range("silence", self.silence, 0, 200)
+        require_range("shortest", self.shortest, 0, 60)
 
     def find(self, waveforms: Tensor, lengths: Tensor) -> list[list[Part]]:
         """Each item's parts as (start, stop) in samples, in order. The list is empty where nothing is voiced."""

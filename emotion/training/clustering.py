@@ -9,11 +9,18 @@ from emotion.models.mixture import SharedDensity
 
 RESTARTS = 10
 HELD_OUT_FOLDS = 5
-SHRINKAGE = 0.1
+SHRINKAGE = 0.2
 #: EM runs on a sample of this many points at most, and all points are then assigned.
 MOST_POINTS = 10_000
 #: The mean of fewer utterances says more about them than about their speaker.
 FEWEST_FOR_A_MEAN = 3
+
+
+class ComponentMixture(SharedDensity):
+    """All dimensions get one spread: standardising each would make the minor components as loud as the major ones."""
+
+    def _spread(self, variance: Tensor) -> Tensor:
+        return super()._spread(variance.mean().expand_as(variance))
 
 
 def remove_speaker_means(codes: Tensor, speakers: Tensor) -> None:
@@ -35,10 +42,10 @@ def principal_components(codes: Tensor, count: int, seed: int) -> Tensor:
     return (left * strengths)[:, :count]
 
 
-def fit_mixture(points: Tensor, kernels: int, seed: int, restarts: int = RESTARTS) -> SharedDensity:
+def fit_mixture(points: Tensor, kernels: int, seed: int, restarts: int = RESTARTS) -> ComponentMixture:
     """The likeliest of several runs of EM."""
     points = points[_shuffled(len(points), seed)[:MOST_POINTS]]
-    mixtures = [SharedDensity(points.shape[1], kernels=kernels, shrinkage=SHRINKAGE) for _ in range(restarts)]
+    mixtures = [ComponentMixture(points.shape[1], kernels=kernels, shrinkage=SHRINKAGE) for _ in range(restarts)]
     for restart, mixture in enumerate(mixtures):
         deque(mixture.fit(points, seed=seed * restarts + restart), maxlen=0)
     return max(mixtures, key=lambda mixture: mixture(points).mean().item())

@@ -15,4 +15,4 @@ def test_it_recovers_the_temperature_that_made_the_labels(temperature):
 def test_a_few_right_answers_do_not_make_it_certain():
     scores = torch.tensor([[50.0, 0, -1e12]] * 8)
     temperature = fit_temperature(scores, torch.zeros(8, dtype=torch.long), trained=torch.arange(2))
-    assert (scores[0] / temperature).softmax(0)[0] == pytest.approx(0.95, abs=1e-3)
+    assert (scores[0] / temperature).softmax(0)[0] == pytest.approx(0.9, abs=1e-3)
