@@ -7,14 +7,24 @@ from emotion.errors import require
 from emotion.frontends.base import FRONT_ENDS, FrontEnd
 from emotion.frontends.pitch import Pitch, Track, voiced_mean
 from emotion.frontends.rasta_plp import rasta_filter
-from emotion.frontends.spectra import cosine_basis, count_frames, fft_size, hann, power_spectrum, round_half_up
+from emotion.frontends.spectra import (
+    cosine_basis,
+    count_frames,
+    fft_size,
+    hann,
+    power_spectrum,
+    round_half_up,
+    without_autocast,
+)
 from emotion.ragged import valid, zero_padding
 
 BANDS, CEPSTRA = 24, 8
-#: Codecs and resamplers disagree near half the rate, so the bands stop short of it.
-LOWEST_HZ, HIGHEST_HZ, HIGHEST_SHARE_OF_RATE = 50.0, 7200.0, 0.45
-#: Added to each band's power, about 75 dB under levelled speech's loudest frame.
-FLOOR = 1e-10
+#: The bands stop short of what resamplers and codecs remove: MP3 at 24 kbit/s keeps nothing above 5.7 kHz.
+LOWEST_HZ, HIGHEST_HZ, HIGHEST_SHARE_OF_RATE = 50.0, 5600.0, 0.45
+#: Each band gains this share of its frame's power, because codecs hide their noise in the valleys of a spectrum.
+MASKING = 1e-4
+#: The power that masks even in silence. Its product with MASKING is so small that ONNX's optimiser would not add it.
+BACKGROUND = 1e-6
 
 #: The features in column order, with each column's mean and deviation on levelled speech.
 SCALING: dict[str, tuple[list[float], list[float]]] = {
@@ -26,18 +36,18 @@ SCALING: dict[str, tuple[list[float], list[float]]] = {
     "voicing": ([0.69], [0.42]),
     "periodicity": ([0.7], [0.32]),
     "aperiodicity": ([-1.5], [0.98]),
-    "energy": ([-8.6], [3.0]),
-    "loudness": ([0.15], [0.077]),
+    "energy": ([-8.6], [3.1]),
+    "loudness": ([0.14], [0.078]),
     "energy_slope": ([0.0], [0.85]),
     "shimmer": ([-1.2], [1.1]),
     "position": ([0.5], [0.29]),
-    "cepstra": ([-14.4, 0.9, 0.1, 0.3, -0.09, -0.06, -0.13, -0.12], [2.7, 1.0, 0.64, 0.5, 0.42, 0.33, 0.31, 0.24]),
-    "voiced_cepstra": ([0.0, 0.0, 0.0, 0.0, 0.0, 0.0], [0.56, 0.45, 0.38, 0.3, 0.24, 0.22]),
-    "rasta_cepstra": ([0.0, 0.1, -0.01, -0.01], [2.0, 0.76, 0.45, 0.36]),
-    "relative_bands": ([-1.7, -1.1, -0.7, -0.3], [3.4, 3.4, 3.0, 3.1]),
+    "cepstra": ([-14.0, 0.7, 0.2, 0.14, -0.08, -0.09, -0.15, -0.06], [2.8, 0.81, 0.56, 0.44, 0.36, 0.3, 0.24, 0.22]),
+    "voiced_cepstra": ([0.0, 0.0, 0.0, 0.0, 0.0, 0.0], [0.41, 0.4, 0.33, 0.25, 0.22, 0.17]),
+    "rasta_cepstra": ([0.0, 0.1, -0.02, 0.0], [2.1, 0.59, 0.39, 0.32]),
+    "relative_bands": ([-1.6, -1.2, -0.9, -0.6], [3.3, 3.5, 3.0, 2.9]),
     "loudness_slopes": ([0.0, 0.0, 0.0, 0.0], [0.021, 0.016, 0.013, 0.011]),
-    "band_slopes": ([0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0], [0.91, 1.1, 0.98, 1.0, 1.0, 1.0, 1.0, 0.99]),
-    "flux": ([1.9, 2.3, 2.1, 2.2, 2.1, 2.1, 2.1, 2.0], [2.0, 2.3, 2.0, 2.1, 2.1, 2.2, 2.2, 2.1]),
+    "band_slopes": ([0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0], [0.025, 0.031, 0.025, 0.022, 0.022, 0.02, 0.02, 0.018]),
+    "flux": ([0.05, 0.04, 0.032, 0.027], [0.051, 0.043, 0.032, 0.03]),
 }
 
 STREAMS = (
@@ -100,10 +110,12 @@ class Acoustic(FrontEnd):
         waveforms = torch.where(valid(lengths, waveforms.shape[1]), waveforms.to(self.window.dtype), 0.0)
         frames = count_frames(lengths, self.shortest, self.step)
         windowed = waveforms.unfold(1, self.shortest, self.step) * self.window
-        bands = power_spectrum(windowed, self.fft_size) @ self.mel_weights + FLOOR
-        track = self.pitch(waveforms, frames)
-        timing = _Timing(frames, bands.shape[1])
-        features = _prosody(track, bands, timing) | self._spectral(bands, track.voicing, timing)
+        timing = _Timing(frames, windowed.shape[1])
+        with without_autocast(waveforms.device):
+            bands = power_spectrum(windowed, self.fft_size) @ self.mel_weights
+            bands = bands + MASKING * (bands.sum(2, keepdim=True) + BACKGROUND)
+            track = self.pitch(waveforms, frames)
+            features = _prosody(track, bands, timing) | self._spectral(bands, track.voicing, timing)
         return zero_padding(torch.cat([features[name] for name in SCALING], 2), frames), frames
 
     def _spectral(self, bands: Tensor, voicing: Tensor, timing: "_Timing") -> dict[str, Tensor]:
@@ -111,14 +123,15 @@ class Acoustic(FrontEnd):
         cepstra = log_bands @ self.cosines
         shape = cepstra[..., 1:7]
         broad = _merge(bands, 4).log()
+        # Slopes are taken of powers under 1, not of logarithms, in which faint noise would swing as widely as speech.
         return {
             "cepstra": cepstra,
             "voiced_cepstra": (shape - voiced_mean(shape, voicing)) * voicing,
             "rasta_cepstra": rasta_filter(cepstra[..., :4]),
             "relative_bands": broad - voiced_mean(broad, voicing),
             "loudness_slopes": timing.slope((broad / 4).exp()),
-            "band_slopes": timing.slope(_merge(bands, 8).log()),
-            "flux": _merge(timing.slope(log_bands).abs(), 8),
+            "band_slopes": timing.slope((0.15 * _merge(bands, 8).log()).exp()),
+            "flux": _merge(timing.slope((log_bands / 4).exp()).abs(), 4),
         }
 
 

@@ -8,7 +8,7 @@ from torch.nn.functional import pad
 
 from emotion.errors import require
 from emotion.frontends.base import FRONT_ENDS, FrontEnd
-from emotion.frontends.spectra import count_frames, fft_size, hann, power_spectrum, round_half_up
+from emotion.frontends.spectra import count_frames, fft_size, hann, power_spectrum, round_half_up, without_autocast
 from emotion.ragged import zero_padding
 
 POLE = 0.94
@@ -16,6 +16,8 @@ COMPRESSION = 0.33
 LIFTER = 0.6
 #: rastamat works on 16-bit sample values, and its floor is relative to them.
 FULL_SCALE = 32768
+#: A band's log energy in levelled speech, before the RASTA filter centres it on zero.
+TYPICAL_LOG_BAND = 18.0
 
 
 @FRONT_ENDS.register("rasta_plp")
@@ -65,33 +67,40 @@ class RastaPLP(FrontEnd):
         self.register_buffer("bark_weights", bark_weights(centres, sample_rate, self.fft_size), persistent=False)
         self.register_buffer("loudness_to_lags", _loudness_to_lags(centres, order), persistent=False)
         self.register_buffer("lifter", torch.arange(1, order + 1, dtype=torch.float64) ** LIFTER, persistent=False)
-        self.declare_scaling([0.0] * (order + 1), [0.2] * (order + 1))
+
+        # Speech varies around the cepstrum of equal bands, and each coefficient less than the one before.
+        flat = torch.full((1, 1, len(centres)), 0.0 if rasta else TYPICAL_LOG_BAND)
+        spread = [0.65, *(max(0.05, 0.3 * math.exp(-index / 11)) for index in columns[1:])]
+        self.declare_scaling(self._cepstra(flat).flatten(), torch.tensor(spread) * (1.0 if rasta else 1.4))
 
     def forward(self, waveforms: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
-        polynomial, error = self._all_pole_model(waveforms)
-        liftered = _cepstrum(polynomial) * self.lifter.to(error.dtype)[:, None, None]
         frames = count_frames(lengths, self.shortest, self.step)
-        return zero_padding(torch.cat([error.log(), liftered]).permute(1, 2, 0), frames), frames
+        with without_autocast(waveforms.device):
+            return zero_padding(self._cepstra(self._log_bands(waveforms)), frames), frames
 
     def spectrum(self, waveforms: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
         """The model's spectrum σ²/|A|² at each of `band_centres`, as [batch, time, bands], and the frame counts."""
-        polynomial, error = self._all_pole_model(waveforms)
-        bands = self.bark_weights.shape[1]
-        spectrum = error[0, ..., None] / power_spectrum(polynomial.permute(1, 2, 0), 2 * (bands - 1))
         frames = count_frames(lengths, self.shortest, self.step)
-        return zero_padding(spectrum, frames), frames
+        polynomial, error = self._all_pole_model(self._log_bands(waveforms))
+        response = power_spectrum(polynomial.permute(1, 2, 0), 2 * (self.bark_weights.shape[1] - 1))
+        return zero_padding(error[0, ..., None] / response, frames), frames
 
-    def _all_pole_model(self, waveforms: Tensor) -> tuple[Tensor, Tensor]:
+    def _log_bands(self, waveforms: Tensor) -> Tensor:
         require(waveforms.shape[1] >= self.shortest, f"RASTA-PLP needs at least {self.shortest} samples.")
-        dtype = waveforms.dtype
-        windowed = waveforms.unfold(1, self.shortest, self.step) * self.window.to(dtype)
-        weights = self.bark_weights.to(dtype)
+        windowed = waveforms.unfold(1, self.shortest, self.step) * self.window.to(waveforms.dtype)
+        weights = self.bark_weights.to(waveforms.dtype)
         floor = self.shortest * weights.sum(0)
         log_bands = (power_spectrum(windowed, self.fft_size) @ weights + floor).log()
-        if self.rasta:
-            log_bands = rasta_filter(log_bands)
-        lags = (COMPRESSION * log_bands).exp() @ self.loudness_to_lags.to(dtype)
+        return rasta_filter(log_bands) if self.rasta else log_bands
+
+    def _all_pole_model(self, log_bands: Tensor) -> tuple[Tensor, Tensor]:
+        lags = (COMPRESSION * log_bands).exp() @ self.loudness_to_lags.to(log_bands.dtype)
         return _levinson(lags.permute(2, 0, 1).contiguous())
+
+    def _cepstra(self, log_bands: Tensor) -> Tensor:
+        polynomial, error = self._all_pole_model(log_bands)
+        liftered = _cepstrum(polynomial) * self.lifter.to(error.dtype)[:, None, None]
+        return torch.cat([error.log(), liftered]).permute(1, 2, 0)
 
 
 def band_centres(sample_rate: int) -> Tensor:

@@ -11,6 +11,11 @@ def round_half_up(value: float) -> int:
     return math.floor(value + 0.5)
 
 
+def without_autocast(device: torch.device) -> torch.autocast:
+    """A context in which matrix products keep their precision. Half precision would flush quiet bands to zero."""
+    return torch.autocast(device.type if torch.amp.is_autocast_available(device.type) else "cpu", enabled=False)
+
+
 def fft_size(window: int) -> int:
     """The smallest power of two that holds the window."""
     return 1 << (window - 1).bit_length()
@@ -26,9 +31,9 @@ def count_frames(lengths: Tensor, window: int, step: int) -> Tensor:
     return (lengths + (step - window)).clamp(min=0) // step
 
 
-def power_spectrum(frames: Tensor, size: int, bins: int | None = None) -> Tensor:
-    """|DFT|² of frames zero-padded to `size`, unnormalised: all size/2 + 1 bins, or the lowest `bins`."""
-    squares = torch.view_as_real(torch.fft.rfft(frames, size))[..., :bins, :].square()
+def power_spectrum(frames: Tensor, size: int) -> Tensor:
+    """|DFT|² of frames zero-padded to `size`, unnormalised: size/2 + 1 bins."""
+    squares = torch.view_as_real(torch.fft.rfft(frames, size)).square()
     return squares[..., 0] + squares[..., 1]
 
 
