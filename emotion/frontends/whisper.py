@@ -90,8 +90,8 @@ class Whisper(FrontEnd):
 
 
 def middle_layers(count: int) -> list[int]:
-    """From a third to three quarters of the way up. Lower layers are close to the spectrum, and higher to the words."""
-    return list(range(math.ceil(count / 3), math.ceil(3 * count / 4) + 1))
+    """From a quarter to two thirds of the way up. Lower layers are close to the spectrum, and higher to the words."""
+    return list(range(math.ceil(count / 4), math.ceil(2 * count / 3) + 1))
 
 
 def _pieces(waveform: Tensor) -> Sequence[Tensor]:

@@ -1,0 +1,205 @@
+import json
+import shutil
+import sys
+
+import pytest
+import torch
+from safetensors import safe_open
+from safetensors.torch import load_file, save_file
+
+import emotion
+from emotion.data.voice import Voice, speak
+from emotion.errors import InputError
+from emotion.frontends.whisper import Whisper, middle_layers
+from emotion.pipeline.pipeline import Pipeline
+from emotion.ragged import pad
+from emotion.training.cache import _fingerprint
+
+hub = pytest.importorskip("huggingface_hub")
+transformers = pytest.importorskip("transformers")
+
+TINY = "openai/whisper-tiny"
+
+
+def speech(seconds, level=0.3, seed=0):
+    return torch.from_numpy(speak(Voice(level=level), seconds, seed))
+
+
+def alone(whisper, waveform):
+    features, frames = whisper(*pad([waveform]))
+    assert frames.tolist() == [features.shape[1]]
+    return features[0]
+
+
+def relative_error(ours, reference):
+    return float((ours - reference).norm() / reference.norm())
+
+
+@pytest.fixture(scope="module")
+def tiny():
+    return Whisper(TINY)
+
+
+@pytest.fixture(scope="module")
+def saved_folder(tmp_path_factory):
+    """A very small Whisper with random weights and large-v3's 128 bands, as transformers saves it."""
+    torch.manual_seed(0)
+    sizes = {"d_model": 16, "num_mel_bins": 128, "encoder_layers": 4, "decoder_layers": 1, "init_std": 0.2}
+    sizes |= {"encoder_attention_heads": 2, "decoder_attention_heads": 2, "encoder_ffn_dim": 32, "decoder_ffn_dim": 8}
+    folder = tmp_path_factory.mktemp("whisper")
+    transformers.WhisperModel(transformers.WhisperConfig(**sizes)).half().save_pretrained(folder)
+    return folder
+
+
+@pytest.fixture
+def folder(saved_folder, tmp_path):
+    return shutil.copytree(saved_folder, tmp_path / "encoder")
+
+
+def change_weights(folder):
+    weights = load_file(folder / "model.safetensors")
+    weights["encoder.conv1.bias"] = weights["encoder.conv1.bias"] + 0.01
+    save_file({name: tensor.clone() for name, tensor in weights.items()}, folder / "model.safetensors")
+
+
+@torch.no_grad()
+def stock_features(name, waveform, layers):
+    """Transformers' feature extractor and encoder, the latter with its positions cut to the clip."""
+    encoder = transformers.WhisperModel.from_pretrained(name, dtype=torch.float32).encoder.eval()
+    extractor = transformers.WhisperFeatureExtractor(feature_size=encoder.config.num_mel_bins)
+    frames = len(waveform) // 320
+    log_mel = extractor(waveform.numpy(), sampling_rate=16000, return_tensors="pt").input_features[..., : 2 * frames]
+    encoder.config.max_source_positions = frames
+    encoder.embed_positions = torch.nn.Embedding.from_pretrained(encoder.embed_positions.weight[:frames])
+    states = encoder(log_mel, output_hidden_states=True).hidden_states
+    return torch.cat([states[layer][0] for layer in layers], dim=1)
+
+
+def test_agrees_with_transformers(device):
+    waveform = speech(1.5)
+    ours = alone(Whisper(TINY).to(device), waveform.to(device)).cpu()
+    assert relative_error(ours, stock_features(TINY, waveform, [1, 2, 3])) < 1e-4
+
+
+def test_a_folder_in_half_precision_agrees_with_transformers_over_30_s(saved_folder):
+    waveform = speech(30)
+    ours = alone(Whisper(str(saved_folder), layers=[1, 3]), waveform)
+    assert relative_error(ours, stock_features(saved_folder, waveform, [1, 3])) < 1e-4
+
+
+def test_a_batch_changes_no_clip(device):
+    whisper = Whisper(TINY).to(device)
+    sizes = {16000: 0.9, 8161: 0.001, 8000: 0.3, 400: 0.05}
+    clips = [speech(1, level, seed=size)[-size:].to(device) for size, level in sizes.items()]
+    waveforms, lengths = pad(clips)
+    for row, length in zip(waveforms, lengths, strict=True):
+        row[length:] = torch.nan
+    features, frames = whisper(waveforms, lengths)
+    assert frames.tolist() == [50, 26, 25, 1]
+    for clip, row, count in zip(clips, features, frames, strict=True):
+        assert relative_error(row[:count], alone(whisper, clip)) < 1e-4
+        assert not row[count:].any()
+
+
+def test_a_long_clip_is_encoded_in_equal_pieces(saved_folder):
+    whisper, long, short = Whisper(str(saved_folder)), speech(31), speech(1)
+    features, frames = whisper(*pad([long, short]))
+    assert frames.tolist() == [1550, 50]
+    torch.testing.assert_close(features[0], torch.cat([alone(whisper, half) for half in long.chunk(2)]))
+    torch.testing.assert_close(features[1, :50], alone(whisper, short))
+
+
+def test_bfloat16_is_close(tiny):
+    waveform = speech(1)
+    assert 0 < relative_error(alone(Whisper(TINY, precision="bfloat16"), waveform), alone(tiny, waveform)) < 0.03
+
+
+@pytest.mark.parametrize(("count", "first", "last"), [(1, 1, 1), (4, 1, 3), (6, 2, 4), (12, 3, 8), (32, 8, 22)])
+def test_the_middle_layers_of_each_size(count, first, last):
+    assert middle_layers(count) == list(range(first, last + 1))
+
+
+def test_only_the_layers_that_are_used_are_built(tiny):
+    assert len(tiny.encoder.layers) == 3
+
+
+def test_the_model_file_names_the_encoder_and_works_offline(train, voices, monkeypatch):
+    run = train("frontend=whisper", f"frontend.name={TINY}")
+    assert run.metrics["uar"] > 0.4
+    assert run.model_path.stat().st_size < 200_000
+    with safe_open(run.model_path, "pt") as file:
+        frontend = json.loads(file.metadata()["emotion"])["pipeline"]["frontend"]
+    commit = hub.hf_hub_download(TINY, "config.json").split("/")[-2]
+    assert (frontend["name"], frontend["revision"], frontend["layers"]) == (TINY, commit, [1, 2, 3])
+
+    monkeypatch.setattr(hub.constants, "HF_HUB_OFFLINE", True)
+    clip = next(voices.rglob("*.wav"))
+    assert emotion.load(run.model_path).predict(clip).label == clip.parent.name
+    assert Whisper(TINY).revision == commit
+    with pytest.raises(InputError, match=r"not on this machine.*connection"):
+        Whisper("someone/whisper-that-was-never-fetched")
+
+
+def test_a_changed_or_missing_folder_is_refused(train, folder, monkeypatch):
+    monkeypatch.chdir(folder.parent)
+    run = train("frontend=whisper", "frontend.name=encoder", "model=lstm", "trainer.max_epochs=1")
+    monkeypatch.chdir(folder)
+    emotion.load(run.model_path)
+    change_weights(folder)
+    with pytest.raises(InputError, match="has changed since"):
+        emotion.load(run.model_path)
+    folder.rename(folder.with_name("moved"))
+    with pytest.raises(InputError, match="which is gone"):
+        emotion.load(run.model_path)
+
+
+def test_the_cache_follows_the_weights(folder):
+    def key():
+        frontend = {"kind": "whisper", "name": str(folder)}
+        return _fingerprint(Pipeline(labels=["a", "b"], frontend=frontend, model={"kind": "meslin"}), ())
+
+    before = key()
+    assert key() == before
+    change_weights(folder)
+    assert key() != before
+
+
+def test_pickled_weights_are_not_loaded(folder):
+    torch.save(load_file(folder / "model.safetensors"), folder / "pytorch_model.bin")
+    (folder / "model.safetensors").unlink()
+    with pytest.raises(InputError, match=r"has no model\.safetensors"):
+        Whisper(str(folder))
+
+
+@pytest.mark.parametrize(
+    ("file", "content", "cause"),
+    [
+        ("config.json", b'{"model_type": "wav2vec2"}', "is a wav2vec2 model"),
+        ("config.json", b"[", "does not describe a Whisper model"),
+        ("model.safetensors", b"cut short", "is damaged"),
+        ("model.safetensors", (2).to_bytes(8, "little") + b"{}", "lack the Whisper encoder's 'conv1.weight'"),
+    ],
+)
+def test_a_folder_of_something_else_is_refused(folder, file, content, cause):
+    (folder / file).write_bytes(content)
+    with pytest.raises(InputError, match=cause):
+        Whisper(str(folder))
+
+
+@pytest.mark.parametrize("layers", [[], [0], [2, 5]])
+def test_layers_must_exist(saved_folder, layers):
+    with pytest.raises(InputError, match="numbers from 1 to 4"):
+        Whisper(str(saved_folder), layers=layers)
+
+
+def test_an_unknown_name_is_explained(tmp_path):
+    with pytest.raises(InputError, match="There is no folder"):
+        Whisper(str(tmp_path / "nothing"))
+    with pytest.raises(InputError, match="neither a folder nor a model"):
+        Whisper("no/such/folder")
+
+
+def test_a_missing_extra_is_named(monkeypatch):
+    monkeypatch.setitem(sys.modules, "huggingface_hub", None)
+    with pytest.raises(InputError, match=r"emotion\[whisper\]"):
+        Whisper(TINY)
