@@ -1,0 +1,155 @@
+import json
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import soundfile
+import torch
+
+import emotion
+from emotion.audio import decode
+from emotion.data.voice import Voice, speak
+from emotion.errors import InputError
+from emotion.inference.model_file import SavedModel, load_model, save_model
+from emotion.pipeline.pipeline import Pipeline
+from emotion.ragged import pad
+
+onnx = pytest.importorskip("onnx")
+onnxruntime = pytest.importorskip("onnxruntime")
+onnx_export = pytest.importorskip("emotion.inference.onnx_export")
+
+ROOT = Path(__file__).parents[2]
+
+
+@pytest.fixture(scope="module")
+def exported(trained, tmp_path_factory):
+    """The default model, exported in a process of its own, so that all that it prints is seen."""
+    out = tmp_path_factory.mktemp("onnx") / "new folder" / "model.onnx"
+    command = [sys.executable, "-m", "emotion", "export", trained.model_path, out]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
+    assert done.stdout.startswith("Wrote")
+    return out
+
+
+def untrained(frontend, model, **settings):
+    pipeline = Pipeline(labels=["a", "b", "c"], frontend=frontend, model=model, **settings)
+    return SavedModel(pipeline.eval(), frozenset(), synthetic=False)
+
+
+def generated(rate):
+    voices = {0.11: Voice(), 0.5: Voice(pitch=260), 2.0: Voice(level=0.01), 12.345: Voice(pitch=90, breath=0.5)}
+    clips = [speak(voice, seconds, seed=7, sample_rate=rate) for seconds, voice in voices.items()]
+    return [*clips, np.pad(clips[1], rate), np.concatenate([clips[1], np.zeros(rate, np.float32), clips[1]])]
+
+
+@torch.inference_mode()
+def assert_agreement(path, pipeline, clips):
+    session = onnxruntime.InferenceSession(path)
+    ours = np.concatenate([session.run(["probabilities"], {"waveform": clip[None]})[0] for clip in clips])
+    reference = pipeline(*pad([torch.from_numpy(clip) for clip in clips])).numpy()
+    assert np.ptp(reference, axis=0).max() > 0.05
+    assert np.abs(ours - reference).max() < 1e-3
+
+
+def test_the_default_model_agrees_at_any_length(exported, trained):
+    assert_agreement(exported, load_model(trained.model_path).pipeline, generated(16000))
+
+
+def test_the_default_model_agrees_on_real_clips(exported, trained, corpora):
+    files = sorted((corpora / "emodb").rglob("*.wav"), key=lambda file: file.stat().st_size)
+    clips = [decode(file, 16000) for file in [*files[::60], files[-1]]]
+    assert_agreement(exported, load_model(trained.model_path).pipeline, [*clips, clips[0][4000:12000]])
+
+
+def test_the_file_stands_alone_and_describes_itself(exported, trained):
+    assert list(exported.parent.iterdir()) == [exported]
+    onnx.checker.check_model(exported, full_check=True)
+    session = onnxruntime.InferenceSession(exported)
+    (given,), (returned,) = session.get_inputs(), session.get_outputs()
+    assert (given.name, given.type, given.shape) == ("waveform", "tensor(float)", [1, "samples"])
+    assert (returned.name, returned.shape) == ("probabilities", [1, 4])
+    facts = session.get_modelmeta().custom_metadata_map
+    assert (json.loads(facts["labels"]), facts["sample_rate"]) == (trained.metrics["labels"], "16000")
+    assert not re.search(rb"site-packages|\.py\", line|" + re.escape(bytes(ROOT)), exported.read_bytes())
+
+
+def test_silence_gets_probabilities_and_too_short_a_clip_an_error(exported):
+    session = onnxruntime.InferenceSession(exported)
+    shortest = int(session.get_modelmeta().custom_metadata_map["shortest_samples"])
+    (probabilities,) = session.run(None, {"waveform": np.zeros((1, shortest), np.float32)})
+    assert probabilities.sum() == pytest.approx(1)
+    with pytest.raises(Exception, match="ONNXRuntimeError"):
+        session.run(None, {"waveform": np.ones((1, shortest - 1), np.float32)})
+
+
+def test_the_script_in_the_docs_runs_without_torch(exported, trained, tmp_path):
+    (script,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/onnx.md").read_text(), re.DOTALL)
+    clip = tmp_path / "clip.wav"
+    soundfile.write(clip, speak(Voice(pitch=200), 1.3), 16000)
+    without_torch = f"import sys; sys.modules['torch'] = sys.modules['emotion'] = None\n{script}"
+    output = subprocess.check_output([sys.executable, "-c", without_torch, exported, clip], text=True)
+    printed = {label: float(value) for label, value in map(str.split, output.splitlines())}
+    assert printed == pytest.approx(emotion.load(trained.model_path).predict(clip).probabilities, abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("frontend", "model"),
+    [
+        ({"kind": "mfcc"}, {"kind": "lstm"}),
+        ({"kind": "rasta_plp", "sample_rate": 8000, "order": 3}, {"kind": "lstm", "cell": "paper", "pooling": "last"}),
+    ],
+)
+def test_the_lstm_and_the_other_front_ends_agree(tmp_path, frontend, model):
+    saved = untrained(frontend, model)
+    torch.manual_seed(0)
+    for parameter in saved.pipeline.model.parameters():
+        torch.nn.init.normal_(parameter, std=0.15)
+    saved.pipeline.temperature.fill_(0.3)
+    onnx_export.export(saved, tmp_path / "model.onnx")
+    assert_agreement(tmp_path / "model.onnx", saved.pipeline, generated(saved.pipeline.frontend.sample_rate))
+
+
+@pytest.mark.parametrize("factor", [30.0, float("nan")])
+def test_a_file_that_disagrees_is_not_put_in_place(exported, trained, tmp_path, monkeypatch, factor):
+    monkeypatch.setattr(onnx_export, "_trace", lambda clip: onnx.load(exported))
+    saved = load_model(trained.model_path)
+    saved.pipeline.temperature.mul_(factor)
+    out = tmp_path / "model.onnx"
+    out.write_text("earlier")
+    with pytest.raises(InputError, match="differ from PyTorch's"):
+        onnx_export.export(saved, out)
+    assert [file.read_text() for file in tmp_path.iterdir()] == ["earlier"]
+
+
+@pytest.mark.parametrize(
+    ("frontend", "model", "voiced_parts", "cause"),
+    [
+        ("lyon", "lstm", False, "front end 'lyon' cannot be exported"),
+        ("mfcc", "svm", False, "model 'svm' cannot be exported"),
+        ("mfcc", "meslin", True, "prepare.voiced_parts=false"),
+    ],
+)
+def test_other_combinations_are_refused(command, tmp_path, frontend, model, voiced_parts, cause):
+    save_model(tmp_path / "model", untrained({"kind": frontend}, {"kind": model}, voiced_parts=voiced_parts))
+    done = command("export", "model", "out.onnx")
+    assert done.status == 1
+    assert cause in done.err
+    assert not (tmp_path / "out.onnx").exists()
+
+
+def test_the_model_is_never_overwritten(command, trained, tmp_path):
+    content = trained.model_path.read_bytes()
+    (tmp_path / "model.onnx").write_bytes(content)
+    assert "is the model itself" in command("export", "model.onnx", tmp_path / "model.onnx").err
+    assert "must end in .onnx" in command("export", "model.onnx", "other.safetensors").err
+    assert (tmp_path / "model.onnx").read_bytes() == content
+
+
+def test_a_missing_extra_is_named(command, trained, monkeypatch):
+    monkeypatch.setitem(sys.modules, "onnxruntime", None)
+    monkeypatch.delitem(sys.modules, "emotion.inference.onnx_export")
+    assert "emotion[onnx]" in command("export", trained.model_path, "out.onnx").err
