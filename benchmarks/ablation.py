@@ -1,10 +1,8 @@
 """From the MESLiN paper to the default, one step a row: UAR on EmoDB with one speaker left out."""
 
-import tempfile
 from collections.abc import Iterator
 
-import emotion
-from benchmarks.harness import Row, data, percents
+from benchmarks.harness import Row, percents, scorer
 
 #: Each step keeps the overrides of those before it.
 STEPS = {
@@ -26,14 +24,9 @@ LAST_STEPS = {"The `acoustic` front end": ["augment.speeds=[]"], "The default": 
 
 def run() -> Iterator[Row]:
     settings: dict[str, str] = {}
-    with tempfile.TemporaryDirectory() as scratch:
-
-        def row(step: str, *overrides: str) -> Row:
-            places = f"cache_dir={scratch}", f"hydra.run.dir={tempfile.mkdtemp(dir=scratch)}"
-            return Row(step, percents([emotion.train(*data("emodb"), *places, *overrides).metrics["uar"]]))
-
+    with scorer("emodb") as metrics:
         for step, overrides in STEPS.items():
             settings |= {override.partition("=")[0]: override for override in overrides}
-            yield row(step, *settings.values())
+            yield Row(step, percents([metrics(*settings.values())["uar"]]))
         for step, overrides in LAST_STEPS.items():
-            yield row(step, *overrides)
+            yield Row(step, percents([metrics(*overrides)["uar"]]))

@@ -109,6 +109,20 @@ def train(*overrides: str, verb: str = "train", folder: Path | None = None) -> t
         return json.loads((folder / "metrics.json").read_text()), finished
 
 
+@contextmanager
+def scorer(name: str) -> Iterator[Callable[..., dict[str, Any]]]:
+    """A function from overrides to the metrics of a run on a corpus. Its runs share this process and one cache."""
+    import emotion
+
+    with tempfile.TemporaryDirectory() as scratch:
+
+        def metrics(*overrides: str) -> dict[str, Any]:
+            places = f"cache_dir={scratch}", f"hydra.run.dir={tempfile.mkdtemp(dir=scratch)}"
+            return emotion.train(*data(name), *places, *overrides).metrics
+
+        yield metrics
+
+
 def data(name: str) -> tuple[str, str]:
     """The overrides that select a corpus."""
     return f"data={name}", f"data.path={corpus(name)}"
