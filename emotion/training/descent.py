@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from statistics import fmean
 from typing import TYPE_CHECKING, Any
 
 import lightning
@@ -16,6 +17,7 @@ from emotion.errors import require
 from emotion.models.lstm import LSTM
 from emotion.models.lstm_layers import State
 from emotion.ragged import valid
+from emotion.training import ranks
 from emotion.training.distortion import Distorter
 from emotion.training.epochs import Batch, Epochs
 from emotion.training.scoring import utterance_scores
@@ -57,7 +59,7 @@ class DescentModule(lightning.LightningModule):
         return _NextEpoch(self)
 
     def on_train_epoch_start(self) -> None:
-        seed = int(np.random.SeedSequence([self.job.seed, len(self.history)]).generate_state(1)[0])
+        seed = int(np.random.SeedSequence([self.job.seed, len(self.history), self.global_rank]).generate_state(1)[0])
         torch.default_generator.manual_seed(seed)
         if self.device.type == "cuda":
             torch.cuda.manual_seed(seed)
@@ -69,13 +71,14 @@ class DescentModule(lightning.LightningModule):
             group["lr"] = group["peak"] * rate_factor(progress)
         if not batch.continues:
             self._states, self._distortion = [], self.distorter.draw(len(batch.features))
-        losses = self._item_losses(self._distortion(batch.features), batch.frames, batch.targets)
+        with batch.portion.normalised_as_whole(self.model):
+            losses = self._item_losses(self._distortion(batch.features), batch.frames, batch.targets)
         loss = (losses * batch.shares).sum()
         self._losses.append(loss.detach())
         return loss
 
     def on_train_epoch_end(self) -> None:
-        figures = {"loss": torch.stack(self._losses).mean().item()}
+        figures = {"loss": fmean(ranks.gather(torch.stack(self._losses).mean().item()))}
         require(math.isfinite(figures["loss"]), "The LSTM diverged. Lower model.learning_rate.")
         if validation := self.job.validation:
             scores = utterance_scores(self.model, validation, self.device)

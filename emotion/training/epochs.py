@@ -10,9 +10,10 @@ from torch import Tensor
 from emotion.data.batching import read_ahead
 from emotion.models.base import Examples
 from emotion.models.lstm_recipe import Recipe
+from emotion.training.portions import Portion
 
-#: How many batches of whole sequences are sorted together, so that little of each is padding.
-POOLED_BATCHES = 16
+#: The most batches of whole sequences that are sorted together, so that little of each is padding.
+POOLED_BATCHES = 32
 #: Batches that wait, pinned, for a GPU.
 PREFETCHED = 4
 
@@ -27,6 +28,7 @@ class Batch(NamedTuple):
     progress: float
     #: Whether these frames follow those of the batch before, as in truncated back-propagation.
     continues: bool
+    portion: Portion
 
 
 class Draw(NamedTuple):
@@ -72,15 +74,17 @@ class Epochs:
         return [Draw(group, starts[group], frames[group], place / len(groups)) for place, group in enumerate(shuffled)]
 
     def _read(self, draw: Draw) -> list[Batch]:
-        """One batch or, with truncation, its successive pieces."""
-        features = np.zeros((len(draw.sequences), draw.frames.max(), self._width), np.float32)
-        for row, index, start, frames in zip(features, draw.sequences, draw.starts, draw.frames, strict=True):
-            row[:frames] = self.examples.sequences[index].numpy()[start : start + frames]
-        weights, targets = self._weights[draw.sequences], self.examples.targets[draw.sequences]
-        shares, frames = weights / weights.sum(), torch.from_numpy(draw.frames)
+        """This rank's portion of one batch or, with truncation, its successive pieces."""
+        portion = Portion.of(len(draw.sequences))
+        sequences, starts, lengths = (column[portion.rows].copy() for column in draw[:3])
+        features = np.zeros((len(sequences), draw.frames.max(), self._width), np.float32)
+        for row, index, start, length in zip(features, sequences, starts, lengths, strict=True):
+            row[:length] = self.examples.sequences[index].numpy()[start : start + length]
+        shares = portion.weight * self._weights[sequences] / self._weights[draw.sequences].sum()
+        targets, frames = self.examples.targets[sequences], torch.from_numpy(lengths)
         size = self.recipe.truncation or features.shape[1]
         return [
-            Batch(piece, (frames - number * size).clamp(0, size), targets, shares, draw.progress, number > 0)
+            Batch(piece, (frames - number * size).clamp(0, size), targets, shares, draw.progress, number > 0, portion)
             for number, piece in enumerate(torch.from_numpy(features).split(size, dim=1))
         ]
 
@@ -93,9 +97,9 @@ def class_weights(examples: Examples, priors: str) -> Tensor:
 
 
 def _regrouped_by_length(groups: list[np.ndarray], lengths: np.ndarray) -> list[np.ndarray]:
-    regrouped = []
-    for first in range(0, len(groups), POOLED_BATCHES):
-        pooled = groups[first : first + POOLED_BATCHES]
+    regrouped, pools = [], -(-len(groups) // POOLED_BATCHES)
+    for first in range(pools):
+        pooled = groups[first::pools]
         pool = np.concatenate(pooled)
         regrouped += np.array_split(pool[np.argsort(lengths[pool], kind="stable")], len(pooled))
     return regrouped

@@ -71,6 +71,22 @@ def test_every_rank_resumes_from_the_leaders_folder(train, trained, tmp_path):
     np.testing.assert_allclose(resumed, expected, atol=1e-3)
 
 
+# A class that a standardised batch lacks can get a gradient of pure rounding noise, which Adam makes a full step.
+WHOLE_BATCHES = ["model.batch_size=64", "trainer.max_epochs=4"]
+SINGLE_ITEMS = ["model.batch_size=1", "trainer.max_epochs=1", "model.pooling=answers", "model.truncation=16"]
+
+
+@pytest.mark.parametrize("recipe", [WHOLE_BATCHES, SINGLE_ITEMS], ids=["uneven portions", "a rank without an item"])
+def test_two_processes_take_the_lstms_steps_of_one(recipe, train, voices, tmp_path):
+    data = (*table(tmp_path / "table.csv", listing(voices)[1:]), "protocol=holdout", "protocol.repeats=1")
+    # Each rank draws noise of its own, which would hide an utterance that was dropped or repeated.
+    noiseless = [f"model.{name}=0" for name in ("dropout", "voice_noise", "offset_noise", "scale_noise")]
+    settings = (*data, "model=lstm", "model.units=8", *noiseless, *recipe)
+    two, one = train(*settings, *TWO), train(*settings, "trainer.accelerator=cpu")
+    assert_same_result(two, one)
+    assert scalars(two.folder) == scalars(one.folder)
+
+
 def test_a_sweep_over_two_processes_runs_each_job_once(command, voices, cache_dir, tmp_path):
     done = command("train", "-m", "data=folder", f"data.path={voices}", f"cache_dir={cache_dir}", "seed=0,1", *TWO)
     assert done.status == 0, done.err
