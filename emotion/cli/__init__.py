@@ -1,6 +1,8 @@
 """The `emotion` command. Each verb is a module here, imported only when it is called."""
 
 import argparse
+import atexit
+import gc
 import os
 import sys
 from collections.abc import Iterator
@@ -21,6 +23,9 @@ CONFIGURED = {
 
 
 def main() -> None:
+    # Collecting garbage during torch's and Lightning's imports, and again at exit, costs seconds and frees nothing.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     with exit_on_error():
         _dispatch(sys.argv[1:])
 

@@ -27,7 +27,7 @@ WAVE_COLOUR, VOICED_COLOUR = "#1f4fa8", "#fbdca8"
 def signal_figure(samples: Samples, title: str) -> Figure:
     """Five panels on one time axis. The front ends have their default settings, and get the samples as they are."""
     figure = Figure(figsize=(10, 10), dpi=100, layout="constrained")
-    figure.suptitle(_legible(title), parse_math=False, usetex=False)
+    figure.suptitle(legible(title), parse_math=False, usetex=False)
     panels = figure.subplots(5, sharex=True)
     batch = torch.from_numpy(samples)[None], torch.tensor([len(samples)])
     _waveform(panels[0], samples, VoicedParts(SAMPLE_RATE).find(*batch)[0])
@@ -103,7 +103,7 @@ def _mark_frequencies(axes: Axes, frequencies: Tensor) -> None:
     axes.set_ylabel("Frequency (Hz)")
 
 
-def _legible(title: str) -> str:
+def legible(title: str) -> str:
     """The title with escapes for what the font cannot draw, cut to the figure's width."""
     font = get_font(findfont(FontProperties()))
     text = "".join(letter if font.get_char_index(ord(letter)) else ascii(letter)[1:-1] for letter in visible(title))

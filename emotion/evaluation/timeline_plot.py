@@ -7,7 +7,7 @@ from matplotlib import colormaps
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from emotion.evaluation.signal_plot import _legible
+from emotion.evaluation.signal_plot import legible
 from emotion.inference.answers import Span, merged, summary
 
 MOST_ROWS = 20
@@ -34,10 +34,10 @@ def timeline_figure(spans: Sequence[Span], labels: Sequence[str], title: str) ->
     won = [span for span in merged(spans) if span.label in rows]
     heights = [rows.index(str(span.label)) for span in won]
     axes.hlines(heights, [span.start for span in won], [span.end for span in won], BAR_COLOUR, linewidth=4)
-    names = [_legible(label if len(label) <= LONGEST_LABEL else f"{label[:LONGEST_LABEL]}…") for label in rows]
+    names = [legible(label if len(label) <= LONGEST_LABEL else f"{label[:LONGEST_LABEL]}…") for label in rows]
     axes.set_yticks(range(len(rows)), names, parse_math=False, usetex=False)
     axes.set(xlabel="Time (s)", ylim=(len(rows) - 0.5, -0.5))
-    figure.suptitle(_legible(title), parse_math=False, usetex=False)
+    figure.suptitle(legible(title), parse_math=False, usetex=False)
     figure.colorbar(mesh, ax=axes, label="Probability", pad=0.01)
     keys = [Patch(color=BAR_COLOUR, label="most probable"), Patch(color=NO_SPEECH_COLOUR, label="no speech")]
     axes.legend(handles=keys, loc="lower right", bbox_to_anchor=(1, 1), ncols=2, frameon=False, borderpad=0)

@@ -80,6 +80,8 @@ class ReservoirBank(Encoder):
             count * units * (width + links) <= MOST_WEIGHTS,
             f"{count} reservoirs of {units} units need over {MOST_WEIGHTS:,} weights. Lower units or connectivity.",
         )
+        # A model file's loader rations torch's allocations, and must see this size before NumPy draws the weights.
+        torch.empty(count, width + links, units, device="meta")
 
         _, sources, rates, backward = zip(
             *itertools.product(range(copies), self.streams, leak_rates, directions), strict=True

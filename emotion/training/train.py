@@ -10,6 +10,7 @@ from emotion.data.sources import load_manifest
 from emotion.data.splits import Fold
 from emotion.evaluation.metrics import overall
 from emotion.inference.model_file import SavedModel, save_model
+from emotion.inference.speech import is_speech_corpus
 from emotion.training import ranks
 from emotion.training.building import build_pipeline
 from emotion.training.check import plan_training
@@ -56,7 +57,8 @@ def train(settings: TrainSettings, folder: RunFolder) -> Run | None:
             monitor.log_result(metrics, folder.record["settings"])
 
     run = Run(folder.path, metrics)
-    save_model(run.model_path, SavedModel(pipeline, frozenset(corpus.digests), manifest.synthetic))
+    speech = is_speech_corpus(corpus.manifest.utterances, pipeline)
+    save_model(run.model_path, SavedModel(pipeline, frozenset(corpus.digests), manifest.synthetic, speech))
     folder.finish(metrics)
     return run
 

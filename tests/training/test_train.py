@@ -119,6 +119,15 @@ def test_the_file_predicts_with_the_settings_of_its_run(train, own_voices, tmp_p
     assert np.mean([recognizer.predict(samples, 16000).label == label for label, samples in clips]) > 0.9
 
 
+def test_a_model_of_steady_sounds_labels_them(train, tmp_path):
+    time = np.arange(8000) / 16000
+    for number in range(12):
+        path = tmp_path / str(number % 3) / ("high" if number % 2 else "low") / f"{number}.wav"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        soundfile.write(path, 0.5 * np.sin(2 * np.pi * ((900 if number % 2 else 200) + number) * time), 16000)
+    assert emotion.load(train(f"data.path={tmp_path}").model_path).predict(path).label == "high"
+
+
 def test_the_final_model_has_a_fitted_temperature(trained):
     assert load_file(trained.model_path)["temperature"] > 1
 
