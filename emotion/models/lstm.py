@@ -11,11 +11,10 @@ from emotion.errors import require
 from emotion.models.base import MODELS, Encoder, Model, Task
 from emotion.models.checks import require_range
 from emotion.models.lstm_layers import PaperCells, StandardCells, Standardise, State, average_frames, stack_frames
+from emotion.models.lstm_pooling import moments
 from emotion.models.lstm_recipe import Recipe
-from emotion.ragged import mean_and_deviation, mean_over_time, reverse, valid
+from emotion.ragged import mean_over_time, reverse, valid
 
-#: Keeps the deviation of a constant sequence, or of a single step, differentiable.
-VARIANCE_FLOOR = 1e-4
 MOST_WEIGHTS = 200_000_000
 
 
@@ -119,10 +118,7 @@ class LSTM(Model):
         # Under mixed precision, sums over time would lose too much.
         pooled = [self._pool(reading.outputs.to(features.dtype), reading.steps)]
         if self.pool_inputs:
-            pooled += [
-                mean_and_deviation(inputs.to(features.dtype), lengths, VARIANCE_FLOOR)
-                for inputs, lengths in reading.inputs
-            ]
+            pooled += [moments(inputs.to(features.dtype), lengths) for inputs, lengths in reading.inputs]
         return self.output(self.dropout(self.standardise(torch.cat(pooled, dim=1))))
 
     def step_scores(
@@ -150,7 +146,7 @@ class LSTM(Model):
 
     def _pool(self, outputs: Tensor, steps: Tensor) -> Tensor:
         if self.pooling == "mean_deviation":
-            return mean_and_deviation(outputs, steps, VARIANCE_FLOOR)
+            return moments(outputs, steps)
         if self.pooling == "mean":
             return mean_over_time(outputs, steps)
         last = reverse(outputs, steps)[:, 0]

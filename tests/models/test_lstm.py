@@ -10,7 +10,8 @@ from emotion.errors import InputError
 from emotion.experiment import CONFIGS
 from emotion.models.base import MODELS, Task
 from emotion.models.lstm_layers import average_frames, stack_frames
-from emotion.ragged import pad, valid
+from emotion.models.lstm_pooling import VARIANCE_FLOOR, moments
+from emotion.ragged import mean_and_deviation, pad, valid
 from tests.models.fitted import WIDTH, build
 from tests.models.paper_cell import PAPER, respond
 
@@ -105,6 +106,13 @@ def test_frames_are_averaged_and_stacked_within_their_items(lengths, count):
     torch.testing.assert_close(averaged, pad([torch.stack([g.mean(0) for g in item.split(count)]) for item in items]))
     assert stacked[1].tolist() == averaged[1].tolist()
     torch.testing.assert_close(stacked[0].flatten(1)[:, : 2 * max(lengths)], pad(items)[0].flatten(1))
+
+
+def test_pooling_has_autograds_values_and_gradients(device):
+    sequences = torch.randn(3, 6, 2, dtype=torch.float64, device=device, requires_grad=True)
+    lengths = torch.tensor([6, 3, 1], device=device)
+    torch.testing.assert_close(moments(sequences, lengths), mean_and_deviation(sequences, lengths, VARIANCE_FLOOR))
+    assert torch.autograd.gradcheck(moments, (sequences, lengths))
 
 
 @pytest.mark.parametrize(("hop", "averaged", "crop"), [(0.005, 4, 300), (0.02, 1, 75), (10, 1, 1)])
