@@ -78,7 +78,7 @@ class PaperCells(nn.Module):
         self.lstm.get_parameter("bias_hh_l0").requires_grad_(False).zero_()
 
     def forward(self, inputs: Tensor, state: State | None = None) -> tuple[Tensor, State]:
-        weights = dict(self.lstm.named_parameters())
+        weights: dict[str, Tensor] = dict(self.lstm.named_parameters())
         weights["weight_ih_l0"] = weights["weight_ih_l0"] * self.row_scales[:, None]
         weights["weight_hh_l0"] = weights["weight_hh_l0"] * (2 * self.row_scales[:, None])
         weights["bias_ih_l0"] = weights["bias_ih_l0"] * self.row_scales

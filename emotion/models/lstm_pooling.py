@@ -34,7 +34,7 @@ class _Moments(torch.autograd.Function):
         return torch.cat([mean, deviation], dim=2)[:, 0]
 
     @staticmethod
-    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None]:  # type: ignore[override]
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None]:
         centred, inside, counts, deviation = context.saved_tensors
         of_mean, of_deviation = (gradient[:, None] / counts).chunk(2, dim=2)
         return (centred * (of_deviation / deviation)).addcmul_(inside, of_mean), None
