@@ -8,11 +8,11 @@ from emotion.frontends.base import FRONT_ENDS, FrontEnd
 from emotion.frontends.pitch import Pitch, Track, voiced_mean
 from emotion.frontends.rasta_plp import rasta_filter
 from emotion.frontends.spectra import (
+    band_powers,
     cosine_basis,
     count_frames,
     fft_size,
     hann,
-    power_spectrum,
     round_half_up,
     without_autocast,
 )
@@ -87,12 +87,13 @@ class Acoustic(FrontEnd):
         self.shortest = round_half_up(0.025 * sample_rate)
         self.step = round_half_up(0.010 * sample_rate)
         self.hop = self.step / sample_rate
-        self.fft_size = fft_size(self.shortest)
         self.pitch = Pitch(sample_rate, self.shortest, self.step)
 
         window = hann(self.shortest)
         self.register_buffer("window", (window / window.sum()).float(), persistent=False)
-        self.register_buffer("mel_weights", _mel_weights(sample_rate, self.fft_size).float(), persistent=False)
+        self.register_buffer(
+            "mel_weights", _mel_weights(sample_rate, fft_size(self.shortest)).float(), persistent=False
+        )
         self.register_buffer("cosines", cosine_basis(BANDS, CEPSTRA).float() / BANDS, persistent=False)
 
         self.columns: dict[str, range] = {}
@@ -109,12 +110,10 @@ class Acoustic(FrontEnd):
         require(waveforms.shape[1] >= self.shortest, f"The acoustic front end needs at least {self.shortest} samples.")
         waveforms = torch.where(valid(lengths, waveforms.shape[1]), waveforms.to(self.window.dtype), 0.0)
         frames = count_frames(lengths, self.shortest, self.step)
-        windowed = waveforms.unfold(1, self.shortest, self.step) * self.window
-        timing = _Timing(frames, windowed.shape[1])
         with without_autocast(waveforms.device):
-            bands = power_spectrum(windowed, self.fft_size) @ self.mel_weights
+            bands = band_powers(waveforms, self.window, self.step, self.mel_weights)
             bands = bands + MASKING * (bands.sum(2, keepdim=True) + BACKGROUND)
-            track = self.pitch(waveforms, frames)
+            track, timing = self.pitch(waveforms, frames), _Timing(frames, bands.shape[1])
             features = _prosody(track, bands, timing) | self._spectral(bands, track.voicing, timing)
         return zero_padding(torch.cat([features[name] for name in SCALING], 2), frames), frames
 

@@ -8,7 +8,15 @@ from torch.nn.functional import pad
 
 from emotion.errors import require
 from emotion.frontends.base import FRONT_ENDS, FrontEnd
-from emotion.frontends.spectra import count_frames, fft_size, hann, power_spectrum, round_half_up, without_autocast
+from emotion.frontends.spectra import (
+    band_powers,
+    count_frames,
+    fft_size,
+    hann,
+    power_spectrum,
+    round_half_up,
+    without_autocast,
+)
 from emotion.ragged import zero_padding
 
 POLE = 0.94
@@ -56,7 +64,6 @@ class RastaPLP(FrontEnd):
         self.shortest = round_half_up(0.025 * sample_rate)
         self.step = round_half_up(0.010 * sample_rate)
         self.hop = self.step / sample_rate
-        self.fft_size = fft_size(self.shortest)
 
         columns = tuple(range(order + 1))
         width = stream_width or len(columns)
@@ -64,7 +71,9 @@ class RastaPLP(FrontEnd):
 
         # These stay in float64 and are cast at each call, so that float64 input gets float64 accuracy.
         self.register_buffer("window", FULL_SCALE * hann(self.shortest), persistent=False)
-        self.register_buffer("bark_weights", bark_weights(centres, sample_rate, self.fft_size), persistent=False)
+        self.register_buffer(
+            "bark_weights", bark_weights(centres, sample_rate, fft_size(self.shortest)), persistent=False
+        )
         self.register_buffer("loudness_to_lags", _loudness_to_lags(centres, order), persistent=False)
         self.register_buffer("lifter", torch.arange(1, order + 1, dtype=torch.float64) ** LIFTER, persistent=False)
 
@@ -87,10 +96,9 @@ class RastaPLP(FrontEnd):
 
     def _log_bands(self, waveforms: Tensor) -> Tensor:
         require(waveforms.shape[1] >= self.shortest, f"RASTA-PLP needs at least {self.shortest} samples.")
-        windowed = waveforms.unfold(1, self.shortest, self.step) * self.window.to(waveforms.dtype)
         weights = self.bark_weights.to(waveforms.dtype)
         floor = self.shortest * weights.sum(0)
-        log_bands = (power_spectrum(windowed, self.fft_size) @ weights + floor).log()
+        log_bands = (band_powers(waveforms, self.window.to(waveforms.dtype), self.step, weights) + floor).log()
         return rasta_filter(log_bands) if self.rasta else log_bands
 
     def _all_pole_model(self, log_bands: Tensor) -> tuple[Tensor, Tensor]:
