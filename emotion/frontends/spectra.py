@@ -4,7 +4,6 @@ import math
 
 import torch
 from torch import Tensor
-from torch.nn.functional import pad
 
 #: Frames in one transform on the CPU: few enough for their spectra to stay in the cache.
 FRAMES_AT_ONCE = 512
@@ -43,14 +42,13 @@ def power_spectrum(frames: Tensor, size: int) -> Tensor:
 
 def band_powers(waveforms: Tensor, window: Tensor, step: int, weights: Tensor) -> Tensor:
     """[batch, samples] -> [batch, time, bands]: each windowed frame's power spectrum times `weights` [bins, bands]."""
-    surplus = 2 * (len(weights) - 1) - len(window)
-    frames = pad(waveforms, (0, surplus)).unfold(1, len(window) + surplus, step)
-    window = pad(window, (0, surplus))
+    frames = waveforms.unfold(1, len(window), step)
     # One row for the real part and one for the imaginary part, so that the product also adds the two.
     weights = weights.repeat_interleave(2, dim=0)
 
     def transform(frames: Tensor) -> Tensor:
-        return torch.view_as_real(torch.fft.rfft(frames * window)).flatten(2).square_() @ weights
+        spectra = torch.fft.rfft(frames * window, fft_size(len(window)))
+        return torch.view_as_real(spectra).flatten(2).square_() @ weights
 
     if not waveforms.is_cpu or torch.compiler.is_exporting():
         return transform(frames)
