@@ -1,4 +1,4 @@
-"""Time and peak memory as the corpus grows. It takes about ten minutes on two cores, and 10 GB of temporary files.
+"""Time and peak memory as the corpus grows. It needs up to 10 GB for temporary files.
 
 `python -m benchmarks.scale PART [SIZE]` runs one part: tenfold, many or capped.
 """
@@ -23,7 +23,7 @@ CODE_SIZE = 6144
 #: Lyon's 86 channels in float32, a frame every millisecond.
 FEATURES = ("frontend=lyon", "frontend.bands=null", "frontend.hop=0.001")
 FEATURE_BYTES_A_SECOND = 86 * 4 * 1000
-MEMORY_CAP = 1_500_000_000
+MEMORY_CAP = 2_000_000_000
 
 
 def tenfold(times: int = 10) -> Iterator[Row]:
@@ -58,7 +58,7 @@ def many(count: int = 100_000) -> Iterator[Row]:
     yield cost(f"{count:,} generated utterances of 0.4 s, one split and the final fit", finished)
 
 
-def capped(count: int = 1500) -> Iterator[Row]:
+def capped(count: int = 2000) -> Iterator[Row]:
     """The LSTM in a process that the kernel denies more memory than `MEMORY_CAP`."""
     with tempfile.TemporaryDirectory() as scratch:
         seconds = generate(Path(scratch, "audio"), count, seconds=4)

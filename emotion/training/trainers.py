@@ -34,6 +34,9 @@ class StartedRanks(LightningEnvironment):
     def local_rank(self) -> int:
         return ranks.current().local
 
+    def teardown(self) -> None:
+        """Lightning's would delete torchrun's WORLD_SIZE."""
+
 
 def make_trainer(settings: Mapping[str, Any], **fixed: Any) -> lightning.Trainer:
     """A Trainer over all ranks, from the `trainer` settings. `fixed` arguments are the job's own, and win."""

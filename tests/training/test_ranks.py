@@ -1,4 +1,5 @@
 import json
+import os
 from unittest.mock import patch
 
 import numpy as np
@@ -132,6 +133,12 @@ def test_a_lone_job_under_slurm_stays_alone(variables, train, trained, monkeypat
     for name, value in variables.items():
         monkeypatch.setenv(name, value)
     assert_same_result(train(), trained)
+
+
+def test_a_run_leaves_a_launchers_variables_alone(train, monkeypatch):
+    monkeypatch.setenv("WORLD_SIZE", "1")
+    train("model=lstm", "trainer.max_epochs=1", "trainer.accelerator=cpu")
+    assert os.environ["WORLD_SIZE"] == "1"
 
 
 @pytest.mark.parametrize(
