@@ -31,6 +31,15 @@ def test_layouts(tmp_path, names, layout, expected):
     assert read(tree(tmp_path, names), layout=layout) == expected
 
 
+@pytest.mark.parametrize(
+    ("names", "sequences", "expected"),
+    [(["1.wav", "1.npy"], True, "1.npy"), (["1.wav", "1.npy"], False, "1.wav"), (["1.wav"], True, "1.wav")],
+)
+def test_sequences_beside_recordings_are_listed_on_request(tmp_path, names, sequences, expected):
+    manifest = load_manifest({"kind": "folder", "path": tree(tmp_path, names)}, tmp_path, sequences=sequences)
+    assert [utterance.path.name for utterance in manifest.utterances] == [expected]
+
+
 def test_a_copy_inside_itself_is_left_out(tmp_path):
     root = tree(tmp_path / "root", ["a/sad/1.wav", "b/calm/1.wav"])
     shutil.copytree(root, tmp_path / "copy").rename(root / "copy")

@@ -11,11 +11,17 @@ from emotion.registry import Registry
 SOURCES: Registry[Manifest] = Registry("data source", __name__)
 
 
-def load_manifest(settings: Mapping[str, Any], cache_dir: Path) -> Manifest:
-    """The utterances that a `data` config describes, with absolute paths and uniform labels and speakers."""
+def load_manifest(settings: Mapping[str, Any], cache_dir: Path, sequences: bool = False) -> Manifest:
+    """The utterances that a `data` config describes, with absolute paths and uniform labels and speakers.
+
+    With `sequences`, a folder gives its `.npy` files rather than its recordings, where it has both.
+    """
     source = dict(settings)
     if isinstance(source.get("path"), int | Path):
         # The command line reads a folder named 2024 as a number.
         source["path"] = str(source["path"])
     selection = {name: source.pop(name, None) for name in ("keep", "drop", "merge")}
-    return relabel(SOURCES.build(source, cache_dir=Path(cache_dir).expanduser().absolute()), **selection)
+    context: dict[str, Any] = {"cache_dir": Path(cache_dir).expanduser().absolute()}
+    if source["kind"] == "folder":
+        context["sequences"] = sequences
+    return relabel(SOURCES.build(source, **context), **selection)

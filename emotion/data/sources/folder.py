@@ -20,11 +20,17 @@ Folders = tuple[str, ...]
 
 @SOURCES.register("folder")
 def folder(
-    cache_dir: Path, path: str | None = None, layout: str | None = None, name: str | None = None, origin: str = ""
+    cache_dir: Path,
+    sequences: bool,
+    path: str | None = None,
+    layout: str | None = None,
+    name: str | None = None,
+    origin: str = "",
 ) -> Manifest:
     root = located(path, f"{origin} Give the folder of recordings as data.path=FOLDER.".strip())
     require(root.is_dir(), f"{root} is a file, not a folder. For a table use data=table.")
-    files = audio_files(root) or files_under(root, {".npy"})
+    arrays = files_under(root, {".npy"})
+    files = arrays if sequences and arrays else audio_files(root) or arrays
     require(files, f"{root} holds no recordings and no .npy sequences.")
     places = _without_nested_copies({file.parts[len(root.parts) :]: file for file in files})
     roles = _usual_layout(places, root) if layout is None else _parsed_layout(layout)
