@@ -106,5 +106,4 @@ def _regrouped_by_length(groups: list[np.ndarray], lengths: np.ndarray) -> list[
 
 
 def _pinned(batch: Batch) -> Batch:
-    tensors = {name: value for name, value in batch._asdict().items() if isinstance(value, Tensor)}
-    return batch._replace(**{name: value.contiguous().pin_memory() for name, value in tensors.items()})
+    return Batch._make(field.contiguous().pin_memory() if isinstance(field, Tensor) else field for field in batch)
