@@ -68,7 +68,7 @@ def surviving(job: Callable[[], object]) -> object:
     from emotion.evaluation.wording import visible
 
     print(*map(visible, f"{folder.name} failed: {cause}".split("\n")), sep="\n", file=sys.stderr, flush=True)
-    write_atomically(folder / FAILURE, f"{cause}\n".encode(errors="backslashreplace"))
+    write_atomically(folder / FAILURE, f"{cause}\n")
     return math.nan
 
 
@@ -82,7 +82,8 @@ def require_own_process() -> None:
 @contextmanager
 def concluded(compare: bool) -> Iterator[None]:
     """If the block runs a sweep, rank the jobs that finished, then fail if any did not."""
-    Sweep.folder, problems = None, []
+    Sweep.folder = None
+    problems: list[str] = []
     try:
         yield
     except Exception as error:
