@@ -34,6 +34,7 @@ FORMS = {
     "spaces": CLEAN.replace(",", " , "),
     "letter case": CLEAN.replace("anger", "Anger\xa0").replace("na,", "NA,").replace("none", "None"),
     "other headings": CLEAN.replace("path,label,speaker,start", "File Name, EMOTION ,Speaker_ID,Start (s)"),
+    "a study's headings": CLEAN.replace("label,speaker", "Class,Participant"),
     "title": "Study 2, by file, with notes\n\nFile;study.xlsx\n" + SEMICOLONS,
     "blank rows": CLEAN.replace("\n", "\n\n,,,,\n"),
     "index column": "".join(f"{index or ''},{line},\n" for index, line in enumerate(CLEAN.splitlines())),
@@ -81,6 +82,7 @@ def test_a_workbook_is_read_as_it_is_shown(read, tmp_path):
         [None, "b/3.wav", "None", 10.0],
     ]:
         sheet.append(row)
+    sheet["H5"] = sheet["H8"] = "a side note"
     sheet["D4"].number_format = "00"
     utterances = read(saved(workbook))
     assert summary(utterances, tmp_path) == EXPECTED
@@ -154,13 +156,49 @@ def test_times(read, time):
     assert read(f"path;end\na.wav;{time}\n")[0].end == 1234.5
 
 
+@pytest.mark.parametrize(
+    ("headings", "cells", "cut"),
+    [
+        ("start,duration", "1.1,2.2", (1.1, 3.3)),
+        ("offset,duration", "1.5,2", (1.5, 3.5)),
+        ("offset,end", "1.5,2", (1.5, 2)),
+        ("onset,offset", "1.5,2", (1.5, 2)),
+        ("Start (sec),End (sec)", "1.5,2", (1.5, 2)),
+        ("begin_seconds,Stop time in s", "1.5,2", (1.5, 2)),
+        ("Begin Time - ss.msec,End Time - ss.msec", "1.5,2", (1.5, 2)),
+        ("startMs,Duration [ms]", "1500,2000", (1.5, 3.5)),
+        ("start_sample,start,end", "24000,1.5,2", (1.5, 2)),
+        ("start,end,duration", "1.5,2,long", (1.5, 2)),
+        ("start,end,duration", "1.5,,2", (1.5, 3.5)),
+        ("duration", "2", (None, None)),
+    ],
+)
+def test_cuts_under_their_usual_headings(read, headings, cells, cut):
+    assert [(u.start, u.end) for u in read(f"path,{headings}\na.wav,{cells}\n")] == [cut]
+
+
+def test_a_named_column_keeps_its_unit(read):
+    (utterance,) = read("path,From (s),To (ms)\na,1,2500\n", columns={"start": "from s", "end": "to ms"})
+    assert (utterance.start, utterance.end) == (1, 2.5)
+
+
+def test_a_file_may_repeat_where_no_cut_is_lost(read):
+    assert len(read("path,rater,duration\na,1,2.5\na,2,2.5\n")) == 2
+    assert len(read("path,valence\na,1.5\na,2.5\n", columns={"start": False})) == 2
+
+
+def test_the_better_named_column_counts(read):
+    (utterance,) = read("path,Class,emotion,Subject,Speaker ID\na,7b,sad,maths,03\n")
+    assert (utterance.label, utterance.speaker) == ("sad", "03")
+
+
 def test_all_faulty_rows_are_listed_at_once(read):
     with pytest.raises(InputError) as caught:
         read("path,label,split,start,end\na,,train,,\nb,,later,2,1\n,x,test,soon,\nd,#N/A,test,,,more\ne,#N/A,test\n")
     assert {line.strip() for line in str(caught.value).splitlines()[1:]} == {
         "The path is empty: row 4",
-        "The label is empty: rows 2, 3",
-        "The split is not train, validation or test: row 3 (later)",
+        "The label is empty (for clustering, data.columns.label=false ignores the column): rows 2, 3",
+        "The split is not train, validation or test (data.columns.split=false ignores the column): row 3 (later)",
         "The end is not after the start: row 3",
         "The start is not a time such as 62.5 or 1:02.5: row 4 (soon)",
         "There are more cells than headings (quote text that holds the separator): row 5",
@@ -178,6 +216,15 @@ def test_all_faulty_rows_are_listed_at_once(read):
         ('path,notes\na.wav,"open\nb.wav,\n', {}, "quotation mark after row 1"),
         ("path;end\na.wav;1,234\n", {}, "fraction or thousands"),
         ("path;start;end\na.wav;0,5;1.234\n", {}, "fraction or thousands"),
+        ("path,start\na,1\n", {}, r"no end or duration.*data\.columns\.start=false"),
+        ("path,offset\na,1\n", {}, "no end or duration"),
+        ("path,start (min),end (min)\na,1,2\n", {}, "seconds or milliseconds"),
+        ("path,start_ms,end\na,1,2\n", {}, "say their unit"),
+        ("path,start_ms,end_ms\na,1.500,2.500\n", {}, "plain number of milliseconds"),
+        ("path,von,bis,notes\na,0,1.5,x\na,1.5,3,y\n", {}, r"look like times: von, bis\."),
+        ("path,t0,t1\na,0,2\na,2,3\n", {}, "look like times: t0, t1"),
+        ("path,from,end\na,0,2\na,2,3\n", {}, "look like times: from"),
+        ("path,split\na,1\nb,2\n", {}, r"data\.columns\.split=false"),
         ("path,end\na.wav,nan\n", {}, "not a time"),
         (b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1" + bytes(500), {}, "Save it as"),
         (b"PK\3\4 and no more", {}, "damaged"),

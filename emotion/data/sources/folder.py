@@ -8,7 +8,7 @@ from emotion.data.labels import listing, uniform
 from emotion.data.manifest import Manifest, Utterance
 from emotion.data.sources import SOURCES
 from emotion.data.sources.locations import located
-from emotion.data.sources.split_names import SPLITS
+from emotion.data.sources.split_names import splits_named, suggests_split
 from emotion.errors import InputError, require
 from emotion.folders import files_under
 
@@ -21,7 +21,7 @@ Folders = tuple[str, ...]
 @SOURCES.register("folder")
 def folder(
     cache_dir: Path,
-    sequences: bool,
+    sequences: bool = False,
     path: str | None = None,
     layout: str | None = None,
     name: str | None = None,
@@ -37,10 +37,11 @@ def folder(
 
     shallow = ["/".join(place) for place in places if len(place) <= len(roles)]
     require(not shallow, f"In {root}, these files are not in folders {'/'.join(roles)}/: {listing(shallow, 5)}.")
+    splits = splits_named(place[roles.index("split")] for place in places if "split" in roles)
     utterances = []
     for place, file in places.items():
         named = dict(zip(roles, place, strict=False))
-        split = SPLITS.get(uniform(named.get("split", "")))
+        split = splits.get(named.get("split", ""))
         require(split or "split" not in named, f"{file} is not in a folder named train, validation or test.")
         utterances.append(Utterance(file, named.get("label"), named.get("speaker"), split))
     return Manifest(name or root.resolve().name, tuple(utterances))
@@ -69,8 +70,14 @@ def _usual_layout(places: dict[Folders, Path], root: Path) -> list[str]:
     roles: list[str] = []
     for names in levels:
         remaining = len(levels) - len(roles)
-        if names <= SPLITS.keys() and "split" not in roles:
+        if names == splits_named(names).keys() and "split" not in roles:
             roles.append("split")
+        elif len(names) > 1 and (suspects := sorted(filter(suggests_split, names))):
+            raise InputError(
+                f"In {root}, the folders {listing(sorted(names), 6)} may or may not be a split, because of "
+                f"{listing(suspects, 3)}. Name them train, validation and test, or say what each level of folders "
+                f"means, as in data.layout=speaker/label or data.layout={IGNORED}/label."
+            )
         elif remaining <= 2:
             roles.append(ROLES[-remaining])
         else:

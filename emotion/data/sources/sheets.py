@@ -32,15 +32,19 @@ Reading = Callable[[], Iterator[list[str]]]
 
 
 def rows_from_header(path: Path, fit: Callable[[list[str]], int], wanted: str, encoding: str | None) -> Iterator[Row]:
-    """The header and the rows under it that are not blank. The header is the row to which `fit` gives most points."""
+    """The header and the rows under it that are not blank. The header is the row to which `fit` gives most points.
+
+    A workbook's rows end where its header does: a cell beyond that is a note, not the sign of a stray separator.
+    """
     try:
         _require_size(path, path.stat().st_size)
         content = path.read_bytes()
     except OSError as error:
         raise InputError(f"{path} cannot be read ({error.strerror}).") from error
-    readings = _worksheets(path, content) if content.startswith(b"PK\3\4") else _separations(path, content, encoding)
+    is_workbook = content.startswith(b"PK\3\4")
+    readings = _worksheets(path, content) if is_workbook else _separations(path, content, encoding)
 
-    best, table = 0, None
+    best, table, width = 0, None, None
     first_row: list[str] = []
     for reading in readings:
         with suppress(csv.Error):
@@ -49,13 +53,15 @@ def rows_from_header(path: Path, fit: Callable[[list[str]], int], wanted: str, e
                     first_row = max(first_row, cells, key=len)
                 if (points := fit(cells)) > best:
                     best, table = points, itertools.islice(_numbered(reading, path), index, None)
+                    width = len(cells) if is_workbook else None
     if table is None:
         seen = f"Its first row holds: {listing([cell[:40] for cell in first_row])}" if first_row else "It is empty"
         raise InputError(f"{path} has no header with {wanted}. {seen}.")
     row = 0
     try:
         for row, cells in table:
-            yield row, cells
+            if any(cells := cells[:width]):
+                yield row, cells
     except csv.Error as error:
         raise InputError(f"{path} has a quotation mark after row {row} that is never closed.") from error
 

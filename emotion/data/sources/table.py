@@ -1,30 +1,32 @@
 """A CSV file or an Excel workbook that lists recordings or `.npy` sequences."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from pathlib import Path
 
 from emotion.data.labels import listing, uniform
 from emotion.data.manifest import Manifest, Utterance
 from emotion.data.sources import SOURCES
+from emotion.data.sources.cuts import require_no_unread_cuts, time_units
+from emotion.data.sources.headings import COLUMNS, OFFSETS, key
 from emotion.data.sources.listed_paths import local_files
 from emotion.data.sources.locations import located
-from emotion.data.sources.sheets import rows_from_header
-from emotion.data.sources.split_names import SPLITS
-from emotion.data.sources.times import decimal_marks, seconds
+from emotion.data.sources.sheets import Row, rows_from_header
+from emotion.data.sources.split_names import splits_named
+from emotion.data.sources.times import decimal_marks, milliseconds, seconds
 from emotion.errors import InputError, require
 
-#: Each column's usual names. Where a table has several, the earliest in this list counts.
-COLUMNS = {
-    "path": ("path", "file", "file path", "file name"),
-    "label": ("label", "emotion"),
-    "speaker": ("speaker", "speaker id"),
-    "split": ("split",),
-    "start": ("start", "start time", "start (s)", "begin"),
-    "end": ("end", "end time", "end (s)", "stop"),
-}
 SPREADSHEET_ERRORS = {"#n/a", "#ref!", "#value!", "#name?", "#div/0!", "#num!", "#null!", "#spill!"}
+#: How to do without a faulty column.
+HOW_TO_IGNORE = {
+    "path": "",
+    "label": " (for clustering, data.columns.label=false ignores the column)",
+    "speaker": " (data.columns.speaker=false ignores the column)",
+    "split": " (data.columns.split=false ignores the column)",
+}
 
 Record = dict[str, str]
+Cut = tuple[float | None, float | None]
 #: The rows in which each fault was found.
 Faults = defaultdict[str, list[str]]
 
@@ -43,42 +45,65 @@ def table(
     require(folder.is_dir(), f"data.root names {folder}, which is not a folder.")
 
     faults: Faults = defaultdict(list)
-    records = _records(file, columns or {}, encoding, faults)
-    require(records, f"{file} has a header but no rows.")
-    for column in ("path", "label", "speaker", "split"):
+    records, named = _records(file, columns or {}, encoding, faults)
+    for column, advice in HOW_TO_IGNORE.items():
         empty = [str(row) for row, record in records.items() if not uniform(record.get(column, ""))]
         if empty and (column == "path" or len(empty) < len(records)):
-            faults[f"The {column} is empty"] = empty
-    marks = decimal_marks([record.get(column, "") for record in records.values() for column in ("start", "end")])
+            faults[f"The {column} is empty{advice}"] = empty
+    units = time_units(file, named, list(records.values()))
+    marks = decimal_marks([record.get(column, "") for record in records.values() for column in units])
     files = local_files({record.get("path", "") for record in records.values()}, folder)
-    utterances = tuple(_utterance(row, record, files, marks, faults) for row, record in records.items())
+    splits = splits_named(record.get("split", "") for record in records.values())
+    utterances = tuple(
+        _utterance(row, record, files, splits, _cut(row, record, units, marks, faults), faults)
+        for row, record in records.items()
+    )
     if faults:
         lines = (f"  {fault}: row{'s' * (len(rows) > 1)} {listing(rows)}" for fault, rows in faults.items())
         raise InputError("\n".join([f"{file} has rows to fix:", *lines]))
     return Manifest(file.stem, utterances)
 
 
-def _key(heading: str) -> str:
-    return "".join(filter(str.isalnum, uniform(heading))) or uniform(heading)
+def _records(
+    file: Path, columns: dict, encoding: str | None, faults: Faults
+) -> tuple[dict[int, Record], dict[str, str]]:
+    """Each row's cells by their column's role, and each role's heading."""
+    header, places, rows = _columns(file, columns, encoding)
+    body = {}
+    for row, cells in rows:
+        if any(cells[len(header) :]):
+            faults["There are more cells than headings (quote text that holds the separator)"].append(str(row))
+        elif cells != header:
+            body[row] = cells + [""] * (len(header) - len(cells))
+    require(body or faults, f"{file} has a header but no rows.")
+    records = {row: {role: cells[index] for role, index in places.items()} for row, cells in body.items()}
+
+    paths = [record["path"] for record in records.values()]
+    has_starts = any(record.get("start") for record in records.values())
+    if not has_starts and columns.get("start") is not False and len(set(paths)) < len(paths):
+        read = {index for role, index in places.items() if role != "duration"}
+        unread = (index for index, heading in enumerate(header) if heading and index not in read)
+        require_no_unread_cuts(file, paths, {header[at]: [cells[at] for cells in body.values()] for at in unread})
+    return records, {role: header[index] for role, index in places.items()}
 
 
-def _records(file: Path, columns: dict, encoding: str | None, faults: Faults) -> dict[int, Record]:
-    """Each row's cells by their column's role."""
+def _columns(file: Path, columns: dict, encoding: str | None) -> tuple[list[str], dict[str, int], Iterator[Row]]:
+    """The header, the place of each role's column in it, and the rows under it."""
     require(
         isinstance(columns, dict) and columns.keys() <= COLUMNS.keys() and columns.get("path") is not False,
         f"data.columns names the columns {', '.join(COLUMNS)}, as in data.columns.label=mood, not {columns!r}.",
     )
     given = {role: str(name) for role, name in columns.items() if name is not None and name is not False}
-    taken = set(map(_key, given.values()))
+    taken = set(map(key, given.values()))
     headings = {
-        role: [_key(given[role])] if role in given else [key for key in map(_key, usual) if key not in taken]
+        role: [key(given[role])] if role in given else [name for name in usual if name not in taken]
         for role, usual in COLUMNS.items()
         if columns.get(role) is not False
     }
 
     def find(cells: list[str]) -> dict[str, int]:
-        keys = [_key(cell[:200]) for cell in cells]
-        return {role: keys.index(key) for role, names in headings.items() for key in reversed(names) if key in keys}
+        keys = {key(cell): index for index, cell in enumerate(cells)}
+        return {role: keys[name] for role, names in headings.items() for name in reversed(names) if name in keys}
 
     def fit(cells: list[str]) -> int:
         return len(found) if "path" in (found := find(cells)) else 0
@@ -90,33 +115,44 @@ def _records(file: Path, columns: dict, encoding: str | None, faults: Faults) ->
     for role, name in given.items():
         require(role in places, f"{file} has no column '{name}'. Its columns are: {listing(header, 30)}.")
     for index in places.values():
-        twice = [_key(cell) for cell in header].count(_key(header[index])) > 1
+        twice = [key(cell) for cell in header].count(key(header[index])) > 1
         require(not twice, f"{file} has two columns named '{header[index]}'. Rename one.")
+    # An offset ends what an onset began. Without one, it is how far into the file the cut begins.
+    if "start" not in places and "end" not in given:
+        offsets = [index for index, heading in enumerate(header) if key(heading) in OFFSETS]
+        if offsets and places.get("end") == offsets[0]:
+            del places["end"]
+        if offsets and "start" in headings:
+            places["start"] = offsets[0]
+    return header, places, rows
 
-    records = {}
-    for row, cells in rows:
-        if any(cells[len(header) :]):
-            faults["There are more cells than headings (quote text that holds the separator)"].append(str(row))
-        elif cells != header:
-            records[row] = {role: cells[index] for role, index in places.items() if index < len(cells)}
-    return records
 
-
-def _utterance(row: int, record: Record, files: dict[str, Path], marks: set[str], faults: Faults) -> Utterance:
+def _cut(row: int, record: Record, units: dict[str, int], marks: set[str], faults: Faults) -> Cut:
     def time(column: str) -> float | None:
+        if column not in units or not record[column]:
+            return None
+        read = seconds if units[column] == 1 else milliseconds
         try:
-            return seconds(uniform(record[column]), marks) if record.get(column) else None
+            return read(uniform(record[column]), marks) / units[column]
         except ValueError as error:
             faults[f"The {column} {error}"].append(f"{row} ({record[column][:40]})")
             return None
 
     start, end = time("start"), time("end")
+    if end is None and (duration := time("duration")) is not None:
+        end = round((start or 0) + duration, 9)
     if end is not None and end <= (start or 0):
         faults["The end is not after the start"].append(str(row))
-    split = uniform(record.get("split", ""))
-    if split and split not in SPLITS:
-        faults["The split is not train, validation or test"].append(f"{row} ({split[:40]})")
+    return start, end
+
+
+def _utterance(
+    row: int, record: Record, files: dict[str, Path], splits: dict[str, str], cut: Cut, faults: Faults
+) -> Utterance:
+    split = record.get("split", "")
+    if uniform(split) and split not in splits:
+        faults[f"The split is not train, validation or test{HOW_TO_IGNORE['split']}"].append(f"{row} ({split[:40]})")
     label, speaker = (uniform(record.get(column, "")) or None for column in ("label", "speaker"))
     if label in SPREADSHEET_ERRORS or speaker in SPREADSHEET_ERRORS:
         faults["A formula's error stands for the label or the speaker"].append(str(row))
-    return Utterance(files[record.get("path", "")], label, speaker, SPLITS.get(split), start, end, row)
+    return Utterance(files[record["path"]], label, speaker, splits.get(split), *cut, row)

@@ -24,6 +24,13 @@ def seconds(time: str, marks: set[str]) -> float:
     return 60 * (60 * (24 * int(days) + int(hours)) + int(minutes)) + float(rest.replace(",", "."))
 
 
+def milliseconds(time: str, marks: set[str]) -> float:
+    """Read a plain number of milliseconds, in which 1.500 is as likely to be thousands as 1,500 is."""
+    if re.search(r"[:sd]", time) or (_AMBIGUOUS.fullmatch(time) and not marks):
+        raise ValueError("is not a plain number of milliseconds, such as 1500")
+    return seconds(time, marks)
+
+
 def _ungrouped(time: str) -> str:
     """1,234.5 as 1234.5, and 1.234,5 as 1234,5."""
     grouped = _GROUPED.fullmatch(time)
