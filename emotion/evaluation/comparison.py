@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -84,20 +84,37 @@ def _comparable(first: Run, second: Run) -> bool:
         {name: value for name, value in run.settings.items() if name.startswith("data.")} for run in (first, second)
     )
     same_source = first_data == second_data and first.predictions.labels == second.predictions.labels
-    return first.audio == second.audio or (same_source and not first.audio.isdisjoint(second.audio))
+    if _same_audio(first, second):
+        return True
+    return same_source and bool(first.audio & second.audio or _cuts_in_common(first, second))
+
+
+def _same_audio(first: Run, second: Run) -> bool:
+    return first.audio == second.audio or _cuts_in_common(first, second) == {*first.cuts, *second.cuts}
+
+
+def _cuts_in_common(first: Run, second: Run) -> set[tuple]:
+    """Paths stand in for digests, which change with the sample rate. At one rate, another digest is another file."""
+    decoded_alike = first.decoding is not None and first.decoding == second.decoding
+    return set() if decoded_alike else set(first.cuts) & set(second.cuts)
 
 
 def _difference(run: Run, best: Run) -> Difference | None:
-    if run is best or run.audio != best.audio:
+    if run is best or not _same_audio(run, best):
         return None
+    predictions = run.predictions
+    if run.audio != best.audio:
+        digest_of = dict(zip(best.cuts, best.predictions.digests, strict=True))
+        predictions = replace(predictions, digests=[digest_of[cut] for cut in run.cuts])
     gap = run.figures["uar"] - best.figures["uar"]
-    return Difference(gap, *paired_interval(run.predictions, best.predictions, seed=0))
+    return Difference(gap, *paired_interval(predictions, best.predictions, seed=0))
 
 
 def telling_settings(runs: Sequence[dict[str, str]]) -> list[dict[str, str]]:
     """Each run's settings that differ between runs, with `model.kind` written as `model`.
 
     A kind stands for the rest of its group, so `model.units` shows only if runs of one kind of model differ in it.
+    A run of `evaluate` has a `model_path` in place of the settings of training, and does not differ by lacking those.
     """
 
     def kind(name: str, settings: dict[str, str]) -> str | None:
@@ -105,8 +122,10 @@ def telling_settings(runs: Sequence[dict[str, str]]) -> list[dict[str, str]]:
 
     values = defaultdict(set)
     for name in {name for settings in runs for name in settings if not name.startswith("cache")}:
+        verbs = {"model_path" in settings for settings in runs if name in settings}
         for settings in runs:
-            values[name, kind(name, settings)].add(settings.get(name))
+            if name == "model_path" or ("model_path" in settings) in verbs:
+                values[name, kind(name, settings)].add(settings.get(name))
     return [
         {
             name.removesuffix(".kind"): value

@@ -36,6 +36,16 @@ class Run:
         labels = (utterance.label for utterance in self.predictions.utterances)
         return set(zip(self.predictions.digests, labels, strict=True))
 
+    @cached_property
+    def cuts(self) -> list[tuple[Path, float | None, float | None, str | None]]:
+        """The path, the start, the end and the label of each prediction."""
+        return [(each.path, each.start, each.end, each.label) for each in self.predictions.utterances]
+
+    @property
+    def decoding(self) -> str | None:
+        """What its digests depend on besides the files. A saved model's run does not record that."""
+        return self.settings.get("frontend.sample_rate", self.settings.get("frontend.kind"))
+
 
 def find_runs(root: Path) -> tuple[list[Run], dict[str, str]]:
     """The scored runs at any depth under `root`, and why each other run folder was left out."""

@@ -104,6 +104,28 @@ def test_the_same_audio_is_paired_wherever_it_lies(tmp_path, compared):
     assert [row["difference_high"] for row in compared()[0]] == ["", "0.0"]
 
 
+def test_an_evaluation_does_not_differ_by_lacking_the_settings_of_training():
+    trained = {"model.kind": "svm", "protocol.kind": "speakers", "prepare.level": "true", "trainer.max_epochs": "50"}
+    runs = [trained | {"seed": "0"}, trained | {"seed": "1"}, {"model_path": "m", "seed": "0"}]
+    assert telling_settings(runs) == [{"seed": "0"}, {"seed": "1"}, {"model_path": "m", "seed": "0"}]
+
+
+@pytest.mark.parametrize("speakers", [10, 2])
+def test_the_same_files_are_paired_at_another_sample_rate(tmp_path, compared, speakers):
+    strong, weak = made_up(skill=3, speakers=speakers), made_up(skill=1, speakers=speakers)
+    cut = [replace(each, end=1.0) for each in weak.utterances]
+    runs = {
+        16000: strong,
+        8000: replace(weak, digests=[f"slow {digest}" for digest in weak.digests]),
+        4000: replace(weak, utterances=cut, digests=[f"cut {digest}" for digest in weak.digests]),
+    }
+    for rate, predictions in runs.items():
+        write_run(tmp_path / str(rate), predictions, {"frontend": {"kind": "acoustic", "sample_rate": rate}})
+    rows = {row["run"]: row for row in compared()[0]}
+    assert rows["16000"]["ranking"] == rows["8000"]["ranking"] != rows["4000"]["ranking"]
+    assert [float(rows["8000"][f"difference_{end}"]) for end in ("low", "high")] == paired_interval(weak, strong, 0)
+
+
 def changed(**changes):
     return lambda text: json.dumps(json.loads(text) | changes)
 
