@@ -19,7 +19,6 @@ STEPS = {
     "Three leak rates and both directions": ["model.leak_rates=[1.0,0.3,0.08]", "model.bidirectional=true"],
     "A bank over narrow streams": ["frontend.stream_width=4"],
 }
-LAST_STEPS = {"The `acoustic` front end": ["augment.speeds=[]"], "The default": []}
 
 
 def run() -> Iterator[Row]:
@@ -28,5 +27,4 @@ def run() -> Iterator[Row]:
         for step, overrides in STEPS.items():
             settings |= {override.partition("=")[0]: override for override in overrides}
             yield Row(step, percents([metrics(*settings.values())["uar"]]))
-        for step, overrides in LAST_STEPS.items():
-            yield Row(step, percents([metrics(*overrides)["uar"]]))
+        yield Row("The `acoustic` front end: the default", percents([metrics()["uar"]]))

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import torch
 from transformers import WhisperFeatureExtractor, WhisperModel
 
-from benchmarks.harness import Row, best_times, corpus, data, duration, speed_row, threads, train
+from benchmarks.harness import Row, best_times, corpus, data, speed_row, threads, train
 from emotion.audio import audio_files, decode
 from emotion.data.batching import batch_seconds, similar_lengths
 from emotion.frontends.whisper import SAMPLE_RATE, Whisper
@@ -19,9 +19,8 @@ def run() -> Iterator[Row]:
     yield from speed("openai/whisper-small")
     for size in ("base", "small"):
         for name in ("emodb", "ravdess"):
-            metrics, cost = train(*data(name), "frontend=whisper", f"frontend.name=openai/whisper-{size}")
+            metrics, _ = train(*data(name), "frontend=whisper", f"frontend.name=openai/whisper-{size}")
             yield Row(f"whisper-{size}, {name}: UAR", f"{100 * metrics['uar']:.1f}")
-            yield Row(f"whisper-{size}, {name}: whole run", f"{duration(cost.seconds)}, {cost.peak_gigabytes:.1f} GB")
 
 
 def speed(name: str) -> Iterator[Row]:

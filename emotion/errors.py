@@ -18,7 +18,7 @@ def require(condition: object, message: str) -> None:
 def require_range(name: str, value: Any, least: float, most: float = math.inf, *, whole: bool = False) -> None:
     """Raise an `InputError` unless the setting is a finite number within these bounds."""
     is_number = isinstance(value, Integral if whole else Real) and not isinstance(value, bool)
-    bounds = f"of at least {least:g}" if most == math.inf else f"from {least:g} to {most:g}"
+    bounds = f"of at least {least:.9g}" if most == math.inf else f"from {least:.9g} to {most:.9g}"
     require(
         is_number and least <= value <= most and value != math.inf,
         f"{name} must be a {'whole ' * whole}number {bounds}, not {value!r}.",

@@ -1,5 +1,6 @@
 """A composed config in, a run folder out."""
 
+import os
 import re
 import shlex
 from collections.abc import Iterator, Sequence
@@ -25,9 +26,8 @@ Settings = TypeVar("Settings")
 _PACKAGE = Path(__file__).parent
 #: A wheel holds the configs inside the package, and a checkout beside it.
 CONFIGS = _PACKAGE.parent / "conf" if (_PACKAGE.parent / "pyproject.toml").exists() else _PACKAGE / "conf"
-_PATH_OVERRIDE = re.compile(
-    r"(\+*(?:data\.path|cache_dir|model_path|frontend\.name|hydra\.(?:run|sweep)\.dir))=(.+)", re.S
-)
+_PATH_KEYS = {"data.path", "data.root", "cache_dir", "model_path", "frontend.name", "hydra.run.dir", "hydra.sweep.dir"}
+_LABEL_KEYS = {"data.keep", "data.drop", "data.merge"}
 
 
 def train(*overrides: str) -> "Run":
@@ -43,7 +43,7 @@ def run(verb: str, config: DictConfig, path: Path, overrides: Sequence[str]) -> 
     # Only now, with the settings known to be sound, is Lightning's slow import paid for.
     from emotion.training.jobs import run_job
 
-    return run_job(verb, settings, path.expanduser().absolute(), shlex.join(["emotion", verb, *overrides]))
+    return run_job(verb, settings, path.absolute(), shlex.join(["emotion", verb, *overrides]))
 
 
 def compose(name: str, overrides: Sequence[str]) -> DictConfig:
@@ -52,7 +52,7 @@ def compose(name: str, overrides: Sequence[str]) -> DictConfig:
     GlobalHydra.instance().clear()
     try:
         with hydra.initialize_config_dir(str(CONFIGS), version_base="1.3"):
-            return hydra.compose(name, quote_paths(overrides), return_hydra_config=True)
+            return hydra.compose(name, quote_text(overrides), return_hydra_config=True)
     finally:
         GlobalHydra.instance().hydra = outer
 
@@ -68,22 +68,30 @@ def typed(config: DictConfig, schema: type[Settings]) -> Settings:
     return settings
 
 
-def quote_paths(overrides: Sequence[str], sweeping: bool = False) -> list[str]:
-    """Quote the values that are paths, so that any character in them is taken as typed.
+def quote_text(overrides: Sequence[str], sweeping: bool = False) -> list[str]:
+    """Quote paths, labels and text that is not ASCII, which Hydra's grammar would refuse or misread.
 
-    A value that is quoted already or holds an interpolation is left to Hydra, as is a sweep's list of paths.
+    A value that is quoted already or holds an interpolation is left to Hydra.
     """
 
-    def quoted(override: str) -> str:
-        if not (match := _PATH_OVERRIDE.fullmatch(override)):
-            return override
-        key, value = match.groups()
-        listed = sweeping and "," in value and not Path(value).exists()
-        if listed or value == "null" or value[0] in "'\"" or "${" in value:
-            return override
-        return f"{key}={QuotedString(value, Quote.single).with_quotes()}"
+    def quoted(text: str) -> str:
+        return QuotedString(os.path.expanduser(text), Quote.single).with_quotes()  # noqa: PTH111
 
-    return [quoted(override) for override in overrides]
+    def items(text: str) -> str:
+        return ",".join(quoted(item.strip()) for item in text.split(","))
+
+    def rewritten(override: str) -> str:
+        key, _, value = override.partition("=")
+        is_path, is_label = key.lstrip("+") in _PATH_KEYS, key.lstrip("+") in _LABEL_KEYS
+        if key.startswith("-") or value in ("", "null", "[]") or re.search(r"(^\[?|,\s*)['\"]", value) or "${" in value:
+            return override
+        if is_label and re.fullmatch(r"\[[^]]*\]", value):
+            return f"{key}=[{items(value[1:-1])}]"
+        if not is_path and (value.isascii() or value[0] in "[{"):
+            return override
+        return f"{key}={items(value) if sweeping and not os.path.exists(value) else quoted(value)}"  # noqa: PTH110
+
+    return [rewritten(override) for override in overrides]
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """`emotion check [overrides]`"""
 
+import tempfile
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
@@ -10,7 +11,8 @@ from rich.table import Table
 from rich.text import Text
 
 from emotion import experiment
-from emotion.cli.configured import job_folder, launch
+from emotion.cli.configured import launch
+from emotion.training.settings import TrainSettings
 
 if TYPE_CHECKING:
     from emotion.data.audit import Audit
@@ -19,14 +21,14 @@ MOST_ROWS = 50
 
 
 def run(words: Sequence[str]) -> None:
-    launch("train", words, _task)
+    others = [word for word in words if not word.startswith("hydra.run.dir=")]
+    # Hydra makes a folder for every job, and this one has nothing to keep.
+    with tempfile.TemporaryDirectory() as scratch:
+        launch("train", [f"hydra.run.dir={scratch}", *others], _task)
 
 
 def _task(config: DictConfig) -> None:
-    from emotion.training.settings import TrainSettings
-
-    with job_folder():
-        settings = experiment.typed(config, TrainSettings)
+    settings = experiment.typed(config, TrainSettings)
 
     from emotion.cli.summary import say
     from emotion.evaluation.wording import counted
@@ -41,7 +43,9 @@ def _task(config: DictConfig) -> None:
         _print_counts(audit, column)
     for caution in audit.cautions():
         say(caution, "yellow")
-    audit.require_usable(skip_bad_files=False)
+    audit.require_usable(settings.skip_bad_files)
+    if audit.causes:
+        say(f"Training would skip {counted(len(audit.causes), 'file')}; skip_bad_files=false lists them.", "yellow")
     plan = plan_training(manifest, audit.digests(), settings)
     shared = ", with speakers shared between training and test" if plan.shares_speakers else ""
     say(f"Ready to train: {plan.description}{shared}.")

@@ -3,8 +3,8 @@
 import os
 import shlex
 import sys
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -32,7 +32,7 @@ def launch(verb: str, words: Sequence[str], task: Callable[[DictConfig], object]
     sweeping = any(word in SWEEP_FLAGS for word in words)
     if sweeping:
         sweep.require_own_process()
-    others = experiment.quote_paths([word for word in words if word not in SWEEP_FLAGS], sweeping)
+    others = experiment.quote_text([word for word in words if word not in SWEEP_FLAGS], sweeping)
     # Hydra reads `sys.argv`, and refuses -m between two overrides.
     sys.argv = [f"emotion {verb}", *(["-m"] if sweeping else []), *others]
     # Errors then reach us, where Hydra would print a traceback.
@@ -52,24 +52,18 @@ def launch(verb: str, words: Sequence[str], task: Callable[[DictConfig], object]
 
 
 def run_job(verb: str, config: DictConfig) -> "Run":
-    with job_folder() as folder:
-        try:
-            finished = experiment.run(verb, config, folder, HydraConfig.get().overrides.task)
-        except (KeyboardInterrupt, SystemExit):
-            resume = f"hydra.sweep.dir={folder.parent}" if sweep.in_sweep() else f"hydra.run.dir={folder}"
-            print(f"\nStopped. To resume, repeat the command with {shlex.quote(resume)}", file=sys.stderr)
-            raise
+    """Do a verb's job in the folder that Hydra has made for it."""
+    folder = Path(HydraConfig.get().runtime.output_dir)
+    try:
+        finished = experiment.run(verb, config, folder, HydraConfig.get().overrides.task)
+    except (KeyboardInterrupt, SystemExit):
+        resume = f"hydra.sweep.dir={folder.parent}" if sweep.in_sweep() else f"hydra.run.dir={folder}"
+        print(f"\nStopped. To resume, repeat the command with {shlex.quote(resume)}", file=sys.stderr)
+        raise
+    finally:
+        # A run that was refused leaves no empty folder behind.
+        with suppress(OSError):
+            folder.rmdir()
     if given_rank(config.trainer).number > 0:
         raise _NothingToPrint
     return finished
-
-
-@contextmanager
-def job_folder() -> Iterator[Path]:
-    """The folder that Hydra has made for this job. It is removed if nothing is written to it."""
-    folder = Path(HydraConfig.get().runtime.output_dir)
-    try:
-        yield folder
-    finally:
-        with suppress(OSError):
-            folder.rmdir()

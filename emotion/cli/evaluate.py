@@ -10,9 +10,9 @@ from emotion.errors import require
 
 
 def run(words: Sequence[str]) -> None:
-    first = words[0] if words else ""
+    first = words[0].removeprefix("model_path=") if words else ""
     if first not in ("-h", "--help"):
-        named = first and not first.startswith("-") and ("=" not in first or Path(first).exists())
+        named = first and not first.startswith("-") and (first != words[0] or "=" not in first or Path(first).exists())
         require(named, "Name the model first: emotion evaluate MODEL data=...")
         words = [f"model_path={first}", *words[1:]]
     launch("evaluate", words, _task)

@@ -65,6 +65,8 @@ class Audit:
             for problem in self.problems()
         ]
         fix = ["Mend or remove them, or add skip_bad_files=true to go on without them."] if self.clips else []
+        if set(self.causes.values()) == {"missing"} and not self.clips:
+            fix = ["A table's relative paths start at its own folder, or at data.root if that is given."]
         heading = f"{len(self.causes):,} of {len(self.manifest.utterances):,} files cannot be used:"
         raise InputError("\n".join([heading, *lines, *fix]))
 
@@ -79,8 +81,8 @@ def require_classes(manifest: Manifest, expected: Sequence[str] = ()) -> None:
     require(not lost, f"No usable file is left of: {lost}. Mend the files, or leave the label out with data.drop.")
     require(
         labels,
-        "The data have no labels. Give a table a `label` column, or lay a folder out as <speaker>/<label>/ or "
-        "<label>/. `emotion cluster` needs no labels.",
+        "The data have no labels. Give a table a `label` column (data.columns.label=NAME if it is called otherwise), "
+        "or lay a folder out as <speaker>/<label>/ or <label>/. `emotion cluster` needs no labels.",
     )
     require(len(labels) > 1, f"The data have only the label '{labels[0]}', and at least two are needed.")
 

@@ -1,7 +1,7 @@
 """Protocols: which utterances are tested in each fold, and which are left to learn from."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,8 @@ from emotion.registry import Registry
 MOST_SPEAKERS_LEFT_OUT_SINGLY = 10
 SPEAKER_GROUPS = 5
 FEWEST_SPEAKERS_TO_VALIDATE_BY = 3
+#: A temperature is unsteady on fewer held-out utterances, so a smaller fold offers further validation sets.
+ENOUGH_FOR_CALIBRATION = 200
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,8 @@ class Fold:
     training: np.ndarray
     validation: np.ndarray
     test: np.ndarray
+    #: Other divisions of the same training and validation utterances, each with a validation set of its own.
+    rotations: tuple["Fold", ...] = ()
 
 
 @dataclass(frozen=True)
@@ -73,13 +77,16 @@ def plan_folds(columns: Columns, protocol: Mapping[str, Any]) -> Plan:
     for number, test in enumerate(tests.masks):
         rest = _unheard(columns, test)
         require(rest.any(), "Nothing is left to train on: all the audio is also among the test utterances.")
-        if tests.given_validation is None:
-            validation = _validation(columns, rest, share, np.random.default_rng([columns.seed, number]))
-        else:
-            validation = rest & tests.given_validation
-        training = rest & _unheard(columns, validation)
-        require(training.any(), "Nothing is left to train on once the validation utterances are set aside.")
-        folds.append(Fold(*map(np.flatnonzero, (training, validation, test))))
+        validations = _validations(columns, rest, share, np.random.default_rng([columns.seed, number]))
+        if tests.given_validation is not None:
+            validations = iter([rest & tests.given_validation])
+        divisions: list[Fold] = []
+        for validation in validations:
+            divisions.append(Fold(*map(np.flatnonzero, (rest & _unheard(columns, validation), validation, test))))
+            if sum(len(division.validation) for division in divisions) >= ENOUGH_FOR_CALIBRATION:
+                break
+        require(len(divisions[0].training), "Nothing is left to train on once the validation utterances are set aside.")
+        folds.append(replace(divisions[0], rotations=tuple(divisions[1:])))
     return Plan(
         folds,
         tests.description,
@@ -95,8 +102,9 @@ def by_speaker(columns: Columns) -> Tests:
     require(
         count > 1,
         f"The data name {'only one speaker' if count else 'no speakers'}, so no unheard speaker can be tested. Name "
-        "them in a table's `speaker` column or by a folder laid out as <speaker>/<label>/. Or ask for protocol=kfold, "
-        "which lets a speaker be in both training and test and so scores too well.",
+        "them in a table's `speaker` column (data.columns.speaker=NAME if it is called otherwise) or by a folder laid "
+        "out as <speaker>/<label>/. Or ask for protocol=kfold, which lets a speaker be in both training and test and "
+        "so scores too well.",
     )
     names = np.array([utterance.speaker for utterance in manifest.utterances])
     published = [mask for fold in manifest.speaker_folds if (mask := np.isin(names, fold)).any()]
@@ -162,24 +170,32 @@ def _unheard(columns: Columns, mask: np.ndarray) -> np.ndarray:
     return ~np.isin(columns.audio, columns.audio[mask])
 
 
-def _validation(columns: Columns, rest: np.ndarray, share: float, random: np.random.Generator) -> np.ndarray:
-    """A share of the speakers or, where there are too few, of each class's utterances. Training keeps every class."""
-    speakers = np.unique(columns.speakers[rest])
+def _validations(columns: Columns, rest: np.ndarray, share: float, random: np.random.Generator) -> Iterator[np.ndarray]:
+    """Disjoint shares of the speakers or, with too few, one share of each class. Training always keeps every class."""
+    unused = random.permutation(np.unique(columns.speakers[rest])).tolist()
+    speakers, size = len(unused), max(1, round(share * len(unused)))
+    counts = np.zeros((columns.speakers.max() + 1, columns.labels.max() + 1), int)
+    np.add.at(counts, (columns.speakers[rest], columns.labels[rest]), 1)
+    while speakers >= FEWEST_SPEAKERS_TO_VALIDATE_BY and (chosen := _spare_speakers(unused, counts, size)):
+        yield rest & np.isin(columns.speakers, chosen)
+        unused = np.array(unused)[~np.isin(unused, chosen)].tolist()
+    if len(unused) == speakers:
+        chosen = []
+        for label in np.unique(columns.labels[rest]):
+            audio = np.unique(columns.audio[rest & (columns.labels == label)])
+            chosen.extend(random.permutation(audio)[: min(len(audio) - 1, max(1, round(share * len(audio))))])
+        yield rest & np.isin(columns.audio, chosen)
+
+
+def _spare_speakers(candidates: Sequence[int], counts: np.ndarray, most: int) -> list[int]:
+    """The first candidates without whom no class is lost. `counts` is [speakers, classes]."""
     chosen: list[int] = []
-    if len(speakers) >= FEWEST_SPEAKERS_TO_VALIDATE_BY:
-        counts = np.zeros((columns.speakers.max() + 1, columns.labels.max() + 1), int)
-        np.add.at(counts, (columns.speakers[rest], columns.labels[rest]), 1)
-        left = counts.sum(0)
-        for speaker in random.permutation(speakers):
-            if len(chosen) < max(1, round(share * len(speakers))) and (left > counts[speaker])[left > 0].all():
-                chosen.append(speaker)
-                left -= counts[speaker]
-    if chosen:
-        return rest & np.isin(columns.speakers, chosen)
-    for label in np.unique(columns.labels[rest]):
-        audio = np.unique(columns.audio[rest & (columns.labels == label)])
-        chosen.extend(random.permutation(audio)[: min(len(audio) - 1, max(1, round(share * len(audio))))])
-    return rest & np.isin(columns.audio, chosen)
+    left = counts.sum(0)
+    for speaker in candidates:
+        if len(chosen) < most and (left > counts[speaker])[left > 0].all():
+            chosen.append(speaker)
+            left -= counts[speaker]
+    return chosen
 
 
 def _overlap(columns: Columns, first: np.ndarray, second: np.ndarray) -> bool:

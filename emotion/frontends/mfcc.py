@@ -58,6 +58,7 @@ class MFCC(FrontEnd):
             require_range("stream_width", stream_width, 1, 1000, whole=True)
         require_switches(paper_columns=paper_columns)
         self.sample_rate, self.window, self.hop = sample_rate, window, hop
+        self.has_level = not paper_columns
         size = round_half_up(2 * window * sample_rate)
         self.shortest = next(samples for samples in (size, size + 1) if self._count_frames(samples) > 0)
 
@@ -91,7 +92,12 @@ class MFCC(FrontEnd):
         return zero_padding(cepstra.reshape(batch, -1, self.width), frames), frames
 
     def scale(self, features: Tensor) -> Tensor:
-        return super().scale(features).clamp(-SCALED_LIMIT, SCALED_LIMIT)
+        scaled = super().scale(features)
+        if self.has_level:
+            # Far below speech, as in a gated pause, the spectrum's shape is only that of rounding noise.
+            level, shape = scaled[..., :1], scaled[..., 1:]
+            scaled = torch.cat([level, shape * (level + SCALED_LIMIT + 1).clamp(0, 1)], dim=-1)
+        return scaled.clamp(-SCALED_LIMIT, SCALED_LIMIT)
 
     def frame_times(self, lengths: Tensor, count: int) -> tuple[Tensor, Tensor]:
         """The centres [batch, count] of each item's first frames in seconds, and how many frames it has.

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 import torch
 from torch import Tensor, nn
 
+from emotion.errors import require_range
 from emotion.models.base import MODELS, Task
-from emotion.models.checks import require_range
 from emotion.models.frames import FrameClassifier
 from emotion.models.mixture import Priors
 from emotion.models.mlp import Perceptron
@@ -40,7 +40,7 @@ class AdaBoost(FrameClassifier):
         priors: Priors = "equal",
     ) -> None:
         super().__init__(task, frames, priors)
-        require_range("rounds", rounds, 1, 1000)
+        require_range("model.rounds", rounds, 1, 1000)
         self.members = nn.ModuleList(
             Perceptron(task, units, epochs, learning_rate, momentum, batch_size) for _ in range(rounds)
         )

@@ -6,10 +6,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from emotion.errors import require
+from emotion.errors import require, require_range
+from emotion.frontends.spectra import without_autocast
 from emotion.models.base import Encoder, Examples, SelfFittingModel, Task
-from emotion.models.checks import require_range
-from emotion.models.mixture import ABSENT, Priors, without_autocast
+from emotion.models.mixture import ABSENT, Priors
 from emotion.ragged import mean_over_time, valid
 
 #: Frames scored at once. The table of their distances to the stored frames should fit a CPU's cache, and fill a GPU.
@@ -27,7 +27,7 @@ class FrameClassifier(SelfFittingModel):
 
     def __init__(self, task: Task, frames: int, priors: Priors) -> None:
         super().__init__()
-        require_range("frames", frames, task.classes)
+        require_range("model.frames", frames, task.classes)
         self.encoder = Encoder()
         self.task = task
         self.sample_size = frames

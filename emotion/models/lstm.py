@@ -7,9 +7,8 @@ from typing import Literal, NamedTuple
 import torch
 from torch import Tensor, nn
 
-from emotion.errors import require
+from emotion.errors import require, require_range
 from emotion.models.base import MODELS, Encoder, Model, Task
-from emotion.models.checks import require_range
 from emotion.models.lstm_layers import PaperCells, StandardCells, Standardise, State, average_frames, stack_frames
 from emotion.models.lstm_pooling import moments
 from emotion.models.lstm_recipe import Recipe
@@ -63,18 +62,18 @@ class LSTM(Model):
         scale_noise: float = 0.1,
     ) -> None:
         super().__init__()
-        require_range("averaging", averaging, 0, 1000 * task.hop)
-        require_range("stacking", stacking, 1, 100)
-        require_range("projection", projection, 0)
-        require_range("layers", layers, 1, 16)
-        require_range("units", units, 1)
-        require_range("gate_gain", gate_gain, 0, 100)
-        require_range("gate_bias_step", gate_bias_step, 0, 100)
-        require_range("dropout", dropout, 0, 0.9)
+        require_range("model.averaging", averaging, 0, 1000 * task.hop)
+        require_range("model.stacking", stacking, 1, 100)
+        require_range("model.projection", projection, 0)
+        require_range("model.layers", layers, 1, 16)
+        require_range("model.units", units, 1)
+        require_range("model.gate_gain", gate_gain, 0, 100)
+        require_range("model.gate_bias_step", gate_bias_step, 0, 100)
+        require_range("model.dropout", dropout, 0, 0.9)
         if crop is not None:
-            require_range("crop", crop, 0.001, 1e6)
+            require_range("model.crop", crop, 0.001, 1e6)
         if truncation is not None:
-            require_range("truncation", truncation, 1, 1_000_000)
+            require_range("model.truncation", truncation, 1, 1_000_000)
             one_pass = pooling == "answers" and not bidirectional
             require(one_pass, "model.truncation needs model.pooling=answers and model.bidirectional=false.")
         self.averaged_frames, self.stacking = max(1, round(averaging / task.hop)), stacking

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from emotion.models.checks import require_range
+from emotion.errors import require_range
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Recipe:
     scale_noise: float
 
     def __post_init__(self) -> None:
-        require_range("batch_size", self.batch_size, 1)
-        require_range("label_smoothing", self.label_smoothing, 0, 0.9)
+        require_range("model.batch_size", self.batch_size, 1)
+        require_range("model.label_smoothing", self.label_smoothing, 0, 0.9)
         for name in ("learning_rate", "weight_decay", "voice_noise", "offset_noise", "scale_noise"):
-            require_range(name, getattr(self, name), 0, 10)
+            require_range(f"model.{name}", getattr(self, name), 0, 10)

@@ -6,10 +6,9 @@ from typing import Literal
 import torch
 from torch import Tensor
 
-from emotion.errors import require
+from emotion.errors import require, require_range
 from emotion.models.ascent import ascend
 from emotion.models.base import MODELS, Encoder, Examples, SelfFittingModel, Task
-from emotion.models.checks import require_range
 from emotion.models.mixture import DiagonalMixture, Priors, SharedMixture, stack
 from emotion.models.reservoir import ReservoirBank
 from emotion.ragged import mean_and_deviation
@@ -62,11 +61,11 @@ class MESLiN(SelfFittingModel):
         deviation_rate: float = 1e-4,
     ) -> None:
         super().__init__()
-        require_range("units", units, 0)
-        require_range("epochs", epochs, 1)
-        require_range("mixing_rate", mixing_rate, 0)
-        require_range("mean_rate", mean_rate, 0)
-        require_range("deviation_rate", deviation_rate, 0)
+        require_range("model.units", units, 0)
+        require_range("model.epochs", epochs, 1)
+        require_range("model.mixing_rate", mixing_rate, 0)
+        require_range("model.mean_rate", mean_rate, 0)
+        require_range("model.deviation_rate", deviation_rate, 0)
         require(
             covariance == "diagonal" or (training == "em" and not reservoir_per_class),
             "model.training=ascent and model.reservoir_per_class=true need model.covariance=diagonal.",

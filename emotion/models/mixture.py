@@ -10,8 +10,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from emotion.errors import require
-from emotion.models.checks import require_range
+from emotion.errors import require, require_range
+from emotion.frontends.spectra import without_autocast
 from emotion.models.scatter import Scatter
 
 #: The log weight of a kernel that holds no point, and so about the score of a class that had no example.
@@ -39,8 +39,8 @@ class Mixture(nn.Module):
 
     def __init__(self, size: int, classes: int = 1, kernels: int = 1, shrinkage: float = 0.6) -> None:
         super().__init__()
-        require_range("kernels", kernels, 1, 256)
-        require_range("shrinkage", shrinkage, 1e-6, 1)
+        require_range("model.kernels", kernels, 1, 256)
+        require_range("model.shrinkage", shrinkage, 1e-6, 1)
         self.shrinkage = shrinkage
         self.register_buffer("centre", torch.zeros(size))
         self.register_buffer("spread", torch.ones(size))
@@ -221,11 +221,6 @@ class DiagonalMixture(Mixture):
 def log_gaussian(whitened: Tensor, deviations: Tensor) -> Tensor:
     """log ∏ N(x; μ, σ) over the last dimension, from (x − μ)/σ and σ."""
     return -(whitened.square().sum(-1) + whitened.shape[-1] * LOG_2PI) / 2 - deviations.log().sum(-1)
-
-
-def without_autocast(device: torch.device) -> torch.autocast:
-    """Scores are small differences of large sums, which half precision would round away."""
-    return torch.autocast(device.type if torch.amp.is_autocast_available(device.type) else "cpu", enabled=False)
 
 
 def stack(points: Sequence[Tensor] | Tensor) -> Tensor:

@@ -5,9 +5,8 @@ from collections.abc import Iterator
 import torch
 from torch import Tensor, nn
 
-from emotion.errors import require
+from emotion.errors import require, require_range
 from emotion.models.base import MODELS, Task
-from emotion.models.checks import require_range
 from emotion.models.frames import FrameClassifier
 from emotion.models.mixture import Priors
 
@@ -23,11 +22,11 @@ class Perceptron(nn.Module):
         self, task: Task, units: int, epochs: int, learning_rate: float, momentum: float, batch_size: int
     ) -> None:
         super().__init__()
-        require_range("units", units, 1, 10_000)
-        require_range("epochs", epochs, 1)
-        require_range("learning_rate", learning_rate, 0)
-        require_range("momentum", momentum, 0, 1)
-        require_range("batch_size", batch_size, 1)
+        require_range("model.units", units, 1, 10_000)
+        require_range("model.epochs", epochs, 1)
+        require_range("model.learning_rate", learning_rate, 0)
+        require_range("model.momentum", momentum, 0, 1)
+        require_range("model.batch_size", batch_size, 1)
         self.epochs, self.learning_rate, self.momentum, self.batch_size = epochs, learning_rate, momentum, batch_size
         self.register_buffer("hidden", torch.zeros(task.width + 1, units))
         self.register_buffer("output", torch.zeros(units + 1, task.classes))

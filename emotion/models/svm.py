@@ -6,9 +6,8 @@ from typing import TYPE_CHECKING
 import torch
 from torch import Tensor
 
-from emotion.errors import InputError, require
+from emotion.errors import InputError, require, require_range
 from emotion.models.base import MODELS, Task
-from emotion.models.checks import require_range
 from emotion.models.frames import FrameClassifier
 from emotion.models.mixture import Priors
 
@@ -38,9 +37,9 @@ class SVM(FrameClassifier):
         priors: Priors = "equal",
     ) -> None:
         super().__init__(task, frames, priors)
-        require_range("nu", nu, 0.001, 0.999)
-        require_range("gamma", gamma, 1e-9)
-        require_range("tolerance", tolerance, 1e-6)
+        require_range("model.nu", nu, 0.001, 0.999)
+        require_range("model.gamma", gamma, 1e-9)
+        require_range("model.tolerance", tolerance, 1e-6)
         self.nu, self.gamma, self.tolerance = nu, gamma, tolerance
         self.register_buffer("pairs", torch.triu_indices(task.classes, task.classes, offset=1), persistent=False)
         self.register_buffer("vectors", torch.zeros(1, task.width))

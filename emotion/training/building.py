@@ -7,15 +7,20 @@ from typing import Any
 from emotion.audio import AudioError
 from emotion.data.manifest import Manifest
 from emotion.data.reading import read_sequence
+from emotion.data.sources import load_manifest
 from emotion.errors import InputError
 from emotion.pipeline.pipeline import Pipeline
 from emotion.training.settings import PipelineSettings
 
 
+def build_manifest(settings: PipelineSettings) -> Manifest:
+    return load_manifest(settings.data, settings.cache_folder, sequences=settings.takes_sequences)
+
+
 def build_pipeline(settings: PipelineSettings, manifest: Manifest, labels: Sequence[str]) -> Pipeline:
     return Pipeline(
         labels=labels,
-        frontend=frontend_settings(settings, manifest),
+        frontend=_frontend_settings(settings, manifest),
         model=settings.model,
         level=settings.prepare.level,
         voiced_parts=settings.prepare.voiced_parts,
@@ -23,8 +28,8 @@ def build_pipeline(settings: PipelineSettings, manifest: Manifest, labels: Seque
     )
 
 
-def frontend_settings(settings: PipelineSettings, manifest: Manifest) -> dict[str, Any]:
-    if settings.frontend["kind"] != "precomputed" or settings.frontend["columns"] is not None:
+def _frontend_settings(settings: PipelineSettings, manifest: Manifest) -> dict[str, Any]:
+    if not settings.takes_sequences or settings.frontend["columns"] is not None:
         return settings.frontend
     for utterance in manifest.utterances:
         # The audit names the files that cannot be read.

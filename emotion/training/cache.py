@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+import av
 import torch
 from safetensors import SafetensorError
 from safetensors.torch import load, save
@@ -23,6 +24,7 @@ from emotion.pipeline.pipeline import Pipeline
 #: The code that an encoding passes through. Editing any of it starts a new cache.
 ENCODING_CODE = (
     "audio.py",
+    "pcm.py",
     "ragged.py",
     "data/reading.py",
     "training/augmentation.py",
@@ -31,6 +33,8 @@ ENCODING_CODE = (
     "pipeline/*.py",
     "models/*.py",
 )
+#: Entries and their drafts, below the cache's root. Nothing else there is ever deleted.
+OWN_FILES = f"{'[0-9a-f]' * 16}/*{'[0-9a-f]' * 32}*"
 
 
 @dataclass(frozen=True)
@@ -82,10 +86,10 @@ class Cache:
 
     def close(self) -> None:
         """Delete the entries that were used longest ago, until the rest fit."""
-        if not self._written:
+        if not self._enabled:
             return
         entries = []
-        for path in self._folder.parent.glob("*/*"):
+        for path in self._folder.parent.glob(OWN_FILES):
             # Another run may be trimming too.
             with suppress(FileNotFoundError):
                 entries.append((path.stat(), path))
@@ -113,7 +117,7 @@ def _file_digest(path: Path) -> str | None:
 def _fingerprint(pipeline: Pipeline, speeds: Sequence[float]) -> str:
     """A digest of all that shapes an encoding. The head is no part of it, so sweeps over heads share entries."""
     shaping = [pipeline.settings[name] for name in ("frontend", "level", "voiced_parts")]
-    digest = hashlib.sha256(json.dumps([shaping, list(speeds)], sort_keys=True).encode())
+    digest = hashlib.sha256(json.dumps([shaping, list(speeds), av.__version__], sort_keys=True).encode())
     for module in (pipeline.frontend, pipeline.model.encoder):
         digest.update(repr(module).encode())
         digest.update(save({name: value.cpu().contiguous().clone() for name, value in module.state_dict().items()}))

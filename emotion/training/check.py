@@ -4,17 +4,15 @@ from collections.abc import Sequence
 
 from emotion.data.audit import Audit, require_classes
 from emotion.data.manifest import Manifest
-from emotion.data.sources import load_manifest
 from emotion.data.splits import Columns, Plan, plan_folds
-from emotion.frontends import FRONT_ENDS
 from emotion.progress import progress_bar
-from emotion.training.building import frontend_settings
+from emotion.training.building import build_manifest, build_pipeline
 from emotion.training.settings import TrainSettings
 
 
 def audit_corpus(settings: TrainSettings) -> Audit:
-    manifest = load_manifest(settings.data, settings.cache_folder)
-    audit, frontend = Audit(manifest), FRONT_ENDS.build(frontend_settings(settings, manifest))
+    manifest = build_manifest(settings)
+    audit, frontend = Audit(manifest), build_pipeline(settings, manifest, manifest.labels or ["any"]).frontend
     with progress_bar("Reading", len(manifest.utterances)) as advance:
         for _ in audit.read(range(len(manifest.utterances)), frontend):
             advance(1)

@@ -3,10 +3,9 @@
 import numpy as np
 import torch
 
-from emotion.data.sources import load_manifest
 from emotion.errors import require
 from emotion.evaluation.clusters import Clusters
-from emotion.training.building import build_pipeline
+from emotion.training.building import build_manifest, build_pipeline
 from emotion.training.clustering import fit_mixture, held_out_likelihoods, principal_components, remove_speaker_means
 from emotion.training.encoding import encoded_corpus, scaled_for
 from emotion.training.run import Run, describe
@@ -15,7 +14,7 @@ from emotion.training.settings import ClusterSettings
 
 
 def cluster(settings: ClusterSettings, folder: RunFolder) -> Run:
-    manifest = load_manifest(settings.data, settings.cache_folder)
+    manifest = build_manifest(settings)
     pipeline = build_pipeline(settings, manifest, labels=["any"])
     with encoded_corpus(manifest, pipeline, settings) as corpus:
         everything = np.arange(len(corpus.digests))

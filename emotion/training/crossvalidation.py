@@ -2,14 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from statistics import geometric_mean, median_high
+from statistics import median, median_high
 
 import numpy as np
 import torch
 
 from emotion.data.splits import Fold
 from emotion.models import Model
-from emotion.models.base import SelfFittingModel
+from emotion.models.base import Examples, SelfFittingModel
 from emotion.pipeline.pipeline import Pipeline
 from emotion.training.calibration import fit_temperature
 from emotion.training.encoding import EncodedCorpus, scaled_for
@@ -53,12 +53,20 @@ class CrossValidation:
             model, result.epochs = self._fit(job)
             if job.validation:
                 scores = utterance_scores(model, job.validation, self.device)
-                targets = torch.from_numpy(corpus.columns.labels[fold.validation])
-                result.temperature = fit_temperature(scores, targets, job.training.targets.unique())
                 result.validation_predicted = scores.argmax(1).tolist()
+                held_out = [(scores, fold.validation)]
                 if isinstance(model, SelfFittingModel):
-                    # It chose nothing by the validation speakers, so it can learn from them too.
-                    model, _ = self._fit(replace(job, training=corpus.examples(known, copies=True), log=_ignore))
+                    # It is quick and chooses nothing by validation, so it can take turns and then learn from all.
+                    for rotation in fold.rotations:
+                        model = self._refit(job, corpus.examples(rotation.training, copies=True))
+                        scores = utterance_scores(model, corpus.examples(rotation.validation), self.device)
+                        held_out.append((scores, rotation.validation))
+                    model = self._refit(job, corpus.examples(known, copies=True))
+                result.temperature = fit_temperature(
+                    torch.cat([scores for scores, _ in held_out]),
+                    torch.from_numpy(np.concatenate([corpus.columns.labels[rows] for _, rows in held_out])),
+                    trained=job.training.targets.unique(),
+                )
             scores = utterance_scores(model, corpus.examples(fold.test), self.device)
         result.test_probabilities = (scores.double() / result.temperature).softmax(1).tolist()
         self.folder.keep(name, vars(result))
@@ -71,7 +79,7 @@ class CrossValidation:
         with scaled_for(everything, self.corpus, self.pipeline, self.settings) as corpus:
             job = self._job("final", corpus, everything, {})
             self.pipeline.model, _ = self._fit(replace(job, chosen_epochs=median_high(epochs) if epochs else None))
-        self.pipeline.temperature.fill_(geometric_mean(result.temperature for result in results))
+        self.pipeline.temperature.fill_(median(result.temperature for result in results))
 
     def _job(self, name: str, corpus: EncodedCorpus, training: np.ndarray, curves: dict[str, list[float]]) -> Job:
         def log(epoch: int, figures: Mapping[str, float]) -> None:
@@ -93,6 +101,5 @@ class CrossValidation:
         model = self.pipeline.untrained_model()
         return model, fit(model, job)
 
-
-def _ignore(epoch: int, figures: Mapping[str, float]) -> None:
-    pass
+    def _refit(self, job: Job, training: Examples) -> Model:
+        return self._fit(replace(job, training=training, log=lambda epoch, figures: None))[0]

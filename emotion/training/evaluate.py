@@ -1,11 +1,11 @@
 """`emotion evaluate`: a saved model's score on another corpus."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
+from emotion.data.labels import listing
 from emotion.data.sources import load_manifest
 from emotion.errors import require
 from emotion.inference.model_file import load_model
@@ -20,15 +20,16 @@ from emotion.training.trainers import chosen_device
 def evaluate(settings: EvaluateSettings, folder: RunFolder) -> Run:
     device = chosen_device(settings.trainer)
     saved = load_model(Path(settings.model_path))
-    pipeline, manifest = saved.pipeline, load_manifest(settings.data, settings.cache_folder)
+    pipeline = saved.pipeline
+    manifest = load_manifest(settings.data, settings.cache_folder, sequences=not pipeline.takes_audio)
     shared = [label for label in pipeline.labels if label in manifest.labels]
     require(
         len(shared) > 1,
-        f"The model and the data share fewer than two labels. The model has {_listed(pipeline.labels)}; the data "
-        f"have {_listed(manifest.labels)}. Line them up with data.merge.",
+        f"The model and the data share fewer than two labels. The model has {listing(pipeline.labels)}; the data "
+        f"have {listing(manifest.labels) or 'none'}. Line them up with data.merge.",
     )
     notes = [
-        f"Left out, since only {owner} them: {_listed(unshared)}."
+        f"Left out, since only {owner} them: {listing(unshared, most=50)}."
         for owner, labels in (("the model knows", pipeline.labels), ("the data have", manifest.labels))
         if (unshared := [label for label in labels if label not in shared])
     ]
@@ -41,6 +42,8 @@ def evaluate(settings: EvaluateSettings, folder: RunFolder) -> Run:
         everything = np.arange(len(corpus.digests))
         if heard := sum(digest in saved.training_digests for digest in corpus.digests):
             notes.append(f"{heard:,} of these {len(everything):,} utterances were in the model's training data.")
+        else:
+            notes.append("The model has not heard this audio. Whether it has heard these speakers cannot be checked.")
         scores = utterance_scores(pipeline.model, corpus.examples(everything), device)
         scores = scores[:, [pipeline.labels.index(label) for label in shared]].double() / pipeline.temperature.item()
         metrics = write_results(
@@ -50,6 +53,7 @@ def evaluate(settings: EvaluateSettings, folder: RunFolder) -> Run:
             probabilities=scores.softmax(1).numpy(),
             curves={},
             labels=shared,
+            vectors=corpus.summaries,
             protocol="a saved model",
             shares_speakers=bool(heard),
             is_test=not heard,
@@ -58,7 +62,3 @@ def evaluate(settings: EvaluateSettings, folder: RunFolder) -> Run:
         )
     folder.finish(metrics)
     return Run(folder.path, metrics)
-
-
-def _listed(labels: Sequence[str]) -> str:
-    return ", ".join(labels) or "none"

@@ -10,6 +10,7 @@ import numpy as np
 from emotion.evaluation.metrics import score
 from emotion.evaluation.predictions import Predictions
 from emotion.evaluation.report import write_report
+from emotion.evaluation.scatter import Vectors
 from emotion.training.encoding import EncodedCorpus
 from emotion.training.run_folder import RunFolder
 
@@ -42,6 +43,7 @@ def write_results(
     tested: Sequence[np.ndarray],
     probabilities: np.ndarray,
     labels: list[str],
+    vectors: Vectors,
     curves: Mapping[str, Mapping[int, Sequence[float]]],
     **facts: Any,
 ) -> dict[str, Any]:
@@ -62,6 +64,6 @@ def write_results(
         predictions=predictions,
         record=folder.record,
         curves=curves,
-        vectors=lambda shown: corpus.summaries(rows[shown]),
+        vectors=lambda shown: vectors(rows[shown]),
     )
     return metrics

@@ -51,16 +51,26 @@ class PipelineSettings(CorpusSettings):
     frontend: dict[str, Any]
     model: dict[str, Any]
 
+    @property
+    def takes_sequences(self) -> bool:
+        return self.frontend["kind"] == "precomputed"
+
 
 @dataclass
 class TrainSettings(PipelineSettings):
     protocol: dict[str, Any]
     augment: Augmentation
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require(not (self.augment.speeds and self.takes_sequences), "augment.speeds changes audio, not sequences.")
+
 
 @dataclass
 class EvaluateSettings(CorpusSettings):
     model_path: str
+    #: A corpus's config may ask for a preparation, but a saved model has its own.
+    prepare: Any = None
 
 
 @dataclass

@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from emotion.errors import InputError
 from emotion.models.base import Examples
 from emotion.training.cache import Encoded
 
@@ -18,8 +19,11 @@ class Store:
     """It is the run's own, unlike the cache, from which another run may evict at any time."""
 
     def __init__(self, folder: Path) -> None:
-        folder.mkdir(parents=True, exist_ok=True)
-        self._file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            self._file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
+        except OSError as error:
+            raise InputError(f"Cannot write to {folder} ({error.strerror}). Choose another cache_dir.") from error
         self._lock = threading.Lock()
         self.width = 0
         #: For each utterance, its sequences' (offset, steps), and how many of them are not augmented copies.

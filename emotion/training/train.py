@@ -6,16 +6,15 @@ from contextlib import closing
 import numpy as np
 
 from emotion.data.audit import require_classes
-from emotion.data.sources import load_manifest
 from emotion.data.splits import Fold
 from emotion.evaluation.metrics import overall
 from emotion.inference.model_file import SavedModel, save_model
 from emotion.inference.speech import is_speech_corpus
 from emotion.training import ranks
-from emotion.training.building import build_pipeline
+from emotion.training.building import build_manifest, build_pipeline
 from emotion.training.check import plan_training
 from emotion.training.crossvalidation import CrossValidation, FoldResult
-from emotion.training.encoding import encoded_corpus
+from emotion.training.encoding import encoded_corpus, scaled_for
 from emotion.training.folds import run_folds
 from emotion.training.monitor import Monitor
 from emotion.training.run import Run, write_results
@@ -27,7 +26,7 @@ from emotion.training.trainers import chosen_device
 def train(settings: TrainSettings, folder: RunFolder) -> Run | None:
     """Of several ranks, only the leader has a result."""
     device = chosen_device(settings.trainer)
-    manifest = load_manifest(settings.data, settings.cache_folder)
+    manifest = build_manifest(settings)
     # A protocol that cannot work is refused before any audio is decoded.
     plan_training(manifest, [*map(str, range(len(manifest.utterances)))], settings)
     pipeline = build_pipeline(settings, manifest, manifest.labels)
@@ -41,19 +40,21 @@ def train(settings: TrainSettings, folder: RunFolder) -> Run | None:
             results = run_folds(study, plan.folds)
             if not ranks.leading():
                 return None
-            metrics = write_results(
-                folder,
-                corpus,
-                tested=[fold.test for fold in plan.folds],
-                probabilities=np.concatenate([result.test_probabilities for result in results]),
-                curves=_curves(results),
-                labels=pipeline.labels,
-                protocol=plan.description,
-                shares_speakers=plan.shares_speakers,
-                is_test=True,
-                notes=[*corpus.notes(), *plan.notes],
-                validation_uar=_validation_uar(corpus.columns.labels, plan.folds, results),
-            )
+            with scaled_for(np.arange(len(corpus.digests)), corpus, pipeline, settings) as scaled:
+                metrics = write_results(
+                    folder,
+                    corpus,
+                    tested=[fold.test for fold in plan.folds],
+                    probabilities=np.concatenate([result.test_probabilities for result in results]),
+                    curves=_curves(results),
+                    labels=pipeline.labels,
+                    vectors=scaled.summaries,
+                    protocol=plan.description,
+                    shares_speakers=plan.shares_speakers,
+                    is_test=True,
+                    notes=[*corpus.notes(), *plan.notes],
+                    validation_uar=_validation_uar(corpus.columns.labels, plan.folds, results),
+                )
             monitor.log_result(metrics, folder.record["settings"])
 
     run = Run(folder.path, metrics)

@@ -1,4 +1,5 @@
 import json
+import shlex
 from types import SimpleNamespace
 
 import numpy as np
@@ -44,6 +45,13 @@ def test_training_audio_is_not_passed_off_as_a_test(evaluate, own_voices):
     assert not run.metrics["is_test"]
     assert "36 of these 36 utterances were in the model's training data" in run.out
     assert "UAR (not a test)" in run.out
+
+
+def test_its_recorded_command_repeats_it(evaluate, command):
+    run = evaluate(*OTHER_VOICES)
+    assert "speakers cannot be checked" in run.out
+    words = shlex.split(json.loads((run.folder / "settings.json").read_text())["command"])
+    assert command(*words[1:]).out.splitlines()[:9] == run.out.splitlines()[:9]
 
 
 def test_the_model_must_be_named(command):

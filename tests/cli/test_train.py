@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 
@@ -64,6 +65,23 @@ def test_paths_are_taken_as_typed(command, own_voices, cache_dir):
     done = command("train", "data=folder", f"data.path={odd}", f"cache_dir={cache_dir}", "hydra.run.dir=结果, a=b")
     assert done.status == 0, done.err
     assert (odd.parent / "结果, a=b" / "metrics.json").exists()
+
+
+def test_labels_and_the_home_folder_are_taken_as_typed(command, own_voices, cache_dir, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    for speaker in own_voices.iterdir():
+        (speaker / "anger").rename(speaker / "wütend")
+        (speaker / "neutral").rename(speaker / os.fsdecode(b"\xe4rger"))
+    data = "data=folder", f"data.path={own_voices}", "data.merge=[wütend:very angry]", "data.name=Gefühle"
+    done = command("train", *data, f"cache_dir={cache_dir}", "hydra.run.dir=~/run")
+    assert done.status == 0, done.err
+    assert "very angry" in json.loads((tmp_path / "home/run/metrics.json").read_text())["labels"]
+    assert not (tmp_path / "~").exists()
+
+
+def test_check_refuses_the_settings_that_training_refuses(command, cache_dir):
+    assert "model.units" in command("check", f"cache_dir={cache_dir}", "model.units=-4").err
+    assert "not sequences" in command("check", "frontend=precomputed", "augment.speeds=[0.9]").err
 
 
 @pytest.fixture

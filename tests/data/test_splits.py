@@ -50,6 +50,16 @@ def test_published_folds_are_used_only_where_they_cover_the_speakers():
     assert len(plan(corpus(5, speaker_folds=published)).folds) == 5
 
 
+def test_small_folds_hold_out_further_speakers_for_calibration():
+    manifest = corpus(5)
+    for fold in plan(manifest).folds:
+        divisions = [fold, *fold.rotations]
+        assert sorted(np.concatenate([each.validation for each in divisions])) == sorted({*range(60)} - {*fold.test})
+        for each in divisions:
+            assert not speakers_of(manifest, each.training) & speakers_of(manifest, [*each.validation, *fold.test])
+    assert not any(fold.rotations for fold in plan(corpus(5, takes=70)).folds)
+
+
 def test_few_speakers_validate_on_utterances_and_say_so():
     planned = plan(corpus(2))
     assert all(len(fold.validation) == 3 for fold in planned.folds)

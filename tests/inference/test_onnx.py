@@ -117,12 +117,7 @@ def test_the_lstm_and_the_other_front_ends_agree(tmp_path, frontend, model):
     onnx_export.export(saved, tmp_path / "model.onnx")
     rate = saved.pipeline.frontend.sample_rate
     assert_agreement(tmp_path / "model.onnx", saved.pipeline, generated(rate))
-    try:
-        assert_agreement(tmp_path / "model.onnx", saved.pipeline, [*generated(rate)[:2], with_digital_pause(rate)])
-    except AssertionError:
-        if frontend["kind"] == "mfcc":
-            pytest.xfail("In a digitally silent pause, the MFCCs are those of rounding noise.")
-        raise
+    assert_agreement(tmp_path / "model.onnx", saved.pipeline, [*generated(rate)[:2], with_digital_pause(rate)])
 
 
 @pytest.mark.parametrize("factor", [30.0, float("nan")])

@@ -77,6 +77,27 @@ def test_the_entries_used_longest_ago_go_when_the_limit_is_passed(voices, tmp_pa
     assert [cache.get(utterance) is not None for utterance in utterances] == [True, False, True, True]
 
 
+def test_a_lower_limit_evicts_entries_and_nobody_else_s_files(voices, tmp_path):
+    utterance, own = Utterance(listing(voices)[0][0]), tmp_path / "encoded" / "opus" / "mine.opus"
+    own.parent.mkdir(parents=True)
+    own.write_bytes(bytes(100))
+    next(caches(tmp_path, 1)).put(utterance, filled(0))
+    next(caches(tmp_path, 1e-9)).close()
+    assert [path for path in tmp_path.rglob("*") if path.is_file()] == [own]
+
+
+def test_a_full_disk_leaves_no_entry(voices, tmp_path, monkeypatch):
+    def write_half(path, content):
+        with path.open("wb") as file:
+            file.write(content[: len(content) // 2])
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr(type(tmp_path), "write_bytes", write_half)
+    with pytest.raises(OSError, match="No space"):
+        next(caches(tmp_path, 1)).put(Utterance(listing(voices)[0][0]), filled(0))
+    assert not [path for path in tmp_path.rglob("*") if path.is_file()]
+
+
 def test_writers_readers_and_evictors_can_share_a_cache(voices, tmp_path):
     utterances = [Utterance(path) for path, _, _ in listing(voices)]
 

@@ -12,7 +12,7 @@ from emotion.data.splits import PROTOCOLS
 from emotion.experiment import CONFIGS, compose, typed
 from emotion.frontends import FRONT_ENDS
 from emotion.models import MODELS
-from emotion.training.settings import TrainSettings
+from emotion.training.settings import SETTINGS, TrainSettings
 from tests.training.runs import listing, predictions, probabilities, table
 
 QUICK = {
@@ -49,6 +49,12 @@ def test_every_option_composes_into_settings_that_its_factory_takes(choice):
     assert MODELS.complete(settings.model, "task") == settings.model
     frontend = settings.frontend | ({"columns": 3} if settings.frontend["kind"] == "precomputed" else {})
     assert FRONT_ENDS.complete(frontend) == frontend
+
+
+@pytest.mark.parametrize("corpus", options("data"))
+@pytest.mark.parametrize(("verb", "needs"), [("evaluate", ["model_path=model"]), ("cluster", [])])
+def test_every_corpus_composes_for_the_other_verbs(verb, needs, corpus):
+    assert typed(compose(verb, [f"data={corpus}", *needs]), SETTINGS[verb]).data["kind"]
 
 
 @pytest.mark.parametrize(("registry", "group", "context"), [(MODELS, "model", ["task"]), (FRONT_ENDS, "frontend", [])])
@@ -92,7 +98,7 @@ def check(run, path):
 @pytest.mark.parametrize("model", options("model"))
 @pytest.mark.parametrize("frontend", options("frontend"))
 def test_every_front_end_trains_with_every_model(frontend, model, train, tiny):
-    if frontend == "whisper" and not find_spec("transformers"):
+    if frontend == "whisper" and not find_spec("huggingface_hub"):
         pytest.skip("the whisper extra is not installed")
     data, path = tiny["sequences" if frontend == "precomputed" else "clips"]
     check(train(*data, f"frontend={frontend}", f"model={model}", *QUICK.get(frontend, []), *QUICK.get(model, [])), path)
