@@ -10,5 +10,6 @@ RUNS = [("emodb", "acoustic"), ("ravdess", "acoustic"), ("emodb", "mfcc"), ("emo
 def run() -> Iterator[Row]:
     for name, frontend in RUNS:
         metrics, cost = train(*data(name), "model=lstm", f"frontend={frontend}")
-        figures = f"{percents([metrics['uar']])}, {duration(cost.seconds)}, {cost.peak_gigabytes:.2f} GB"
-        yield Row(f"{name}, {frontend}: UAR, time, peak memory", figures)
+        yield Row(f"{name}, {frontend}: UAR", percents([metrics["uar"]]))
+        if (name, frontend) == RUNS[0]:
+            yield Row("That run's time and peak memory", f"{duration(cost.seconds)}, {cost.peak_gigabytes:.2f} GB")

@@ -11,7 +11,8 @@ defaults:
   - override hydra/hydra_logging: none
 
 augment:
-  speeds: [] # training also sees a copy of each utterance at each of these speeds, such as [0.92, 1.08]
+  # Training also sees a copy of each utterance at each of these speeds. null: [0.9, 1.1] for the LSTM, otherwise none.
+  speeds: null
 
 trainer:
   max_epochs: 50 # this and the next apply to models that learn by gradient descent

@@ -6,9 +6,6 @@ defaults:
   - override /model: meslin
   - override /protocol: kfold
 
-augment:
-  speeds: []
-
 frontend:
   order: 20
   stream_width: null

@@ -1,6 +1,5 @@
 """Fits a model of any kind with a Trainer."""
 
-import signal
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import count
@@ -17,7 +16,7 @@ from emotion.models.base import Examples, SelfFittingModel
 from emotion.models.lstm import LSTM
 from emotion.training.checkpoints import AtomicCheckpointIO, ThriftyCheckpoint
 from emotion.training.descent import DescentModule
-from emotion.training.trainers import chosen_device, make_trainer, placed_trainer
+from emotion.training.trainers import chosen_device, exit_if_terminated, make_trainer, placed_trainer
 
 #: Those that leave the weights in float32, as prediction needs them.
 PRECISIONS = (None, 32, "32", "32-true", 16, "16", "16-mixed", "bf16", "bf16-mixed")
@@ -103,6 +102,4 @@ def _run(trainer: lightning.Trainer, module: lightning.LightningModule, checkpoi
     try:
         trainer.fit(module, ckpt_path=checkpoint, weights_only=True)
     finally:
-        # Lightning exits with status 0 on SIGTERM, and a scheduler would take the run for finished.
-        if trainer.received_sigterm:
-            raise SystemExit(128 + signal.SIGTERM)
+        exit_if_terminated(trainer)

@@ -8,6 +8,9 @@ import platformdirs
 
 from emotion.errors import require
 
+#: Copies gain the LSTM several points, and MESLiN too little to pay for encoding them.
+LSTM_SPEEDS = (0.9, 1.1)
+
 
 @dataclass
 class Preparation:
@@ -17,10 +20,10 @@ class Preparation:
 
 @dataclass
 class Augmentation:
-    speeds: list[float]
+    speeds: list[float] | None
 
     def __post_init__(self) -> None:
-        require(all(0.5 <= speed <= 2 for speed in self.speeds), "augment.speeds must lie between 0.5 and 2.")
+        require(all(0.5 <= speed <= 2 for speed in self.speeds or ()), "augment.speeds must lie between 0.5 and 2.")
 
 
 @dataclass
@@ -63,6 +66,8 @@ class TrainSettings(PipelineSettings):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if self.augment.speeds is None:
+            self.augment.speeds = [*LSTM_SPEEDS] if self.model["kind"] == "lstm" and not self.takes_sequences else []
         require(not (self.augment.speeds and self.takes_sequences), "augment.speeds changes audio, not sequences.")
 
 

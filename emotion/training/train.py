@@ -31,7 +31,7 @@ def train(settings: TrainSettings, folder: RunFolder) -> Run | None:
     plan_training(manifest, [*map(str, range(len(manifest.utterances)))], settings)
     pipeline = build_pipeline(settings, manifest, manifest.labels)
 
-    with encoded_corpus(manifest, pipeline, settings, settings.augment.speeds) as corpus:
+    with encoded_corpus(manifest, pipeline, settings, settings.augment.speeds or ()) as corpus:
         require_classes(corpus.manifest, expected=manifest.labels)
         plan = plan_training(corpus.manifest, corpus.digests, settings)
         folder.begin(corpus.manifest, corpus.digests)

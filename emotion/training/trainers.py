@@ -2,6 +2,7 @@
 
 import json
 import logging
+import signal
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -76,6 +77,12 @@ def chosen_device(settings: Mapping[str, Any]) -> torch.device:
 def _chosen_device(settings: str, rank: Rank) -> torch.device:
     """Remembered, because building a Trainer takes about as long as fitting a small head."""
     return make_trainer(json.loads(settings)).strategy.root_device
+
+
+def exit_if_terminated(trainer: lightning.Trainer) -> None:
+    """On SIGTERM Lightning ends a fit with status 0, as if it had succeeded, and lets a prediction go on."""
+    if trainer.received_sigterm:
+        raise SystemExit(128 + signal.SIGTERM)
 
 
 @contextmanager
