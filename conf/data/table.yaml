@@ -14,3 +14,4 @@ columns: # a column's name if it is not a usual one, or false to ignore the colu
   split: null
   start: null
   end: null
+  duration: null
