@@ -82,7 +82,8 @@ def plan_folds(columns: Columns, protocol: Mapping[str, Any]) -> Plan:
             validations = iter([rest & tests.given_validation])
         divisions: list[Fold] = []
         for validation in validations:
-            divisions.append(Fold(*map(np.flatnonzero, (rest & _unheard(columns, validation), validation, test))))
+            training = rest & _unheard(columns, validation)
+            divisions.append(Fold(np.flatnonzero(training), np.flatnonzero(validation), np.flatnonzero(test)))
             if sum(len(division.validation) for division in divisions) >= ENOUGH_FOR_CALIBRATION:
                 break
         require(len(divisions[0].training), "Nothing is left to train on once the validation utterances are set aside.")

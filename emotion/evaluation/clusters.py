@@ -71,7 +71,7 @@ class Clusters:
     def _group(self, cluster: int) -> dict[str, Any]:
         rows = np.flatnonzero(self.members == cluster)
         typical = [self.utterances[row] for row in rows[np.argsort(-self.scores[rows, cluster])[:TYPICAL_FILES]]]
-        labels = Counter(label for row in rows if (label := self.utterances[row].label) is not None)
+        labels = Counter(label for row in rows.tolist() if (label := self.utterances[row].label) is not None)
         return {
             "cluster": cluster,
             "size": len(rows),

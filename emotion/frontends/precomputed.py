@@ -31,10 +31,10 @@ class Precomputed(FrontEnd):
 
     def fit_scaling(self, sequences: Iterable[Tensor]) -> None:
         count, total, squares = 0, torch.zeros(self.width).double(), torch.zeros(self.width).double()
-        origin = None
+        origin = torch.zeros(self.width)
         for sequence in sequences:
             # Sums about a point within the data keep a small variance beside a large mean.
-            origin = sequence[0].double() if origin is None else origin
+            origin = origin if count else sequence[0]
             offsets = sequence.double() - origin
             count, total, squares = count + len(offsets), total + offsets.sum(0), squares + offsets.square().sum(0)
         deviation = (squares / count - (total / count).square()).clamp(min=0).sqrt()
