@@ -27,7 +27,7 @@ MEMORY_CAP = 2_000_000_000
 
 
 def tenfold(times: int = 10) -> Iterator[Row]:
-    """RAVDESS, then so many changed copies of it in the same format."""
+    """RAVDESS, then up to ten changed copies of it in the same format."""
     # Compiles the kernels, as the first run after installing does.
     train("data=demo")
     metrics, small = train(*data("ravdess"))
@@ -38,7 +38,8 @@ def tenfold(times: int = 10) -> Iterator[Row]:
         for path in audio_files(corpus("ravdess")):
             samples, rate = soundfile.read(path, dtype="float32", always_2d=True)
             for copy in range(times):
-                write(Path(scratch, str(copy), path.name), varied(samples.mean(1), random), rate)
+                # A take's name counts once, so the copy's number becomes the first digit of its repetition.
+                write(Path(scratch, f"{path.name[:15]}{copy}{path.name[16:]}"), varied(samples.mean(1), random), rate)
         metrics, large = train("data=ravdess", f"data.path={scratch}")
     assert metrics["predictions"] == times * count
     yield cost(f"{times} times as much distinct audio", large, f"{large.seconds / small.seconds:.1f} times as long")
