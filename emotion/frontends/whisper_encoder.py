@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import conv1d, gelu, layer_norm, linear, scaled_dot_product_attention
 
+from emotion.kernels.precision import without_tf32
 from emotion.ragged import valid
 
 
@@ -36,7 +37,8 @@ class Convolution(Frozen):
     def forward(self, inputs: Tensor, lengths: Tensor, stride: int) -> Tensor:
         """Over [batch, channels, time]. Each item is followed by zeros, as it would be alone."""
         inputs = inputs * valid(lengths, inputs.shape[2])[:, None]
-        return gelu(conv1d(inputs, self.weight, self.bias, stride, padding=1))
+        with without_tf32("conv"):
+            return gelu(conv1d(inputs, self.weight, self.bias, stride, padding=1))
 
 
 class Layer(nn.Module):

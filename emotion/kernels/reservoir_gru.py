@@ -4,14 +4,13 @@ With its reset gate open and its update gate at 1 − a, a GRU computes h ← (1
 """
 
 import math
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from typing import Any
+from collections.abc import Callable
 
 import torch
 from torch import Tensor, nn
 
 from emotion import ragged
+from emotion.kernels.precision import without_tf32
 from emotion.kernels.reservoir_weights import Weights
 
 #: The bias at which a gate's sigmoid is 1 in single precision.
@@ -30,7 +29,7 @@ def torch_states(sequences: Tensor, weights: Weights) -> Tensor:
     second_biases.zero_()
     reservoirs = zip(sequences.split(width, 2), weights.starts, *_gates(weights, update_gate=1), strict=True)
     states = []
-    with torch.autocast(sequences.device.type, enabled=False), _without_tf32():
+    with torch.autocast(sequences.device.type, enabled=False), without_tf32("rnn"):
         for sequence, start, inputs, recurrent, biases in reservoirs:
             gru_inputs.copy_(inputs)
             gru_recurrent.copy_(recurrent)
@@ -103,15 +102,3 @@ def _gates(weights: Weights, update_gate: int) -> tuple[Tensor, Tensor, Tensor]:
     gates.insert(update_gate, update[:, None].expand(-1, units))
     above = (0, 0, 2 * units, 0)
     return nn.functional.pad(weights.inputs.mT, above), nn.functional.pad(recurrent, above), torch.cat(gates, dim=1)
-
-
-@contextmanager
-def _without_tf32() -> Iterator[None]:
-    """By default cuDNN rounds a recurrence's factors to ten bits."""
-    backend: Any = torch.backends.cudnn.rnn
-    before = backend.fp32_precision
-    backend.fp32_precision = "ieee"
-    try:
-        yield
-    finally:
-        backend.fp32_precision = before
