@@ -4,9 +4,9 @@ import argparse
 
 from emotion.audio import AudioError, decode
 from emotion.cli.summary import say
-from emotion.errors import InputError, require
+from emotion.errors import require
 from emotion.evaluation.signal_plot import LONGEST_SECONDS, SAMPLE_RATE, SHORTEST_SECONDS, signal_figure
-from emotion.files import atomically
+from emotion.files import atomically, write_errors
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -15,10 +15,8 @@ def run(arguments: argparse.Namespace) -> None:
     samples = decode(audio, SAMPLE_RATE, longest=LONGEST_SECONDS)
     if len(samples) < SHORTEST_SECONDS * SAMPLE_RATE:
         raise AudioError(audio, f"too short: a plot needs {SHORTEST_SECONDS} s")
-    try:
+    with write_errors(out):
         require(not (out.exists() and out.samefile(audio)), f"{out} is the recording itself. Choose another name.")
         with atomically(out) as draft:
             signal_figure(samples, audio.name).savefig(draft, format="png")
-    except OSError as error:
-        raise InputError(f"{out} cannot be written ({error.strerror}).") from None
     say(f"Wrote {out}")

@@ -13,7 +13,7 @@ from rich.cells import cell_len, set_cell_size
 from emotion.audio import AUDIO_SUFFIXES, AudioError, decode_pieces
 from emotion.errors import InputError, require
 from emotion.evaluation.wording import percent, visible
-from emotion.files import atomically
+from emotion.files import atomically, write_errors
 from emotion.folders import files_under
 from emotion.inference.answers import Prediction, Span, merged
 from emotion.inference.recognizer import WINDOW_SECONDS, Recognizer, load
@@ -130,8 +130,5 @@ def _draw(spans: Sequence[Span], name: str, recognizer: Recognizer, picture: Pat
 
     title = "Standard input" if name == STANDARD_INPUT else Path(name).name
     figure = timeline_figure(spans, recognizer.labels, f"(synthetic model) {title}" if recognizer.synthetic else title)
-    try:
-        with atomically(picture) as draft:
-            figure.savefig(draft, format="png")
-    except OSError as error:
-        raise InputError(f"{picture} cannot be written ({error.strerror}).") from None
+    with write_errors(picture), atomically(picture) as draft:
+        figure.savefig(draft, format="png")

@@ -3,8 +3,10 @@
 import hashlib
 import json
 import logging
+import re
 from dataclasses import dataclass
 from pathlib import Path
+from types import ModuleType
 
 import torch
 from safetensors import SafetensorError, safe_open
@@ -15,6 +17,10 @@ from emotion.errors import InputError, require
 CONFIG, WEIGHTS = "config.json", "model.safetensors"
 #: Begins the revision of a folder. That of a hub repository is a commit.
 DIGEST = "sha256:"
+COMMIT = re.compile("[0-9a-f]{40}")
+HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?", re.ASCII)
+#: The only repositories that a model file can have downloaded.
+OFFICIAL = "openai/whisper-"
 
 
 @dataclass(frozen=True)
@@ -40,6 +46,20 @@ def open_checkpoint(name: str, revision: str | None) -> Checkpoint:
     return Checkpoint(name, commit, layers, heads, _read_encoder(_download(name, WEIGHTS, commit), name))
 
 
+def require_no_unasked_download(name: str, revision: str | None) -> None:
+    """For the encoder that a model file names: it must be pinned, and be either OpenAI's or on this machine."""
+    if revision and revision.startswith(DIGEST):
+        return
+    require(revision and COMMIT.fullmatch(revision), "Its Whisper encoder is not pinned to a commit.")
+    require(HUB_NAME.fullmatch(name), f"Its Whisper encoder {name!r} is not a name on the Hugging Face hub.")
+    cached = (_hub().try_to_load_from_cache(name, file, revision=revision) for file in (CONFIG, WEIGHTS))
+    require(
+        name.startswith(OFFICIAL) or all(isinstance(path, str) for path in cached),
+        f"Its Whisper encoder '{name}' is not on this machine, and only {OFFICIAL}* is downloaded unasked. "
+        f"If you trust it, run: hf download {name} {CONFIG} {WEIGHTS} --revision {revision}",
+    )
+
+
 def _from_folder(folder: Path, revision: str | None) -> Checkpoint:
     require(folder.is_dir(), f"The model's Whisper encoder was in {folder}, which is gone. Put it back, or link to it.")
     for file in (CONFIG, WEIGHTS):
@@ -57,15 +77,21 @@ def _from_folder(folder: Path, revision: str | None) -> Checkpoint:
     return Checkpoint(str(folder), found, layers, heads, weights)
 
 
-def _download(name: str, file: str, revision: str | None) -> Path:
+def _hub() -> ModuleType:
     try:
-        from huggingface_hub import errors, hf_hub_download
+        import huggingface_hub
     except ImportError:
         raise InputError("frontend=whisper needs the whisper extra: pip install 'emotion[whisper]'") from None
-
     logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
+    return huggingface_hub
+
+
+def _download(name: str, file: str, revision: str | None) -> Path:
+    hub = _hub()
+    from huggingface_hub import errors
+
     try:
-        return Path(hf_hub_download(name, file, revision=revision))
+        return Path(hub.hf_hub_download(name, file, revision=revision))
     except errors.LocalEntryNotFoundError as error:
         raise InputError(
             f"The Whisper encoder '{name}' is not on this machine, and the Hugging Face hub cannot be reached or "

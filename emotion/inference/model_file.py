@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -62,9 +62,11 @@ def save_model(path: Path, model: SavedModel) -> None:
     write_file(path, header, tensors)
 
 
-def load_model(path: Path) -> SavedModel:
+def load_model(path: Path, check: Callable[[Mapping[str, Any]], None] = lambda settings: None) -> SavedModel:
+    """`check` may refuse the pipeline's settings before anything is built or downloaded."""
     header, tensors = read_file(path)
     try:
+        check(header["pipeline"])
         digests = frozenset(row.tobytes().hex() for row in tensors.pop(DIGESTS_KEY).numpy())
         pipeline = RestoredPipeline(header["pipeline"], header["streams"], tensors)
         return SavedModel(pipeline.eval(), digests, bool(header["synthetic"]), bool(header["speech"]))

@@ -4,9 +4,10 @@ import copy
 import json
 import logging
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnx
@@ -51,7 +52,7 @@ class OneClip(nn.Module):
 
 def export(saved: SavedModel, path: Path) -> float:
     """Write the file if ONNX Runtime agrees with PyTorch on it, and return their largest difference."""
-    _require_exportable(saved.pipeline)
+    require_exportable(saved.pipeline.settings)
     clip = OneClip(saved.pipeline).eval()
     model = _trace(copy.deepcopy(clip))
     facts = {
@@ -73,15 +74,15 @@ def export(saved: SavedModel, path: Path) -> float:
     return difference
 
 
-def _require_exportable(pipeline: Pipeline) -> None:
-    frontend, model = pipeline.settings["frontend"]["kind"], pipeline.settings["model"]["kind"]
+def require_exportable(settings: Mapping[str, Any]) -> None:
+    frontend, model = settings["frontend"]["kind"], settings["model"]["kind"]
     require(
         frontend in FRONT_ENDS,
         f"A model on the front end '{frontend}' cannot be exported. Those with an ONNX form: {', '.join(FRONT_ENDS)}.",
     )
     require(model in MODELS, f"The model '{model}' cannot be exported. Those with an ONNX form: {', '.join(MODELS)}.")
     require(
-        pipeline.voiced_parts is None,
+        not settings["voiced_parts"],
         "A model on voiced parts cannot be exported, as the search for them has no ONNX form. "
         "Train it with prepare.voiced_parts=false.",
     )

@@ -8,6 +8,8 @@ from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
 from emotion.errors import require
+from emotion.frontends import FRONT_ENDS
+from emotion.frontends.whisper_checkpoint import require_no_unasked_download
 from emotion.models import Model
 from emotion.pipeline.pipeline import Pipeline
 
@@ -27,6 +29,9 @@ class RestoredPipeline(Pipeline):
             labels and all(isinstance(label, str) for label in labels) and len(set(labels)) == len(labels),
             "Its labels are not distinct names.",
         )
+        frontend = FRONT_ENDS.complete(settings["frontend"])
+        if frontend["kind"] == "whisper":
+            require_no_unasked_download(frontend["name"], frontend["revision"])
         self._streams = tuple(map(tuple, streams))
         self._allowance = 2 * sum(tensor.numel() for tensor in weights.values()) + SPARE_NUMBERS
         super().__init__(**settings)

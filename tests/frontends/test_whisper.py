@@ -10,10 +10,11 @@ from safetensors.torch import load_file, save_file
 import emotion
 from emotion.data.voice import Voice, speak
 from emotion.errors import InputError
+from emotion.frontends import whisper_encoder
 from emotion.frontends.whisper import Whisper, middle_layers
+from emotion.inference.model_file import SavedModel, load_model, read_file, save_model, write_file
 from emotion.pipeline.pipeline import Pipeline
 from emotion.ragged import pad
-from emotion.training.cache import _fingerprint
 
 hub = pytest.importorskip("huggingface_hub")
 transformers = pytest.importorskip("transformers")
@@ -154,6 +155,8 @@ def test_a_changed_or_missing_folder_is_refused(train, folder, monkeypatch):
 
 
 def test_the_cache_follows_the_weights(folder):
+    from emotion.training.cache import _fingerprint  # It needs PyAV, which the GPU's tests do without.
+
     def key():
         frontend = {"kind": "whisper", "name": str(folder)}
         return _fingerprint(Pipeline(labels=["a", "b"], frontend=frontend, model={"kind": "meslin"}), ())
@@ -203,3 +206,69 @@ def test_a_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "huggingface_hub", None)
     with pytest.raises(InputError, match=r"emotion\[whisper\]"):
         Whisper(TINY)
+
+
+def test_the_convolutions_are_not_rounded_to_tf32(saved_folder, monkeypatch):
+    backend, precisions = torch.backends.cudnn.conv, []
+
+    def convolve(*arguments, **options):
+        precisions.append(backend.fp32_precision)
+        return torch.conv1d(*arguments, **options)
+
+    monkeypatch.setattr(whisper_encoder, "conv1d", convolve)
+    alone(Whisper(str(saved_folder)), speech(0.2))
+    assert (precisions, backend.fp32_precision) == (["ieee", "ieee"], "tf32")
+
+
+COMMIT = "5" * 40
+
+
+@pytest.fixture
+def downloads(saved_folder, tmp_path, monkeypatch):
+    """The names that are asked of a mock hub, beside a cache that holds only friend/whisper."""
+    asked = []
+    snapshot = shutil.copytree(saved_folder, tmp_path / "hub/models--friend--whisper/snapshots" / COMMIT)
+    monkeypatch.setattr(hub.constants, "HF_HUB_CACHE", str(tmp_path / "hub"))
+    monkeypatch.setattr(hub, "hf_hub_download", lambda name, file, revision: asked.append(name) or snapshot / file)
+    return asked
+
+
+@pytest.fixture
+def model_naming(saved_folder, tmp_path):
+    def write(**encoder):
+        path, frontend = tmp_path / "model.safetensors", {"kind": "whisper", "name": str(saved_folder)}
+        pipeline = Pipeline(labels=["a", "b"], frontend=frontend, model={"kind": "meslin"})
+        save_model(path, SavedModel(pipeline, frozenset(), synthetic=False))
+        header, tensors = read_file(path)
+        header["pipeline"]["frontend"] = {"kind": "whisper", **encoder}
+        write_file(path, header, tensors)
+        return path
+
+    return write
+
+
+@pytest.mark.parametrize(
+    ("encoder", "cause"),
+    [
+        ({"name": "stranger/anything"}, "not pinned"),
+        ({"name": TINY, "revision": "main"}, "not pinned"),
+        ({"name": "stranger/anything", "revision": COMMIT}, f"hf download stranger/anything .* --revision {COMMIT}"),
+        ({"name": "friend/whisper", "revision": "6" * 40}, "hf download friend/whisper"),
+        ({"name": f"{TINY}/../../stranger/anything", "revision": COMMIT}, "not a name"),
+    ],
+)
+def test_a_model_file_downloads_nothing_unasked(model_naming, downloads, encoder, cause):
+    with pytest.raises(InputError, match=cause):
+        load_model(model_naming(**encoder))
+    assert not downloads
+
+
+@pytest.mark.parametrize("name", [TINY, "friend/whisper"])
+def test_a_pinned_encoder_loads_if_it_is_official_or_cached(model_naming, downloads, name):
+    assert load_model(model_naming(name=name, revision=COMMIT)).pipeline.frontend.name == name
+
+
+def test_export_refuses_before_it_fetches_the_encoder(model_naming, downloads, command):
+    done = command("export", model_naming(name=TINY, revision=COMMIT), "model.onnx")
+    assert "front end 'whisper' cannot be exported" in done.err
+    assert not downloads
