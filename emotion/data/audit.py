@@ -1,5 +1,6 @@
 """What is wrong with a data set, and what deserves caution."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -14,6 +15,9 @@ from emotion.data.reading import Clip, read_utterance
 from emotion.errors import InputError, require
 from emotion.frontends import FrontEnd
 
+#: Bounds on the utterances that are read ahead. The fewest keep every decoding thread busy.
+FEWEST_AHEAD, MOST_AHEAD = 8, 2000
+
 
 @dataclass
 class Audit:
@@ -23,8 +27,17 @@ class Audit:
     clips: dict[int, Clip] = field(default_factory=dict)
     causes: dict[int, str] = field(default_factory=dict)
 
-    def read(self, indices: Iterable[int], frontend: FrontEnd, depth: int = 32) -> Iterator[tuple[int, np.ndarray]]:
-        """Read utterances on background threads, record each outcome, and yield those that can be used."""
+    def read(
+        self, indices: Iterable[int], frontend: FrontEnd, seconds_ahead: float = 100.0
+    ) -> Iterator[tuple[int, np.ndarray]]:
+        """Read utterances on background threads, record each outcome, and yield those that can be used.
+
+        To stay about `seconds_ahead` of its consumer, it takes the next ones to be as long as the latest.
+        """
+        latest_seconds = math.inf
+
+        def depth() -> int:
+            return min(max(int(seconds_ahead / latest_seconds), FEWEST_AHEAD), MOST_AHEAD)
 
         def attempt(index: int) -> tuple[int, tuple[np.ndarray, Clip] | str]:
             try:
@@ -37,6 +50,7 @@ class Audit:
                 self.causes[index] = outcome
             else:
                 samples, self.clips[index] = outcome
+                latest_seconds = self.clips[index].seconds
                 yield index, samples
 
     @property

@@ -3,25 +3,34 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from typing import TypeVar
 
 import torch
+
+from emotion.errors import InputError
+from emotion.frontends import FrontEnd
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 #: How many batches' worth of a stream are sorted together.
 POOLED_BATCHES = 4
+CPU_SECONDS, GPU_SECONDS = 60.0, 2000.0
+#: The features of a GPU's batch. Speed copies and intermediate results take several times as much.
+GPU_NUMBERS = 50_000_000
 
 
-def read_ahead(read: Callable[[Item], Result], items: Iterable[Item], depth: int = 32) -> Iterator[Result]:
-    """`map` on background threads, in order, never more than `depth` items ahead of its consumer."""
+def read_ahead(
+    read: Callable[[Item], Result], items: Iterable[Item], depth: int | Callable[[], int] = 32
+) -> Iterator[Result]:
+    """`map` on background threads, in order, never more than `depth` items ahead of its consumer. That may vary."""
     pending: deque[Future[Result]] = deque()
     pool = ThreadPoolExecutor(min(torch.get_num_threads(), 8))
     try:
         for item in items:
             pending.append(pool.submit(read, item))
-            if len(pending) > depth:
+            while len(pending) > (depth() if callable(depth) else depth):
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
@@ -58,6 +67,21 @@ def stream_batches(items: Iterable[Item], length_of: Callable[[Item], float], bu
     yield from drain()
 
 
-def batch_seconds(device: torch.device) -> float:
-    """Seconds of padded audio a batch: few enough for a CPU's caches, and enough to fill a GPU."""
-    return 2000.0 if device.type == "cuda" else 60.0
+def batch_seconds(device: torch.device, frontend: FrontEnd | None = None) -> float:
+    """Seconds of padded audio a batch: few enough for a CPU's caches, and enough to fill a GPU but not its memory."""
+    if device.type != "cuda":
+        return CPU_SECONDS
+    fitting = GPU_NUMBERS * frontend.hop / frontend.width if frontend else GPU_SECONDS
+    return min(max(fitting, CPU_SECONDS), GPU_SECONDS)
+
+
+@contextmanager
+def gpu_memory_errors() -> Iterator[None]:
+    """Turn a full GPU into a message."""
+    try:
+        yield
+    except torch.OutOfMemoryError as error:
+        raise InputError(
+            "The GPU ran out of memory. Stop other programs on it, choose a smaller front end, model or "
+            "model.batch_size, or use the CPU (trainer.accelerator=cpu; to predict, --device cpu)."
+        ) from error

@@ -11,7 +11,6 @@ from numpy.typing import ArrayLike
 
 from emotion.audio import AudioError, Samples, convert, decode_pieces
 from emotion.data.reading import as_sequence, read_sequence, require_usable_length
-from emotion.errors import InputError, require
 from emotion.frontends import FrontEnd
 
 Array = ArrayLike | torch.Tensor
@@ -20,18 +19,22 @@ Audio = str | os.PathLike[str] | BinaryIO | Array
 
 #: Far above any scale that audio is stored in, and low enough for its power to fit float32.
 LARGEST_SAMPLE = 1e12
+UNNAMED = "The audio"
 
 
 def name_of(audio: Audio) -> object:
-    return audio if _is_path(audio) else getattr(audio, "name", None) or "The audio"
+    return audio if _is_path(audio) else getattr(audio, "name", None) or UNNAMED
 
 
 def audio_pieces(audio: Any, sample_rate: int | None, frontend: FrontEnd) -> Iterator[Samples]:
     """Mono samples at the front end's rate, piece by piece."""
     if not (_is_path(audio) or hasattr(audio, "read")):
-        require(sample_rate is not None, "Samples need their rate: pass it as `sample_rate`.")
-        return chunk_pieces([audio], sample_rate, frontend)
-    require(sample_rate is None, "A file states its own rate: leave `sample_rate` out.")
+        samples = _as_array(audio)
+        if sample_rate is None:
+            raise AudioError(UNNAMED, "samples need their rate: pass it as `sample_rate`")
+        return chunk_pieces([samples], sample_rate, frontend)
+    if sample_rate is not None:
+        raise AudioError(name_of(audio), "a file states its own rate: leave `sample_rate` out")
     source = os.fspath(audio) if _is_path(audio) else audio
     if _is_path(audio) and Path(audio).suffix.lower() == ".npy":
         raise AudioError(source, "a sequence, but this model takes audio")
@@ -41,7 +44,7 @@ def audio_pieces(audio: Any, sample_rate: int | None, frontend: FrontEnd) -> Ite
 def chunk_pieces(chunks: Iterable[Array], sample_rate: int | None, frontend: FrontEnd) -> Iterator[Samples]:
     """The same for chunks of samples, which are at the front end's rate unless another is given."""
     source_rate = frontend.sample_rate if sample_rate is None else sample_rate
-    return _checked(convert(map(_as_array, chunks), source_rate, frontend.sample_rate), "The audio", frontend)
+    return _checked(convert(map(_as_array, chunks), source_rate, frontend.sample_rate), UNNAMED, frontend)
 
 
 def sequence_of(source: Any, columns: int) -> Samples:
@@ -63,8 +66,9 @@ def _as_array(values: Array) -> np.ndarray:
     try:
         array = np.asarray(values)
     except ValueError:
-        raise InputError("The rows of the samples differ in length.") from None
-    require(array.ndim, f"Samples must be an array, a tensor or a list, not {type(values).__name__}.")
+        raise AudioError(UNNAMED, "the rows of the samples differ in length") from None
+    if not array.ndim:
+        raise AudioError(UNNAMED, f"samples must be an array, a tensor or a list, not {type(values).__name__}")
     return array
 
 

@@ -1,6 +1,7 @@
 """A saved model, ready to label clips, long recordings and live audio."""
 
 import itertools
+import math
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from numbers import Real
@@ -10,10 +11,10 @@ import numpy as np
 import torch
 
 from emotion.audio import AudioError, Samples
-from emotion.data.batching import POOLED_BATCHES, batch_seconds, read_ahead, similar_lengths
+from emotion.data.batching import POOLED_BATCHES, batch_seconds, gpu_memory_errors, read_ahead, similar_lengths
 from emotion.errors import InputError, require
 from emotion.inference.answers import Prediction, Span, most_probable, summary
-from emotion.inference.inputs import Array, Audio, audio_pieces, chunk_pieces, sequence_of
+from emotion.inference.inputs import UNNAMED, Array, Audio, audio_pieces, chunk_pieces, name_of, sequence_of
 from emotion.inference.model_file import load_model
 from emotion.inference.speech import holds_sound, holds_speech
 from emotion.inference.windows import Window, windows
@@ -30,6 +31,8 @@ FILES_AHEAD = 8
 
 #: A clip's one window, or the samples of a longer recording, yet to be read.
 Opened = Window | Iterator[Samples]
+#: A recording's name, and what came of opening it.
+Attempt = tuple[object, Opened | AudioError]
 
 
 class Recognizer:
@@ -59,8 +62,8 @@ class Recognizer:
 
     def predict(self, audio: Audio, sample_rate: int | None = None) -> Prediction:
         """One answer for the recording. Beyond 30 s it is the mean over the windows that hold speech."""
-        opened = self._open(audio, sample_rate)
-        return _untimed(self._judge([opened])[0]) if isinstance(opened, Window) else self._summary(opened)
+        name, opened = name_of(audio), self._open(audio, sample_rate)
+        return _untimed(self._judge([opened])[0], name) if isinstance(opened, Window) else self._summary(opened, name)
 
     def predict_many(
         self, recordings: Iterable[Audio], sample_rate: int | None = None
@@ -68,27 +71,27 @@ class Recognizer:
         """`predict` for each recording, in order and in batches. One that cannot be used gives its error instead."""
         require(not isinstance(recordings, str | os.PathLike), "predict_many takes a list of recordings, not one path.")
 
-        def attempt(audio: Audio) -> Opened | AudioError:
+        def attempt(audio: Audio) -> Attempt:
             try:
-                return self._open(audio, sample_rate)
+                return name_of(audio), self._open(audio, sample_rate)
             except AudioError as error:
-                return error
+                return name_of(audio), error
 
         for pool in self._pools(read_ahead(attempt, recordings, FILES_AHEAD)):
-            spans = iter(self._judge([opened for opened in pool if isinstance(opened, Window)]))
-            for opened in pool:
-                if isinstance(opened, Window):
-                    yield _untimed(next(spans))
-                    continue
+            spans = iter(self._judge([opened for _, opened in pool if isinstance(opened, Window)]))
+            for name, opened in pool:
                 try:
-                    yield opened if isinstance(opened, AudioError) else self._summary(opened)
+                    if isinstance(opened, Window):
+                        yield _untimed(next(spans), name)
+                    else:
+                        yield opened if isinstance(opened, AudioError) else self._summary(opened, name)
                 except AudioError as error:
                     yield error
 
     def timeline(self, audio: Audio, sample_rate: int | None = None, *, window: float = WINDOW_SECONDS) -> list[Span]:
         """Spans that cover the recording, one for each window of `window` seconds. Windows overlap by half."""
         size = self._window_size(window)
-        return list(self._spans(audio_pieces(audio, sample_rate, self.pipeline.frontend), size))
+        return list(self._spans(audio_pieces(audio, sample_rate, self.pipeline.frontend), size, name_of(audio)))
 
     def stream(
         self, chunks: Iterable[Array], sample_rate: int | None = None, *, window: float = WINDOW_SECONDS
@@ -97,7 +100,7 @@ class Recognizer:
         size = self._window_size(window)
         require(isinstance(chunks, Iterable), f"stream takes chunks of samples, not {type(chunks).__name__}.")
         pieces = chunk_pieces(chunks, sample_rate, self.pipeline.frontend)
-        return (self._judge([each])[0] for each in windows(pieces, size))
+        return (_finite(self._judge([each])[0], UNNAMED) for each in windows(pieces, size))
 
     def _open(self, audio: Audio, sample_rate: int | None) -> Opened:
         frontend = self.pipeline.frontend
@@ -112,25 +115,26 @@ class Recognizer:
                 return itertools.chain(opening, pieces)
         return Window.whole(np.concatenate(opening))
 
-    def _pools(self, recordings: Iterable[Opened | AudioError]) -> Iterator[list[Opened | AudioError]]:
+    def _pools(self, recordings: Iterable[Attempt]) -> Iterator[list[Attempt]]:
         """Runs of a few batches' worth of clips. A long recording ends its run, so that few files are open at once."""
         pool, held = [], 0
-        for opened in recordings:
-            pool.append(opened)
+        for name, opened in recordings:
+            pool.append((name, opened))
             held += len(opened.samples) if isinstance(opened, Window) else 0
             if isinstance(opened, Iterator) or held >= POOLED_BATCHES * self._batch_samples:
                 yield pool
                 pool, held = [], 0
         yield pool
 
-    def _summary(self, pieces: Iterable[Samples]) -> Prediction:
-        return summary(self._spans(pieces, self._window_size(WINDOW_SECONDS)))
+    def _summary(self, pieces: Iterable[Samples], name: object) -> Prediction:
+        return summary(self._spans(pieces, self._window_size(WINDOW_SECONDS), name))
 
-    def _spans(self, pieces: Iterable[Samples], size: int) -> Iterator[Span]:
+    def _spans(self, pieces: Iterable[Samples], size: int, name: object) -> Iterator[Span]:
         waiting = windows(pieces, size)
         while batch := list(itertools.islice(waiting, self._batch_samples // size)):
-            yield from self._judge(batch)
+            yield from (_finite(span, name) for span in self._judge(batch))
 
+    @gpu_memory_errors()
     @torch.inference_mode()
     def _judge(self, batch: Sequence[Window]) -> list[Span]:
         probabilities: list[dict[str, float]] = [{} for _ in batch]
@@ -139,9 +143,6 @@ class Recognizer:
             members = [heard[position] for position in group]
             waveforms, lengths = pad([torch.from_numpy(batch[index].samples) for index in members])
             rows = self.pipeline(waveforms.to(self.device), lengths.to(self.device)).tolist()
-            require(
-                np.isfinite(rows).all(), "The model gives no finite answer: its input or its weights are too large."
-            )
             for index, row in zip(members, rows, strict=True):
                 probabilities[index] = dict(zip(self.labels, row, strict=True))
         return [
@@ -166,7 +167,7 @@ class Recognizer:
 
     @property
     def _batch_samples(self) -> int:
-        return round(batch_seconds(self.device) * self.sample_rate)
+        return round(batch_seconds(self.device, self.pipeline.frontend) * self.sample_rate)
 
 
 def load(
@@ -176,11 +177,18 @@ def load(
     target = _usable_device(device)
     saved = load_model(Path(path))
     speech_test = saved.speech if speech_test is None else speech_test
-    return Recognizer(saved.pipeline.to(target), speech_test=speech_test, synthetic=saved.synthetic)
+    with gpu_memory_errors():
+        return Recognizer(saved.pipeline.to(target), speech_test=speech_test, synthetic=saved.synthetic)
 
 
-def _untimed(span: Span) -> Prediction:
-    return Prediction(span.label, span.probabilities)
+def _finite(span: Span, name: object) -> Span:
+    if not all(map(math.isfinite, span.probabilities.values())):
+        raise AudioError(name, "the model gives no finite answer: its input or its weights are too large")
+    return span
+
+
+def _untimed(span: Span, name: object) -> Prediction:
+    return Prediction(span.label, _finite(span, name).probabilities)
 
 
 def _usable_device(name: str | torch.device) -> torch.device:

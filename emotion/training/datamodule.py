@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from emotion.data.audit import Audit
-from emotion.data.batching import batch_seconds, stream_batches
+from emotion.data.batching import POOLED_BATCHES, batch_seconds, stream_batches
 from emotion.data.manifest import Utterance
 from emotion.pipeline.pipeline import Parts, Pipeline
 from emotion.ragged import pad
@@ -49,9 +49,9 @@ class UtteranceStream(lightning.LightningDataModule):
     def predict_dataloader(self) -> Iterator[Batch]:
         assert self.trainer
         device = self.trainer.strategy.root_device
-        seconds = batch_seconds(device)
+        seconds = batch_seconds(device, self.pipeline.frontend)
         budget = seconds * self.pipeline.frontend.sample_rate
-        for batch in stream_batches(self._decoded(depth=int(seconds)), lambda item: len(item[1]), budget):
+        for batch in stream_batches(self._decoded(POOLED_BATCHES * seconds), lambda item: len(item[1]), budget):
             waveforms, lengths = pad([samples for _, samples in batch])
             if device.type == "cuda":
                 waveforms, lengths = waveforms.pin_memory(), lengths.pin_memory()
@@ -79,10 +79,10 @@ class UtteranceStream(lightning.LightningDataModule):
     def _copying(self) -> torch.cuda.Stream:
         return torch.cuda.Stream()
 
-    def _decoded(self, depth: int) -> Iterator[tuple[int, Tensor]]:
+    def _decoded(self, seconds_ahead: float) -> Iterator[tuple[int, Tensor]]:
         utterances = self.audit.manifest.utterances
         order = sorted(self.wanted, key=lambda index: _likely_length(utterances[index]), reverse=True)
-        for index, samples in self.audit.read(order, self.pipeline.frontend, depth):
+        for index, samples in self.audit.read(order, self.pipeline.frontend, seconds_ahead):
             # After a fault that will stop the run, the rest is only read, so that the list of faults comes soon.
             if self.skip_bad_files or not self.audit.causes:
                 yield index, torch.from_numpy(samples)

@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from emotion.data.batching import gpu_memory_errors
 from emotion.errors import require
 from emotion.training import ranks
 from emotion.training.cluster import cluster
@@ -40,6 +41,7 @@ def run_job(verb: str, settings: CorpusSettings, path: Path, command: str) -> Ru
         return ranks.start(work, wanted, device_type) if wanted > 1 else work()
 
 
+@gpu_memory_errors()
 def _take_part(verb: str, settings: CorpusSettings, folder: RunFolder) -> Run:
     unfinished = ranks.gather(folder.unfinished_work() if ranks.leading() else {})[0]
     with quiet_libraries(), nullcontext(folder) if ranks.leading() else folder.stand_in(unfinished) as own:

@@ -1,9 +1,15 @@
 from itertools import count, islice
+from types import SimpleNamespace
 
+import pytest
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from emotion.data.batching import read_ahead, stream_batches
+from emotion.data.audit import Audit
+from emotion.data.batching import batch_seconds, read_ahead, stream_batches
+from emotion.data.reading import Clip
+from emotion.frontends import Acoustic
 
 
 @given(st.lists(st.integers(1, 150)), st.integers(1, 400))
@@ -18,3 +24,19 @@ def test_reading_keeps_order_and_stays_near_its_consumer():
     items = count()
     assert list(islice(read_ahead(str, items, depth=3), 5)) == list("01234")
     assert next(items) == 8
+
+
+def test_a_wide_front_end_gets_smaller_batches_on_a_gpu_only():
+    cpu, gpu = torch.device("cpu"), torch.device("cuda")
+    whisper, widest = SimpleNamespace(width=4608, hop=0.02), SimpleNamespace(width=16_384, hop=0.001)
+    assert [round(batch_seconds(gpu, frontend)) for frontend in (Acoustic(), whisper, widest)] == [2000, 217, 60]
+    assert batch_seconds(cpu, whisper) == batch_seconds(cpu, Acoustic())
+
+
+@pytest.mark.parametrize(("seconds", "ahead"), [(300, 8), (10, 100), (0.01, 2000)])
+def test_fewer_long_utterances_are_read_ahead(monkeypatch, seconds, ahead):
+    monkeypatch.setattr("emotion.data.audit.read_utterance", lambda *_: (None, Clip(seconds, "")))
+    indices = count()
+    reading = Audit(SimpleNamespace(utterances=range(9000))).read(indices, None, seconds_ahead=1000)
+    assert [index for index, _ in islice(reading, 5)] == [0, 1, 2, 3, 4]
+    assert next(indices) == 5 + ahead

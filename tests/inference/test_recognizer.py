@@ -167,3 +167,38 @@ def test_sequences_come_from_files_or_arrays(tmp_path):
         recognizer.predict(sequence[:, :2])
     with pytest.raises(InputError, match="no timeline"):
         recognizer.timeline(sequence)
+
+
+def test_what_is_not_audio_spoils_no_other_answer(recognizer):
+    first, nothing, ragged, holed, last = recognizer.predict_many(
+        [SPEECH, None, [[0.1], []], [0.1, None], SPEECH], RATE
+    )
+    assert [type(error) for error in (nothing, ragged, holed)] == [AudioError] * 3
+    assert "not NoneType" in nothing.cause
+    assert "differ in length" in ragged.cause
+    for answer in (first, last):
+        assert_same(answer, recognizer.predict(SPEECH, RATE))
+    nothing, file = recognizer.predict_many([None, io.BytesIO(wav_bytes(SPEECH))])
+    assert "not NoneType" in nothing.cause
+    assert_same(file, first)
+
+
+def test_an_answer_that_is_not_finite_spoils_no_other(tmp_path):
+    pipeline = Pipeline(labels=["a", "b"], frontend={"kind": "precomputed", "columns": 3}, model={"kind": "lstm"})
+    recognizer, sequence = Recognizer(pipeline), np.ones((20, 3), np.float32)
+    np.save(huge := tmp_path / "huge.npy", 3e38 * sequence)
+    error, answer = recognizer.predict_many([huge, sequence])
+    assert str(error).startswith(f"{huge}: the model gives no finite answer")
+    assert_same(answer, direct(recognizer, sequence))
+    with pytest.raises(AudioError, match="no finite answer"):
+        recognizer.predict(huge)
+
+
+def test_a_full_gpu_gets_a_message(recognizer, train, monkeypatch):
+    def overflow(*arguments):
+        raise torch.OutOfMemoryError("CUDA out of memory.")
+
+    monkeypatch.setattr(Pipeline, "features", overflow)
+    for work in (lambda: recognizer.predict(SPEECH, RATE), lambda: train("cache_gigabytes=0")):
+        with pytest.raises(InputError, match="GPU ran out of memory"):
+            work()

@@ -59,7 +59,7 @@ def test_nothing_is_learned_from_test_speakers(model, train, own_voices, tmp_pat
         return learned, probabilities(predictions(run)[:1])
 
     # One utterance a batch, since rounding may depend on the other lengths in a batch.
-    monkeypatch.setattr("emotion.training.datamodule.batch_seconds", lambda device: 0.1)
+    monkeypatch.setattr("emotion.training.datamodule.batch_seconds", lambda device, frontend: 0.1)
     fit, rows = crossvalidation.fit, listing(own_voices)
     learned, first_answer = first_fold(rows)
     for row in rows[:12]:
