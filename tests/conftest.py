@@ -50,6 +50,7 @@ def cache_dir(tmp_path_factory):
 @pytest.fixture(scope="session")
 def voices(cache_dir):
     """36 generated clips as <speaker>/<label>/<take>.wav: three speakers, four emotions. Do not change them."""
+    pytest.importorskip("av")
     from emotion.data.sources import load_manifest
 
     manifest = load_manifest({"kind": "demo", "speakers": 3, "clips": 3, "seconds": 0.8}, cache_dir)
@@ -65,6 +66,7 @@ def own_voices(voices, tmp_path):
 @pytest.fixture(scope="session")
 def train(voices, cache_dir, tmp_path_factory):
     """`emotion.train` into a new folder, on `voices` unless the overrides choose other data."""
+    pytest.importorskip("hydra")
 
     def run(*overrides):
         chosen = {override.partition("=")[0] for override in overrides}

@@ -18,6 +18,8 @@ GAIN_STAGES = ((0.64, 0.0032), (0.16, 0.0016), (0.04, 0.0008), (0.01, 0.0004))
 SMOOTHER_DELAY = 2
 STREAMS = 8
 FLUX_SECONDS = 0.01
+#: Bounds the cochleagram's memory, and leaves room for every sample of the default channels at 16 kHz.
+MOST_VALUES_A_SECOND = 2_000_000
 
 
 @FRONT_ENDS.register("lyon")
@@ -66,6 +68,11 @@ class Lyon(FrontEnd):
         self.sample_rate, self.differ, self.bands = sample_rate, differ, bands
         self.shortest = self.decimation = round_half_up(hop * sample_rate)
         self.hop = self.decimation / sample_rate
+        require(
+            channels / self.hop <= MOST_VALUES_A_SECOND,
+            f"{channels} channels every {self.hop:.3g} s pass the limit of {MOST_VALUES_A_SECOND:,} values a second. "
+            "Raise hop or channel_step.",
+        )
         smoothed = self.decimation > 1
         self.delay = SMOOTHER_DELAY if smoothed else 0
         smoother_rate = -math.expm1(-1 / (smoothing * self.decimation)) if smoothed else 1.0

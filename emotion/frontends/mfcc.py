@@ -19,6 +19,8 @@ SILENCE_DECIBELS = -300.0
 SCALED_LIMIT = 5.0
 #: The spectrum of a typical frame of levelled speech: frequency (Hz) to density (dB of full scale² per Hz).
 TYPICAL_SPECTRUM = {0: -83, 200: -73, 500: -77, 900: -87, 3400: -95, 7000: -105, 20000: -125}
+#: The most numbers in the filter bank, which a model file's settings could otherwise make huge.
+LARGEST_BANK = 2_000_000
 
 
 @FRONT_ENDS.register("mfcc")
@@ -65,6 +67,12 @@ class MFCC(FrontEnd):
         top = min(_mel(sample_rate / 2), upper_limit or math.inf)
         bands = round_half_up((top - first_filter) / filter_spacing)
         require(bands >= 2, f"MFCC needs room for two filters below {top:.0f} mel. Lower first_filter.")
+        bins = fft_size(size) // 2 + 1
+        require(
+            bins * bands <= LARGEST_BANK,
+            f"MFCC's {bands} filters over {bins:,} frequencies pass the limit of {LARGEST_BANK:,} weights. "
+            "Lower window or sample_rate, or raise filter_spacing.",
+        )
         corners = first_filter + filter_spacing * torch.arange(-1, bands + 1, dtype=torch.float64)
         filters = _filter_bank(_hertz(corners), sample_rate, fft_size(size))
         filters /= fft_size(size) * sample_rate * 2 * window * _gaussian_mean_square(size) * REFERENCE_POWER

@@ -1,7 +1,8 @@
-"""Synthetic voices whose pitch is known."""
+"""Synthetic voices whose pitch is known, and ways to put sound through a module."""
 
 import math
 
+import pytest
 import torch
 
 
@@ -26,3 +27,11 @@ def batched(module, waveforms):
     """Its outputs for several waveforms at once, with NaN in the padding, and their lengths."""
     batch = torch.nn.utils.rnn.pad_sequence(waveforms, batch_first=True, padding_value=math.nan)
     return module(batch, torch.tensor([len(waveform) for waveform in waveforms], device=batch.device))
+
+
+def decode(path, sample_rate):
+    """A recording's samples. PyAV is imported only here, so that the other tests run on a machine without it."""
+    pytest.importorskip("av")
+    from emotion import audio
+
+    return audio.decode(path, sample_rate)

@@ -3,11 +3,10 @@ import pytest
 import torch
 from torchaudio.functional import resample
 
-from emotion.audio import decode
 from emotion.errors import InputError
 from emotion.frontends import Acoustic
 from emotion.pipeline.level import TrimAndLevel
-from tests.frontends.signals import alone, batched, voice
+from tests.frontends.signals import alone, batched, decode, voice
 
 FRONTEND = Acoustic()
 

@@ -165,3 +165,8 @@ def test_a_hop_of_half_a_sample_rounds_up():
 def test_a_bad_setting_is_named(name, value):
     with pytest.raises(InputError, match=name):
         Lyon(**{name: value})
+
+
+def test_a_huge_cochleagram_is_refused():
+    with pytest.raises(InputError, match="limit of 2,000,000 values a second"):
+        Lyon(96_000, hop=1 / 96_000, channel_step=0.072)

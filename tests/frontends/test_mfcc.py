@@ -9,13 +9,13 @@ import yaml
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from emotion.audio import decode
 from emotion.errors import InputError
 from emotion.frontends import FRONT_ENDS
 from emotion.frontends.mfcc import MFCC
 from emotion.pipeline.level import TrimAndLevel
 from emotion.ragged import pad
 from tests.frontends.golden import cases, error, speech_cases
+from tests.frontends.signals import decode
 
 DTYPES = [torch.float32, torch.float64]
 
@@ -189,3 +189,8 @@ def test_onnx_keeps_the_frame_positions_at_any_length():
         features, (frames,) = session.run(None, {"waveforms": waveform[None].numpy(), "lengths": np.array([samples])})
         assert error(torch.from_numpy(features[0, :frames]), praat(waveform, 16000, 24)) < 1e-5
         assert not features[0, frames:].any()
+
+
+def test_a_huge_filter_bank_is_refused():
+    with pytest.raises(InputError, match="limit of 2,000,000 weights"):
+        MFCC(384_000, window=0.5, filter_spacing=40)

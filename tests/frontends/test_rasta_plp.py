@@ -5,13 +5,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.signal import lfilter
 
-from emotion.audio import decode
 from emotion.errors import InputError
 from emotion.frontends import FRONT_ENDS, RastaPLP
 from emotion.frontends.rasta_plp import rasta_filter
 from emotion.pipeline.level import TrimAndLevel
 from tests.frontends.golden import cases, error, speech_cases
-from tests.frontends.signals import alone, batched, voice
+from tests.frontends.signals import alone, batched, decode, voice
 
 DTYPES = [torch.float32, torch.float64]
 

@@ -4,10 +4,8 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from omegaconf import OmegaConf
 
 from emotion.errors import InputError
-from emotion.experiment import CONFIGS
 from emotion.models.base import MODELS, Task
 from emotion.models.lstm_layers import average_frames, stack_frames
 from emotion.models.lstm_pooling import VARIANCE_FLOOR, moments
@@ -32,12 +30,6 @@ def network(settings):
         if weights.requires_grad:
             torch.nn.init.normal_(weights, std=0.4)
     return model.double().eval()
-
-
-def test_the_config_holds_the_defaults():
-    assert OmegaConf.to_container(OmegaConf.load(CONFIGS / "model/lstm.yaml")) == MODELS.complete(
-        {"kind": "lstm"}, "task"
-    )
 
 
 @pytest.mark.parametrize("settings", SHAPES, ids=str)

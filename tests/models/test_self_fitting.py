@@ -1,10 +1,11 @@
 """What must hold for MESLiN and for each baseline."""
 
+import json
 from pathlib import Path
 
 import pytest
 import torch
-from omegaconf import OmegaConf
+import yaml
 from safetensors.torch import load, save
 
 from emotion.errors import InputError
@@ -68,10 +69,10 @@ def test_features_that_are_not_numbers_are_refused(name):
         fit(build(SETTINGS[name]), [TRAINING[0] * torch.nan, *TRAINING[1:]], TARGETS)
 
 
-@pytest.mark.parametrize("kind", ["meslin", "nearest_neighbor", "mlp", "adaboost", "svm"])
+@pytest.mark.parametrize("kind", ["meslin", "lstm", "nearest_neighbor", "mlp", "adaboost", "svm"])
 def test_the_config_holds_every_setting_at_its_default(kind):
-    config = OmegaConf.load(Path(__file__).parents[2] / "conf" / "model" / f"{kind}.yaml")
-    assert config == OmegaConf.create(MODELS.complete({"kind": kind}, "task"))
+    config = Path(__file__).parents[2] / "conf" / "model" / f"{kind}.yaml"
+    assert yaml.safe_load(config.read_text()) == json.loads(json.dumps(MODELS.complete({"kind": kind}, "task")))
 
 
 @pytest.mark.parametrize(

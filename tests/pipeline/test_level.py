@@ -4,9 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.nn.functional import pad
 
-from emotion.audio import decode
 from emotion.pipeline.level import TrimAndLevel
-from tests.frontends.signals import alone, batched, voice
+from tests.frontends.signals import alone, batched, decode, voice
 
 LEVEL = TrimAndLevel(16000)
 SPEECH = voice(0.7)[0]

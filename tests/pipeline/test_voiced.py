@@ -5,10 +5,10 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from emotion.audio import decode
 from emotion.errors import InputError
 from emotion.pipeline.voiced import VoicedParts
 from emotion.ragged import pad
+from tests.frontends.signals import decode
 
 RATES = pytest.mark.parametrize("sample_rate", [8000, 16000])
 
