@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from emotion.errors import require
+from emotion.errors import require, require_range
 from emotion.frontends.base import FRONT_ENDS, FrontEnd
 from emotion.frontends.pitch import Pitch, Track, voiced_mean
 from emotion.frontends.rasta_plp import rasta_filter
@@ -79,10 +79,7 @@ class Acoustic(FrontEnd):
 
     def __init__(self, sample_rate: int = 16000) -> None:
         super().__init__()
-        require(
-            type(sample_rate) is int and 4000 <= sample_rate <= 192_000,
-            f"The acoustic front end's sample_rate must be a whole number from 4000 to 192000, not {sample_rate!r}.",
-        )
+        require_range("sample_rate", sample_rate, 4000, 192_000, whole=True)
         self.sample_rate = sample_rate
         self.shortest = round_half_up(0.025 * sample_rate)
         self.step = round_half_up(0.010 * sample_rate)

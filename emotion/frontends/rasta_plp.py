@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from emotion.errors import require
+from emotion.errors import require, require_range, require_switches
 from emotion.frontends.base import FRONT_ENDS, FrontEnd
 from emotion.frontends.spectra import (
     band_powers,
@@ -45,21 +45,13 @@ class RastaPLP(FrontEnd):
         self, sample_rate: int = 16000, order: int = 20, rasta: bool = True, stream_width: int | None = 4
     ) -> None:
         super().__init__()
-        require(
-            type(sample_rate) is int and 1000 <= sample_rate <= 384_000,
-            f"RASTA-PLP needs a sample_rate that is a whole number from 1000 to 384000, not {sample_rate!r}.",
-        )
+        require_range("sample_rate", sample_rate, 1000, 384_000, whole=True)
         centres = band_centres(sample_rate)
-        require(
-            type(order) is int and 1 <= order < len(centres),
-            f"At {sample_rate} Hz there are {len(centres)} Bark bands, so RASTA-PLP's order must be a whole number "
-            f"from 1 to {len(centres) - 1}, not {order!r}.",
-        )
-        require(type(rasta) is bool, f"RASTA-PLP's rasta must be true or false, not {rasta!r}.")
-        require(
-            stream_width is None or (type(stream_width) is int and stream_width >= 1),
-            f"RASTA-PLP's stream_width must be a positive whole number or null, not {stream_width!r}.",
-        )
+        bands = len(centres)
+        require_range(f"At {sample_rate} Hz there are {bands} Bark bands, so order", order, 1, bands - 1, whole=True)
+        if stream_width is not None:
+            require_range("stream_width", stream_width, 1, whole=True)
+        require_switches(rasta=rasta)
         self.sample_rate, self.order, self.rasta = sample_rate, order, rasta
         self.shortest = round_half_up(0.025 * sample_rate)
         self.step = round_half_up(0.010 * sample_rate)

@@ -44,13 +44,10 @@ class FrameClassifier(SelfFittingModel):
 
     def forward(self, features: Tensor, frames: Tensor) -> Tensor:
         with without_autocast(features.device):
-            if torch.compiler.is_exporting():  # A graph cannot loop over a varying number of chunks.
-                scores = self.score(features.flatten(0, 1)).unflatten(0, features.shape[:2])
-            else:
-                inside = valid(frames, features.shape[1])
-                scores = features.new_zeros(*inside.shape, self.task.classes)
-                chunks = features[inside].split(CPU_CHUNK if features.is_cpu else GPU_CHUNK)
-                scores[inside] = torch.cat([self.score(chunk) for chunk in chunks])
+            inside = valid(frames, features.shape[1])
+            scores = features.new_zeros(*inside.shape, self.task.classes)
+            chunks = features[inside].split(CPU_CHUNK if features.is_cpu else GPU_CHUNK)
+            scores[inside] = torch.cat([self.score(chunk) for chunk in chunks])
         return torch.where(self.seen, (mean_over_time(scores, frames) + LEAST_SCORE).log(), ABSENT)
 
     def fit(self, examples: Examples) -> Iterator[dict[str, float]]:

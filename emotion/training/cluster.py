@@ -5,6 +5,7 @@ import torch
 
 from emotion.errors import require
 from emotion.evaluation.clusters import Clusters
+from emotion.training import ranks
 from emotion.training.building import build_manifest, build_pipeline
 from emotion.training.clustering import fit_mixture, held_out_likelihoods, principal_components, remove_speaker_means
 from emotion.training.encoding import encoded_corpus, scaled_for
@@ -13,10 +14,12 @@ from emotion.training.run_folder import RunFolder
 from emotion.training.settings import ClusterSettings
 
 
-def cluster(settings: ClusterSettings, folder: RunFolder) -> Run:
+def cluster(settings: ClusterSettings, folder: RunFolder) -> Run | None:
     manifest = build_manifest(settings)
     pipeline = build_pipeline(settings, manifest, labels=["any"])
     with encoded_corpus(manifest, pipeline, settings) as corpus:
+        if not ranks.leading():
+            return None
         everything = np.arange(len(corpus.digests))
         needed = max(settings.clusters or 0, 3)
         require(len(everything) >= needed, f"Clustering needs at least {needed} utterances, not {len(everything)}.")

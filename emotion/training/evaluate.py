@@ -9,6 +9,7 @@ from emotion.data.labels import listing
 from emotion.data.sources import load_manifest
 from emotion.errors import require
 from emotion.inference.model_file import load_model
+from emotion.training import ranks
 from emotion.training.encoding import encoded_corpus
 from emotion.training.run import Run, write_results
 from emotion.training.run_folder import RunFolder
@@ -17,7 +18,7 @@ from emotion.training.settings import EvaluateSettings
 from emotion.training.trainers import chosen_device
 
 
-def evaluate(settings: EvaluateSettings, folder: RunFolder) -> Run:
+def evaluate(settings: EvaluateSettings, folder: RunFolder) -> Run | None:
     device = chosen_device(settings.trainer)
     saved = load_model(Path(settings.model_path))
     pipeline = saved.pipeline
@@ -38,6 +39,8 @@ def evaluate(settings: EvaluateSettings, folder: RunFolder) -> Run:
     manifest = replace(manifest, utterances=tuple(each for each in manifest.utterances if each.label in shared))
 
     with encoded_corpus(manifest, pipeline, settings) as corpus:
+        if not ranks.leading():
+            return None
         folder.begin(corpus.manifest, corpus.digests, Path(settings.model_path).read_bytes())
         everything = np.arange(len(corpus.digests))
         if heard := sum(digest in saved.training_digests for digest in corpus.digests):
