@@ -64,3 +64,11 @@ def test_a_preset_has_the_papers_sizes_and_its_file_predicts(preset, inputs, uni
     shapes = [value.shape for name, value in load_file(run.model_path).items() if name.endswith("weight_ih_l0")]
     assert shapes == [(4 * units, inputs)]
     assert emotion.load(run.model_path).predict(next(voices.rglob("*.wav"))).label in run.metrics["labels"]
+
+
+def test_it_learns_on_the_device_and_predicts_on_the_cpu(train, voices, device):
+    run = train("model=lstm", "model.batch_size=4", "trainer.max_epochs=8", f"trainer.accelerator={device.type}")
+    recognizer, clips = emotion.load(run.model_path), sorted(voices.rglob("*.wav"))
+    assert recognizer.device.type == "cpu"
+    answers = zip(clips, recognizer.predict_many(clips), strict=True)
+    assert sum(answer.label == clip.parent.name for clip, answer in answers) > len(clips) / 2
