@@ -32,7 +32,7 @@ model:
   cell: paper
   gate_gain: 3.0
   gate_bias_step: 0.5
-  learning_rate: 0.01
+  learning_rate: 0.003
   weight_decay: 0.0
   batch_size: 32
   label_smoothing: 0.0
@@ -44,4 +44,4 @@ model:
   scale_noise: 0.0
 
 trainer:
-  max_epochs: 15
+  max_epochs: 24
