@@ -8,7 +8,7 @@ import numpy as np
 import onnxruntime
 import torch
 
-from benchmarks.harness import Row, corpus, data, race, threads, train
+from benchmarks.harness import Row, corpus, data, train
 from emotion.audio import audio_files, decode
 from emotion.inference.model_file import load_model
 from emotion.inference.onnx_export import OneClip, export
@@ -42,5 +42,3 @@ def compare(name: str, folder: Path, clips: list[np.ndarray]) -> Iterator[Row]:
 
     yield Row(f"{name}: largest difference over {len(clips)} clips", f"{np.abs(by_onnx() - by_torch()).max():.1e}")
     yield Row(f"{name}: file", f"{path.stat().st_size / 1e6:.2f} MB")
-    with threads(1):
-        yield race(f"{name}: ONNX Runtime against PyTorch, one thread", by_onnx, by_torch, rounds=1)

@@ -15,5 +15,5 @@ augment:
   speeds: null
 
 trainer:
-  max_epochs: 50 # this and the next apply to models that learn by gradient descent
+  max_epochs: 40 # this and the next apply to models that learn by gradient descent
   precision: null # null: mixed on a GPU, 32 on a CPU

@@ -3,7 +3,7 @@ kind: lstm
 # The network.
 averaging: 0.02           # seconds of frames that are averaged into one; 0: none
 stacking: 2               # averaged frames that make one step
-projection: 96            # rectified units before the first layer; 0: none
+projection: 256           # rectified units before the first layer; 0: none
 layers: 1
 units: 64                 # of each layer in each direction
 bidirectional: false
@@ -19,7 +19,7 @@ weight_decay: 0.01
 batch_size: 32
 priors: equal             # every class weighs the same in the loss; or observed
 label_smoothing: 0.1
-dropout: 0.3              # before the output layer
+dropout: 0.5              # before the output layer
 truncation: null          # steps between updates, for pooling=answers; null: one update for a whole batch
 
 # Random changes to what training sees.
