@@ -26,6 +26,9 @@ def main() -> None:
     # Collecting garbage during torch's and Lightning's imports, and again at exit, costs seconds and frees nothing.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
+    # Idle threads of OpenMP and OpenBLAS would otherwise spin on the cores that decoding, and each other, need.
+    os.environ.setdefault("GOMP_SPINCOUNT", "10000")
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
     with exit_on_error():
         _dispatch(sys.argv[1:])
 

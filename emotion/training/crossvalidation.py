@@ -1,6 +1,7 @@
 """Fits, calibrates and tests a model on each fold, then fits the final one."""
 
 from collections.abc import Mapping, Sequence
+from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from statistics import median, median_high
 
@@ -98,7 +99,8 @@ class CrossValidation:
         )
 
     def _fit(self, job: Job) -> tuple[Model, int | None]:
-        model = self.pipeline.untrained_model()
+        # The pipeline keeps its untrained model until the final fit.
+        model = deepcopy(self.pipeline.model)
         return model, fit(model, job)
 
     def _refit(self, job: Job, training: Examples) -> Model:
