@@ -16,6 +16,13 @@ import torch
 from threadpoolctl import threadpool_limits
 
 EMOTION = [sys.executable, "-m", "emotion"]
+#: Linux starts a child's peak memory at its parent's, so a command is measured from this small parent.
+METER = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], check=True)
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss, sep="\\n")
+"""
 
 
 @dataclass(frozen=True)
@@ -91,13 +98,11 @@ def race(what: str, ours: Callable[[], object], peer: Callable[[], object], roun
 
 def whole_process(*command: object) -> Finished:
     """Run a command to its end, and measure its time and its largest resident memory."""
-    start = time.perf_counter()
-    with subprocess.Popen([str(word) for word in command], stdout=subprocess.PIPE, text=True) as process:
-        output = process.stdout.read()
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
+    done = subprocess.run([sys.executable, "-S", "-c", METER, *map(str, command)], stdout=subprocess.PIPE, text=True)
+    if done.returncode:
         raise SystemExit(f"Failed: {command}")
-    return Finished(time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e9, output)
+    *output, seconds, kibibytes = done.stdout.splitlines()
+    return Finished(float(seconds), int(kibibytes) * 1024 / 1e9, "\n".join(output))
 
 
 def train(*overrides: str, verb: str = "train", folder: Path | None = None) -> tuple[dict[str, Any], Finished]:
