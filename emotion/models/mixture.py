@@ -89,7 +89,11 @@ class Mixture(nn.Module):
     def _standardise(self, points: Tensor) -> None:
         """Learn the centre and the spread, and apply them in place."""
         centre = points.mean(0)
-        variance = torch.stack([rows.sub_(centre).square().sum(0) for rows in points.split(ROWS)]).sum(0) / len(points)
+        # A list of the chunks' sums would pin their freed temporaries in the heap, and double the memory.
+        squares = torch.zeros_like(centre, dtype=torch.float64)
+        for rows in points.split(ROWS):
+            squares += rows.sub_(centre).square().sum(0)
+        variance = (squares / len(points)).to(centre)
         require(variance.isfinite().all(), "The features hold values that are too large, infinite or not a number.")
         spread = self._spread(variance)
         points /= spread
