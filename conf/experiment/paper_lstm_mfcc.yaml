@@ -17,10 +17,6 @@ frontend:
   hop: 0.005
   paper_columns: true
 
-protocol:
-  repeats: 20
-  test_share: 0.3
-
 model:
   averaging: 0.0
   stacking: 1

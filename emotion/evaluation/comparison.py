@@ -1,5 +1,6 @@
 """Ranking runs, each among those that it can fairly be compared with."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -53,7 +54,8 @@ class Ranking:
 
     def caption(self, entry: Entry) -> str:
         """The overrides that tell a run from the rest of this ranking, and its folder."""
-        own = [override for override in _overrides(entry.settings) if override not in self.common]
+        said = {*self.common, *re.split(r"^\d+_|,", entry.run.name)}  # A sweep names its folders by their overrides.
+        own = [override for override in _overrides(entry.settings) if override not in said]
         return " ".join([*own, f"({entry.run.name}/)"])
 
 
