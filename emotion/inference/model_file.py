@@ -78,7 +78,11 @@ def load_model(path: Path, check: Callable[[Mapping[str, Any]], None] = lambda s
 
 def write_file(path: Path, header: Mapping[str, Any], tensors: dict[str, Tensor]) -> None:
     text = json.dumps(header)
-    write_atomically(path, save(tensors, {HEADER_KEY: text, CHECKSUM_KEY: _checksum(text, tensors)}))
+    content = save(tensors, {HEADER_KEY: text, CHECKSUM_KEY: _checksum(text, tensors)})
+    # safetensors writes metadata in a random order, and equal models should be equal files.
+    size = int.from_bytes(content[:8], "little")
+    index = json.dumps(json.loads(content[8 : 8 + size]), sort_keys=True, separators=(",", ":")).encode().ljust(size)
+    write_atomically(path, len(index).to_bytes(8, "little") + index + content[8 + size :])
 
 
 def read_file(path: Path) -> tuple[dict[str, Any], dict[str, Tensor]]:

@@ -11,6 +11,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 import emotion
 from emotion.data.voice import Voice, speak
 from emotion.errors import InputError
+from emotion.inference.model_file import load_model, save_model
 from emotion.training import crossvalidation
 from tests.training.runs import listing, predictions, probabilities, table
 
@@ -34,6 +35,13 @@ def test_tensorboard_gets_scores_settings_and_the_confusion_matrix(trained):
     assert len(events.Scalars("test/uar_by_fold")) == 3
     assert events.Images("test/confusion")
     assert b"model.shrinkage" in events.PluginTagToContent("hparams")["_hparams_/session_start_info"]
+
+
+def test_a_model_is_always_saved_as_the_same_bytes(trained, tmp_path):
+    saved = load_model(trained.model_path)
+    for _ in range(20):
+        save_model(tmp_path / "copy.safetensors", saved)
+        assert (tmp_path / "copy.safetensors").read_bytes() == trained.model_path.read_bytes()
 
 
 def test_a_seed_decides_the_result(train, trained, tmp_path):
