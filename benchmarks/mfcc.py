@@ -1,42 +1,20 @@
-"""MFCCs against Praat's, one thread each, on audio that is already in memory."""
+"""MFCCs against Praat's on one core: a clip / a corpus / a long recording, already in memory."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
-import parselmouth
-import torch
-from torch import Tensor
+from parselmouth import Sound
 
-from benchmarks.harness import Row, corpus, one_core, race
-from emotion.audio import decode
-from emotion.frontends.mfcc import MFCC
-from emotion.ragged import pad
-
-BATCH = 8
+from benchmarks.harness import Row, one_core
+from benchmarks.survey import RATES, Contender, in_batches, on_each, race_sizes, workloads
+from emotion.frontends import MFCC
 
 
-def workloads(sample_rate: int) -> dict[str, list[Tensor]]:
-    clips = [torch.from_numpy(decode(path, sample_rate)) for path in sorted(corpus("emodb").rglob("*.wav"))]
-    speech = torch.cat(clips[:100])
-    return {
-        "EmoDB": sorted(clips, key=len),
-        "one 3 s clip": [speech[: 3 * sample_rate]],
-        "one 60 s clip": [speech[: 60 * sample_rate]],
-    }
-
-
-def against_praat(what: str, clips: list[Tensor], sample_rate: int) -> Row:
-    mfcc = MFCC(sample_rate)
-    sounds = [parselmouth.Sound(clip.numpy(), sample_rate) for clip in clips]
-    return race(
-        f"MFCC against Praat, {sample_rate // 1000} kHz, one thread: {what}",
-        lambda: [mfcc(*pad(clips[first : first + BATCH])) for first in range(0, len(clips), BATCH)],
-        lambda: [sound.to_mfcc(number_of_coefficients=24) for sound in sounds],
-        rounds=3 if len(clips) > 1 else 10,
-    )
+def praat(analyse: Callable[[Sound], object], sample_rate: int) -> Contender:
+    return on_each(analyse, lambda clip: Sound(clip.numpy(), sample_rate))
 
 
 def run() -> Iterator[Row]:
     with one_core():
-        for sample_rate in 16000, 8000:
-            for what, clips in workloads(sample_rate).items():
-                yield against_praat(what, clips, sample_rate)
+        for rate in RATES:
+            peer = praat(lambda sound: sound.to_mfcc(number_of_coefficients=24), rate)
+            yield race_sizes(f"MFCC against Praat, {rate:,} Hz", workloads(rate), in_batches(MFCC(rate), rate), peer)
