@@ -1,5 +1,6 @@
 """Makes gain, offset and surrounding silence irrelevant to everything that follows."""
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import avg_pool1d, pad
@@ -8,8 +9,9 @@ from emotion.ragged import valid
 
 BLOCK_SECONDS = 0.01
 SHORTEST_SECONDS = 0.1
-#: Ends this far under the loudest 30 ms are cut off.
-TRIM_DECIBELS = 35.0
+#: Ends that are 35 dB under the loudest 30 ms are cut off.
+QUIET_SHARE = 10 ** (-35 / 10)
+LEAST_POWER = 1e-30
 #: The root mean square of the loudest 30 ms afterwards.
 LEVEL = 0.1
 #: An end that holds one value for this many samples is digital silence, whatever the value.
@@ -29,21 +31,49 @@ class TrimAndLevel(nn.Module):
         self.shortest = round(SHORTEST_SECONDS * sample_rate)
 
     def forward(self, waveforms: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
+        # Slices are several times as fast as masks on a CPU, but would stall a GPU and cannot be exported.
+        by_slices = waveforms.is_cpu and not torch.compiler.is_exporting()
+        speech, kept = self.by_slices(waveforms, lengths) if by_slices else self.by_masks(waveforms, lengths)
+        return speech, torch.maximum(kept, lengths.clamp(max=self.shortest))
+
+    def by_slices(self, waveforms: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
+        recordings, kept = waveforms.numpy(force=True), []
+        levelled = np.zeros_like(recordings)
+        for row, recording, length in zip(levelled, recordings, lengths.tolist(), strict=True):
+            speech = self._speech(_without_digital_silence(recording[:length]))
+            row[: len(speech)] = speech
+            kept.append(len(speech))
+        return torch.from_numpy(levelled), lengths.new_tensor(kept)
+
+    def _speech(self, sound: np.ndarray) -> np.ndarray:
+        if not len(sound):
+            return sound
+        sound = sound - sound.mean()
+        # Blocks are laid out from the highest sample, so they fall on the same sound wherever the recording begins.
+        lead = self.block - sound.argmax() % self.block
+        blocks = np.zeros((len(sound) // self.block + 3, self.block), sound.dtype)
+        blocks.ravel()[lead : lead + len(sound)] = sound
+        power = np.convolve(blocks.var(1), np.full(3, 1 / 3, sound.dtype), "same")
+        if not len(loud := np.flatnonzero(power > power.max() * QUIET_SHARE)):
+            return sound[:0]
+        speech = sound[max(loud[0] * self.block - lead, 0) : (loud[-1] + 1) * self.block - lead]
+        return (speech - speech.mean()) * (LEVEL / max(power.max(), LEAST_POWER) ** 0.5)
+
+    def by_masks(self, waveforms: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
+        """The same steps on the whole batch at once."""
         size = waveforms.shape[1]
         first, last = _sounding_span(waveforms, lengths)
         sound = _centre(_advance(waveforms, first, size), last - first)
 
-        # Blocks are laid out from the highest sample, so they fall on the same sound wherever the recording begins.
         lead = self.block - sound.argmax(1) % self.block
         power = self._block_power(sound, lead)
         loudest = power.amax(1, keepdim=True)
-        first_block, last_block = _span(power > loudest * 10 ** (-TRIM_DECIBELS / 10))
+        first_block, last_block = _span(power > loudest * QUIET_SHARE)
         start = (first_block * self.block - lead).clamp(min=0)
         kept = (torch.minimum(last_block * self.block - lead, last - first) - start).clamp(min=0)
 
-        gain = LEVEL * loudest.clamp(min=1e-30).rsqrt()
-        speech = _centre(_advance(sound, start, size), kept) * gain
-        return speech, torch.maximum(kept, lengths.clamp(max=self.shortest))
+        gain = LEVEL * loudest.clamp(min=LEAST_POWER).rsqrt()
+        return _centre(_advance(sound, start, size), kept) * gain, kept
 
     def _block_power(self, sound: Tensor, lead: Tensor) -> Tensor:
         """The variance of each block, averaged with its two neighbours'. The first begins `lead` samples early."""
@@ -52,6 +82,13 @@ class TrimAndLevel(nn.Module):
         blocks = _advance(padded, self.block - lead, count * self.block).reshape(-1, count, self.block)
         variance = (blocks - blocks.mean(2, keepdim=True)).square().mean(2)
         return avg_pool1d(variance[:, None], 3, stride=1, padding=1)[:, 0]
+
+
+def _without_digital_silence(samples: np.ndarray) -> np.ndarray:
+    edges = samples[:RESTING_SAMPLES], samples[-RESTING_SAMPLES:]
+    opening, closing = (edge[0] if (edge == edge[0]).all() else 0 for edge in edges)
+    sounding = (samples != opening) & (samples != closing)
+    return samples[sounding.argmax() : len(samples) - sounding[::-1].argmax()] if sounding.any() else samples[:0]
 
 
 def _sounding_span(waveforms: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:

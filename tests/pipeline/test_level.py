@@ -77,6 +77,18 @@ def test_a_click_is_left_a_tenth_of_a_second():
     assert levelled.any()
 
 
+@given(
+    samples=st.sampled_from([1, 2, 15, 159, 160, 161, 3000, 11200]),
+    before=st.integers(0, 400),
+    room=st.sampled_from([0, 5, 2000]),
+    offset=st.sampled_from([0.0, 0.3]),
+)
+def test_slices_and_masks_agree(samples, before, room, offset):
+    clip = pad(torch.cat([hiss(room), SPEECH[-samples:], hiss(room)]), (before, 0)) + offset
+    batch = pad(clip, (0, 300), value=7.0)[None], torch.tensor([len(clip)])
+    assert_same(LEVEL.by_slices(*batch), LEVEL.by_masks(*batch))
+
+
 def test_it_never_waits_for_the_device():
     output, lengths = LEVEL(torch.empty(3, 8000, device="meta"), torch.empty(3, dtype=torch.long, device="meta"))
     assert (output.shape, lengths.shape) == ((3, 8000), (3,))
