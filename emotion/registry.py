@@ -41,8 +41,13 @@ class Registry(Generic[Product]):
         return self._find(arguments.pop("kind"))(**context, **arguments)
 
     def complete(self, settings: Mapping[str, Any], *context: str) -> Settings:
-        """The settings with every default written out, so that a later change of default cannot alter them."""
-        kind = settings["kind"]
+        """The settings, checked, with every default written out so that a later change of default cannot alter them.
+
+        `context` names the factory's arguments that are not settings.
+        """
+        kind = settings.get("kind")
+        if not isinstance(kind, str):
+            raise InputError(f"The config of a {self.noun} must name it, as in `kind: NAME`.")
         parameters = inspect.signature(self._find(kind)).parameters
         defaults = {name: parameter.default for name, parameter in parameters.items() if name not in context}
         if unknown := sorted(settings.keys() - defaults.keys() - {"kind"}):
@@ -80,8 +85,8 @@ def _conforms(value: Any, annotation: Any) -> bool:
         return any(_conforms(value, option) for option in arguments)
     if origin is Literal:
         return value in arguments
-    if origin in (Sequence, list, tuple):
-        return isinstance(value, list | tuple) and all(_conforms(item, arguments[0]) for item in value)
+    if origin in (Sequence, list):
+        return isinstance(value, list | tuple) and all(_conforms(item, each) for item in value for each in arguments)
     if annotation is float:
         return type(value) in (int, float) and math.isfinite(value)
     return type(value) is annotation if annotation in (bool, int, str, NoneType) else True

@@ -13,6 +13,12 @@ def test_a_name_reaches_only_registered_factories(kind):
         FRONT_ENDS.build({"kind": kind})
 
 
+@pytest.mark.parametrize("settings", [{}, {"kind": None}, {"kind": ["mfcc"]}])
+def test_a_config_must_name_its_kind(settings):
+    with pytest.raises(InputError, match="kind: NAME"):
+        FRONT_ENDS.build(settings)
+
+
 @pytest.mark.parametrize("settings", [{"columns": 2.5}, {"columns": True}, {"columns": 2, "hop": float("nan")}, {}])
 def test_settings_are_checked_against_the_factory(settings):
     with pytest.raises(InputError, match="precomputed"):
