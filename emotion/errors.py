@@ -1,6 +1,7 @@
 """The one error that users are meant to see."""
 
 import math
+from collections.abc import Collection
 from numbers import Integral, Real
 from typing import Any
 
@@ -26,5 +27,12 @@ def require_range(name: str, value: Any, least: float, most: float = math.inf, *
 
 
 def require_switches(**settings: Any) -> None:
+    """Raise an `InputError` unless each setting is true or false."""
     for name, value in settings.items():
         require(isinstance(value, bool), f"{name} must be true or false, not {value!r}.")
+
+
+def listing(names: Collection[object], most: int = 12) -> str:
+    """The first few names, for a message."""
+    shown = ", ".join(str(name) for name in list(names)[:most])
+    return f"{shown} and {len(names) - most:,} more" if len(names) > most else shown

@@ -7,8 +7,9 @@ from dataclasses import replace
 from typing import Any
 
 from emotion.data.manifest import Manifest
-from emotion.errors import require
+from emotion.errors import listing, require
 
+#: Soft hyphens, zero-width spaces and marks of direction, which come along when text is pasted.
 _INVISIBLE = dict.fromkeys(map(ord, "\u00ad\u200b\u200e\u200f\u2060\ufeff"))
 
 
@@ -19,14 +20,11 @@ def uniform(name: str) -> str:
     return " ".join(unicodedata.normalize("NFC", lower).split())
 
 
-def listing(names: Collection[object], most: int = 12) -> str:
-    shown = ", ".join(str(name) for name in list(names)[:most])
-    return f"{shown} and {len(names) - most:,} more" if len(names) > most else shown
-
-
 def names_in(value: Any, setting: str) -> list[str]:
     """A setting that holds no name, one, or a list of them. YAML reads a name such as 1 as a number."""
-    values = [] if value is None else value if isinstance(value, Sequence) and not isinstance(value, str) else [value]
+    if value is None:
+        return []
+    values = value if isinstance(value, Sequence) and not isinstance(value, str) else [value]
     require(
         all(isinstance(name, str | int | float) for name in values),
         f"data.{setting} takes a name or a list of names, such as [anger,fear], not {value!r}.",
@@ -54,8 +52,8 @@ def relabel(manifest: Manifest, keep: Any = None, drop: Any = None, merge: Any =
             unchanged = (label, speaker) == (utterance.label, utterance.speaker)
             utterances.append(utterance if unchanged else replace(utterance, label=label, speaker=speaker))
     require(utterances, "data.keep and data.drop leave no utterances.")
-    manifest = replace(manifest, utterances=tuple(utterances))
-    return replace(manifest, speaker_folds=_remaining_folds(manifest))
+    folds = tuple(tuple(map(uniform, fold)) for fold in manifest.speaker_folds)
+    return replace(manifest, utterances=tuple(utterances), speaker_folds=folds)
 
 
 def _merges(merge: Any) -> dict[str, str]:
@@ -83,11 +81,3 @@ def _require_known(names: Collection[str], labels: Collection[str], setting: str
     known = f"Its labels are: {listing(sorted(set(labels)), 30)}." if labels else "It has no labels."
     for name in names:
         require(name in labels, f"data.{setting} names the label '{name}', which the data lacks. {known}")
-
-
-def _remaining_folds(manifest: Manifest) -> tuple[tuple[str, ...], ...]:
-    """The published folds without absent speakers, or none if they no longer divide the speakers that are present."""
-    present = set(manifest.speakers)
-    folds = [tuple(name for name in map(uniform, fold) if name in present) for fold in manifest.speaker_folds]
-    remaining = tuple(fold for fold in folds if fold)
-    return remaining if len(remaining) > 1 and set().union(*remaining) == present else ()

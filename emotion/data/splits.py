@@ -1,4 +1,4 @@
-"""Protocols: which utterances are tested in each fold, and which are left to learn from."""
+"""Divides what a protocol leaves untested in each fold between training and validation."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -6,12 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from emotion.data.manifest import Manifest
+from emotion.data.protocols import PROTOCOLS, Columns
 from emotion.errors import require
-from emotion.registry import Registry
 
-MOST_SPEAKERS_LEFT_OUT_SINGLY = 10
-SPEAKER_GROUPS = 5
 FEWEST_SPEAKERS_TO_VALIDATE_BY = 3
 #: A temperature is unsteady on fewer held-out utterances, so a smaller fold offers further validation sets.
 ENOUGH_FOR_CALIBRATION = 200
@@ -36,58 +33,20 @@ class Plan:
     notes: list[str]
 
 
-@dataclass(frozen=True)
-class Columns:
-    """A manifest as arrays, with each distinct label, speaker and audio numbered."""
-
-    manifest: Manifest
-    labels: np.ndarray
-    speakers: np.ndarray
-    audio: np.ndarray
-    seed: int
-
-    @classmethod
-    def of(cls, manifest: Manifest, digests: Sequence[str], seed: int) -> "Columns":
-        def numbered(values: Iterable[str | None]) -> np.ndarray:
-            return np.unique([value or "" for value in values], return_inverse=True)[1]
-
-        labels = numbered(utterance.label for utterance in manifest.utterances)
-        speakers = numbered(utterance.speaker for utterance in manifest.utterances)
-        return cls(manifest, labels, speakers, numbered(digests), seed)
-
-
-@dataclass(frozen=True)
-class Tests:
-    """A protocol's answer: a mask of the test utterances for each fold."""
-
-    masks: list[np.ndarray]
-    description: str
-    given_validation: np.ndarray | None = None
-
-
-PROTOCOLS: Registry[Tests] = Registry("protocol", "emotion.data")
-
-
 def plan_folds(columns: Columns, protocol: Mapping[str, Any]) -> Plan:
     settings = dict(protocol)
-    share = settings.pop("validation_share")
+    share = settings.pop("validation_share", None)
     require(isinstance(share, float) and 0 < share < 1, "protocol.validation_share must lie between 0 and 1.")
     tests = PROTOCOLS.build(settings, columns=columns)
     folds = []
     for number, test in enumerate(tests.masks):
         rest = _unheard(columns, test)
         require(rest.any(), "Nothing is left to train on: all the audio is also among the test utterances.")
-        validations = _validations(columns, rest, share, np.random.default_rng([columns.seed, number]))
-        if tests.given_validation is not None:
+        if tests.given_validation is None:
+            validations = _validations(columns, rest, share, np.random.default_rng([columns.seed, number]))
+        else:
             validations = iter([rest & tests.given_validation])
-        divisions: list[Fold] = []
-        for validation in validations:
-            training = rest & _unheard(columns, validation)
-            divisions.append(Fold(np.flatnonzero(training), np.flatnonzero(validation), np.flatnonzero(test)))
-            if sum(len(division.validation) for division in divisions) >= ENOUGH_FOR_CALIBRATION:
-                break
-        require(len(divisions[0].training), "Nothing is left to train on once the validation utterances are set aside.")
-        folds.append(replace(divisions[0], rotations=tuple(divisions[1:])))
+        folds.append(_fold(columns, test, rest, validations))
     return Plan(
         folds,
         tests.description,
@@ -96,74 +55,16 @@ def plan_folds(columns: Columns, protocol: Mapping[str, Any]) -> Plan:
     )
 
 
-@PROTOCOLS.register("speakers")
-def by_speaker(columns: Columns) -> Tests:
-    manifest = columns.manifest
-    count = len(manifest.speakers)
-    require(
-        count > 1,
-        f"The data name {'only one speaker' if count else 'no speakers'}, so no unheard speaker can be tested. Name "
-        "them in a table's `speaker` column (data.columns.speaker=NAME if it is called otherwise) or by a folder laid "
-        "out as <speaker>/<label>/. Or ask for protocol=kfold, which lets a speaker be in both training and test and "
-        "so scores too well.",
-    )
-    names = np.array([utterance.speaker for utterance in manifest.utterances])
-    published = [mask for fold in manifest.speaker_folds if (mask := np.isin(names, fold)).any()]
-    if len(published) > 1 and np.any(published, axis=0).all():
-        return Tests(published, f"{len(published)} published speaker folds")
-    if count <= MOST_SPEAKERS_LEFT_OUT_SINGLY:
-        return Tests([columns.speakers == speaker for speaker in range(count)], f"{count} folds, one speaker left out")
-    from sklearn.model_selection import GroupKFold
-
-    splits = GroupKFold(SPEAKER_GROUPS).split(names, groups=columns.speakers)
-    masks = [np.isin(np.arange(len(names)), test) for _, test in splits]
-    return Tests(masks, f"{SPEAKER_GROUPS} folds, a group of speakers left out")
-
-
-@PROTOCOLS.register("kfold")
-def stratified_folds(columns: Columns, folds: int = 10) -> Tests:
-    from sklearn.model_selection import StratifiedKFold
-
-    require(folds >= 2, "protocol.folds must be at least 2.")
-    largest = np.bincount(_distinct_labels(columns)).max()
-    require(folds <= largest, f"protocol.folds is {folds}, but no class has more than {largest} distinct utterances.")
-    splitter = StratifiedKFold(folds, shuffle=True, random_state=columns.seed)
-    return Tests(_split_distinct_audio(columns, splitter), f"{folds} stratified folds")
-
-
-@PROTOCOLS.register("holdout")
-def random_splits(columns: Columns, repeats: int = 20, test_share: float = 0.3) -> Tests:
-    from sklearn.model_selection import StratifiedShuffleSplit
-
-    require(repeats >= 1, "protocol.repeats must be at least 1.")
-    require(0 < test_share < 1, "protocol.test_share must lie between 0 and 1.")
-    counts = np.bincount(_distinct_labels(columns))
-    require(
-        1 not in counts and counts.sum() * min(test_share, 1 - test_share) >= len(counts),
-        "protocol=holdout needs enough utterances to put every class on both sides of a split.",
-    )
-    splitter = StratifiedShuffleSplit(repeats, test_size=test_share, random_state=columns.seed)
-    description = f"{repeats} random {100 * (1 - test_share):.0f}/{100 * test_share:.0f} splits"
-    return Tests(_split_distinct_audio(columns, splitter), description)
-
-
-@PROTOCOLS.register("given")
-def given_split(columns: Columns) -> Tests:
-    splits = np.array([utterance.split or "" for utterance in columns.manifest.utterances])
-    require(
-        "train" in splits and "test" in splits,
-        "protocol=given needs a table whose `split` column holds both `train` and `test`.",
-    )
-    return Tests([splits == "test"], "the given split", splits == "validation" if "validation" in splits else None)
-
-
-def _distinct_labels(columns: Columns) -> np.ndarray:
-    return columns.labels[np.unique(columns.audio, return_index=True)[1]]
-
-
-def _split_distinct_audio(columns: Columns, splitter: Any) -> list[np.ndarray]:
-    labels = _distinct_labels(columns)
-    return [np.isin(columns.audio, test) for _, test in splitter.split(labels, labels)]
+def _fold(columns: Columns, test: np.ndarray, rest: np.ndarray, validations: Iterable[np.ndarray]) -> Fold:
+    """The fold with the first validation set, and as many of the others for its rotations as calibration needs."""
+    divisions: list[Fold] = []
+    for validation in validations:
+        training = rest & _unheard(columns, validation)
+        divisions.append(Fold(np.flatnonzero(training), np.flatnonzero(validation), np.flatnonzero(test)))
+        if sum(len(division.validation) for division in divisions) >= ENOUGH_FOR_CALIBRATION:
+            break
+    require(len(divisions[0].training), "Nothing is left to train on once the validation utterances are set aside.")
+    return replace(divisions[0], rotations=tuple(divisions[1:]))
 
 
 def _unheard(columns: Columns, mask: np.ndarray) -> np.ndarray:
@@ -180,12 +81,16 @@ def _validations(columns: Columns, rest: np.ndarray, share: float, random: np.ra
     while speakers >= FEWEST_SPEAKERS_TO_VALIDATE_BY and (chosen := _spare_speakers(unused, counts, size)):
         yield rest & np.isin(columns.speakers, chosen)
         unused = np.array(unused)[~np.isin(unused, chosen)].tolist()
-    if len(unused) == speakers:
-        chosen = []
-        for label in np.unique(columns.labels[rest]):
-            audio = np.unique(columns.audio[rest & (columns.labels == label)])
-            chosen.extend(random.permutation(audio)[: min(len(audio) - 1, max(1, round(share * len(audio))))])
-        yield rest & np.isin(columns.audio, chosen)
+    if len(unused) == speakers:  # None could be spared.
+        yield _share_of_each_class(columns, rest, share, random)
+
+
+def _share_of_each_class(columns: Columns, rest: np.ndarray, share: float, random: np.random.Generator) -> np.ndarray:
+    chosen: list[int] = []
+    for label in np.unique(columns.labels[rest]):
+        audio = np.unique(columns.audio[rest & (columns.labels == label)])
+        chosen.extend(random.permutation(audio)[: min(len(audio) - 1, max(1, round(share * len(audio))))])
+    return rest & np.isin(columns.audio, chosen)
 
 
 def _spare_speakers(candidates: Sequence[int], counts: np.ndarray, most: int) -> list[int]:

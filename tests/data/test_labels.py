@@ -38,11 +38,8 @@ def test_selection(settings, labels):
     assert [utterance.label for utterance in relabel(MANIFEST, **settings).utterances] == labels
 
 
-def test_published_folds_follow_the_speakers_that_remain():
-    assert relabel(MANIFEST).speaker_folds == (("a",), ("03",), ("3",))
-    assert relabel(MANIFEST, drop="calm").speaker_folds == (("a",), ("3",))
-    assert relabel(MANIFEST, keep="calm").speaker_folds == ()
-    assert relabel(Manifest("test", MANIFEST.utterances, (("a",), ("3",)))).speaker_folds == ()
+def test_published_folds_are_spelt_as_their_speakers_are():
+    assert relabel(MANIFEST).speaker_folds == (("a",), ("03",), ("3", "absent"))
 
 
 @pytest.mark.parametrize(

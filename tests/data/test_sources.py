@@ -7,6 +7,7 @@ import pytest
 from hydra import compose, initialize_config_dir
 from omegaconf import OmegaConf
 
+from emotion.data.protocols import Columns, by_speaker
 from emotion.data.sources import load_manifest
 from emotion.errors import InputError
 from tests.data.trees import tree
@@ -58,7 +59,7 @@ def test_ravdess_with_a_nested_copy_song_video_and_few_actors(tmp_path):
     others = ["Actor_01/03-02-05-01-02-01-01.wav", "Actor_01/01-01-05-01-02-01-01.mp4"]
     manifest = load("ravdess", tree(tmp_path, [*speech, *others, *(f"A_copy/{name}" for name in speech)]))
     assert summary(manifest, tmp_path) == [(speech[0], "anger", "01"), (speech[1], "fear", "12")]
-    assert manifest.speaker_folds == (("01",), ("12",))
+    assert by_speaker(Columns.of(manifest, speech, seed=0)).description == "2 published speaker folds"
 
 
 @pytest.mark.parametrize(
@@ -130,7 +131,7 @@ def test_iemocap(tmp_path):
         ("Session1/sentences/wav/Ses01F_impro01/Ses01F_impro01_M000.wav", "happiness", "ses01m"),
         ("Session2/sentences/wav/Ses02M_script01_1/Ses02M_script01_1_F003.wav", "anger", "ses02f"),
     ]
-    assert manifest.speaker_folds == (("ses01m",), ("ses02f",))
+    assert manifest.speaker_folds[:2] == (("ses01f", "ses01m"), ("ses02f", "ses02m"))
     assert load("iemocap", tmp_path, "data.four_classes=false").labels == ["anger", "excitement", "frustration"]
 
 

@@ -6,7 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from emotion.data.manifest import Manifest, Utterance
-from emotion.data.splits import Columns, plan_folds
+from emotion.data.protocols import Columns
+from emotion.data.splits import plan_folds
 from emotion.errors import InputError
 
 
@@ -48,6 +49,7 @@ def test_published_folds_are_used_only_where_they_cover_the_speakers():
     manifest = corpus(4, speaker_folds=published)
     assert [speakers_of(manifest, fold.test) for fold in plan(manifest).folds] == [{"00", "03"}, {"01", "02"}]
     assert len(plan(corpus(5, speaker_folds=published)).folds) == 5
+    assert len(plan(corpus(3, speaker_folds=(("00", "01", "02"), ("77",)))).folds) == 3
 
 
 def test_small_folds_hold_out_further_speakers_for_calibration():
@@ -78,6 +80,27 @@ def test_validation_never_takes_a_class_from_training():
 def test_too_few_speakers_are_refused_with_both_ways_out(speakers):
     with pytest.raises(InputError, match=r"`speaker` column.*protocol=kfold"):
         plan(corpus(speakers))
+
+
+def test_an_utterance_without_a_speaker_is_refused_among_named_ones():
+    manifest = Manifest("partly named", (*corpus(3).utterances, Utterance(Path("stray"), "label0")))
+    with pytest.raises(InputError, match="1 have none"):
+        plan(manifest)
+
+
+@pytest.mark.parametrize(
+    ("kind", "name", "value"),
+    [
+        ("holdout", "repeats", 10**9),
+        ("holdout", "test_share", 1),
+        ("kfold", "folds", 1),
+        ("kfold", "folds", 13),
+        ("speakers", "validation_share", 0),
+    ],
+)
+def test_settings_out_of_range_are_refused(kind, name, value):
+    with pytest.raises(InputError, match=rf"protocol\.{name}"):
+        plan(corpus(3), kind, **{name: value})
 
 
 def test_kfold_is_stratified_and_owns_up_to_sharing_speakers():
