@@ -9,7 +9,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from emotion.data.sources import emodb, load_manifest, ravdess
-from emotion.data.sources.download import Archive, made_once
+from emotion.data.sources.download import Archive
+from emotion.data.sources.once import made_once
 from emotion.errors import InputError
 
 NAMES = {emodb: "emodb/wav/03a01Fa.wav", ravdess: "Actor_12/03-01-06-01-02-01-12.wav"}
@@ -50,6 +51,13 @@ def test_a_corpus_without_a_path_is_downloaded_once(server, tmp_path, monkeypatc
         (utterance,) = load_manifest(settings, tmp_path).utterances
         assert utterance.path == tmp_path / "corpora/corpus" / NAMES[recipe]
     assert (server.requests, list(tmp_path.rglob("*.zip")), capsys.readouterr().out) == (1, [], "")
+
+
+@pytest.mark.parametrize("terminal", [True, False])
+def test_only_a_terminal_gets_a_progress_bar(server, tmp_path, monkeypatch, capsys, terminal):
+    monkeypatch.setattr("sys.stderr.isatty", lambda: terminal)
+    server.archive.unpacked(tmp_path)
+    assert ("100%" in capsys.readouterr().err) == terminal
 
 
 def test_runs_at_once_share_one_download(server, tmp_path):

@@ -10,7 +10,7 @@ import numpy as np
 
 from emotion.data.manifest import Manifest, Utterance
 from emotion.data.sources import SOURCES
-from emotion.data.sources.download import made_once
+from emotion.data.sources.once import made_once
 from emotion.data.voice import Voice, speak
 from emotion.errors import require
 
