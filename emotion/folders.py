@@ -10,6 +10,11 @@ from emotion.errors import InputError
 _SYSTEM_FOLDERS = {"__MACOSX", "$RECYCLE.BIN", "System Volume Information", "@eaDir", "lost+found"}
 
 
+def absolute_path(name: str | Path) -> Path:
+    """With `~` as the home folder. `Path.expanduser` would raise on a name such as `~draft`, which is no user's."""
+    return Path(os.path.expanduser(name)).absolute()  # noqa: PTH111
+
+
 def files_under(folder: Path, suffixes: Collection[str]) -> list[Path]:
     """The files with these suffixes in any letter case, sorted, without hidden files and the system's own.
 

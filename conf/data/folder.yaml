@@ -7,4 +7,3 @@ kind: folder
 path: null
 layout: null # what each level of folders means, as in label/speaker; _ passes over a level, none over all
 name: null # what outputs call the data; null is the folder's name
-origin: "" # where to obtain the data, said when no path is given

@@ -3,8 +3,6 @@ defaults:
   - shared/labels
   - _self_
 
-kind: folder
+kind: wasep
 path: null
 layout: null # see data=folder
-name: wasep
-origin: WaSeP is available from the Leibniz Institute for Neurobiology. Arrange it as <speaker>/<label>/ or <label>/.

@@ -69,10 +69,12 @@ def test_unclear_layouts_are_refused(tmp_path, names, layout, message):
         read(tree(tmp_path, names), layout=layout)
 
 
-def test_paths_become_absolute(tmp_path, monkeypatch):
-    monkeypatch.chdir(tree(tmp_path, ["2024/sad/1.wav"]))
-    manifest = load_manifest({"kind": "folder", "path": 2024}, tmp_path)
-    assert (manifest.name, manifest.utterances[0].path) == ("2024", tmp_path / "2024/sad/1.wav")
+@pytest.mark.parametrize(("path", "name"), [(2024, "2024"), ("~/study", "study"), ("~study", "~study")])
+def test_paths_become_absolute(tmp_path, monkeypatch, path, name):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.chdir(tree(tmp_path, [f"{name}/sad/1.wav"]))
+    manifest = load_manifest({"kind": "folder", "path": path}, tmp_path)
+    assert (manifest.name, manifest.utterances[0].path) == (name, tmp_path / name / "sad/1.wav")
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from emotion.data.manifest import Utterance
-from emotion.data.sources import load_manifest, sheets
+from emotion.data.sources import load_manifest
+from emotion.data.tables import readings
 from emotion.errors import InputError
 
 CLEAN = "path,label,speaker,start,end\na/1.wav,anger,03,0.5,2.25\na/é 2.wav,na,3,1.125,62.5\nb/3.wav,none,10,,\n"
@@ -87,6 +88,18 @@ def test_a_workbook_is_read_as_it_is_shown(read, tmp_path):
     utterances = read(saved(workbook))
     assert summary(utterances, tmp_path) == EXPECTED
     assert [utterance.row for utterance in utterances] == [4, 5, 6]
+
+
+@pytest.mark.parametrize(
+    ("shown_as", "time", "seconds"),
+    [("h:mm", (1, 6), 66), ("HH:MM", (0, 45), 45), ("h:mm:ss", (1, 6), 3960), ("mm:ss.0", (0, 2), 120)],
+)
+def test_a_clock_time_in_a_workbook_means_what_its_text_would(read, shown_as, time, seconds):
+    workbook = openpyxl.Workbook()
+    workbook.active.append(["path", "end"])
+    workbook.active.append(["a.wav", datetime.time(*time)])
+    workbook.active["B2"].number_format = shown_as
+    assert read(saved(workbook))[0].end == seconds
 
 
 @given(
@@ -233,6 +246,7 @@ def test_all_faulty_rows_are_listed_at_once(read):
         (CLEAN, {"columns": "label"}, r"data\.columns names"),
         (CLEAN, {"encoding": "klingon"}, "klingon"),
         (CLEAN, {"root": "absent"}, r"data\.root"),
+        (CLEAN, {"root": "~absent"}, r"data\.root"),
     ],
 )
 def test_refusals_name_the_cause(read, content, settings, message):
@@ -252,8 +266,8 @@ def test_limits_on_text(read, tmp_path):
 
 
 def test_limits_on_workbooks_apply_to_their_unpacked_content(read, monkeypatch):
-    monkeypatch.setattr(sheets, "MOST_ROWS", 10)
-    monkeypatch.setattr(sheets, "MOST_MEGABYTES", 1)
+    monkeypatch.setattr(readings, "MOST_ROWS", 10)
+    monkeypatch.setattr(readings, "MOST_MEGABYTES", 1)
     for xml, message in (b"<row></row>" * 12, "10 rows"), (bytes(2_000_000), "1 MB"):
         with zipfile.ZipFile(content := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
             archive.writestr("xl/worksheets/sheet1.xml", xml)

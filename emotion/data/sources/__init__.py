@@ -6,6 +6,7 @@ from typing import Any
 
 from emotion.data.labels import relabel
 from emotion.data.manifest import Manifest
+from emotion.folders import absolute_path
 from emotion.registry import Registry
 
 SOURCES: Registry[Manifest] = Registry("data source", __name__)
@@ -18,10 +19,10 @@ def load_manifest(settings: Mapping[str, Any], cache_dir: Path, sequences: bool 
     """
     source = dict(settings)
     if isinstance(source.get("path"), int | Path):
-        # The command line reads a folder named 2024 as a number.
+        # YAML reads a folder named 2024 as a number.
         source["path"] = str(source["path"])
     selection = {name: source.pop(name, None) for name in ("keep", "drop", "merge")}
-    context: dict[str, Any] = {"cache_dir": Path(cache_dir).expanduser().absolute()}
-    if source["kind"] == "folder":
+    context: dict[str, Any] = {"cache_dir": absolute_path(cache_dir)}
+    if source.get("kind") == "folder":
         context["sequences"] = sequences
     return relabel(SOURCES.build(source, **context), **selection)

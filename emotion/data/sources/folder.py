@@ -3,19 +3,21 @@
 import filecmp
 from pathlib import Path
 
-from emotion.audio import audio_files
-from emotion.data.labels import listing, uniform
+from emotion.audio import AUDIO_SUFFIXES
+from emotion.data.labels import uniform
 from emotion.data.manifest import Manifest, Utterance
 from emotion.data.sources import SOURCES
 from emotion.data.sources.locations import located
-from emotion.data.sources.split_names import splits_named, suggests_split
-from emotion.errors import InputError, require
+from emotion.data.split_names import splits_named, suggests_split
+from emotion.errors import InputError, listing, require
 from emotion.folders import files_under
 
+ARRAY_SUFFIXES = frozenset({".npy"})
 ROLES = ("split", "speaker", "label")
 IGNORED = "_"
 
-Folders = tuple[str, ...]
+#: The names on the way from the root to a file, its own last.
+Place = tuple[str, ...]
 
 
 @SOURCES.register("folder")
@@ -25,12 +27,12 @@ def folder(
     path: str | None = None,
     layout: str | None = None,
     name: str | None = None,
-    origin: str = "",
 ) -> Manifest:
-    root = located(path, f"{origin} Give the folder of recordings as data.path=FOLDER.".strip())
+    root = located(path, "Give the folder of recordings as data.path=FOLDER.")
     require(root.is_dir(), f"{root} is a file, not a folder. For a table use data=table.")
-    arrays = files_under(root, {".npy"})
-    files = arrays if sequences and arrays else audio_files(root) or arrays
+    wanted, others = (ARRAY_SUFFIXES, AUDIO_SUFFIXES) if sequences else (AUDIO_SUFFIXES, ARRAY_SUFFIXES)
+    # With only the other sort, the audit will name the front end that reads it.
+    files = files_under(root, wanted) or files_under(root, others)
     require(files, f"{root} holds no recordings and no .npy sequences.")
     places = _without_nested_copies({file.parts[len(root.parts) :]: file for file in files})
     roles = _usual_layout(places, root) if layout is None else _parsed_layout(layout)
@@ -47,17 +49,17 @@ def folder(
     return Manifest(name or root.resolve().name, tuple(utterances))
 
 
-def _without_nested_copies(places: dict[Folders, Path]) -> dict[Folders, Path]:
+def _without_nested_copies(places: dict[Place, Path]) -> dict[Place, Path]:
     """Leave out `copy/anger/1.wav` where `anger/1.wav` has the same bytes."""
 
-    def is_copy(place: Folders, file: Path) -> bool:
+    def is_copy(place: Place, file: Path) -> bool:
         originals = (places[place[depth:]] for depth in range(1, len(place)) if place[depth:] in places)
         return any(file.exists() and other.exists() and filecmp.cmp(file, other, shallow=False) for other in originals)
 
     return {place: file for place, file in places.items() if not is_copy(place, file)}
 
 
-def _usual_layout(places: dict[Folders, Path], root: Path) -> list[str]:
+def _usual_layout(places: dict[Place, Path], root: Path) -> list[str]:
     """[split/][speaker/]label/, after any folders that merely wrap all the rest."""
     examples = {len(place): "/".join(place) for place in places}
     advice = (

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from emotion.errors import InputError, require
+from emotion.folders import absolute_path
 
 _LOSSLESS = {".wav", ".flac", ".sph"}
 
@@ -13,7 +14,7 @@ def located(path: str | None, if_absent: str) -> Path:
     """`data.path` as an absolute path that exists."""
     if not path:
         raise InputError(if_absent)
-    location = Path(path).expanduser().absolute()
+    location = absolute_path(path)
     require(location.exists(), f"data.path names {location}, which does not exist.")
     return location
 

@@ -1,20 +1,19 @@
 """A CSV file or an Excel workbook that lists recordings or `.npy` sequences."""
 
 from collections import defaultdict
-from collections.abc import Iterator
 from pathlib import Path
 
-from emotion.data.labels import listing, uniform
+from emotion.data.labels import uniform
 from emotion.data.manifest import Manifest, Utterance
 from emotion.data.sources import SOURCES
-from emotion.data.sources.cuts import require_no_unread_cuts, time_units
-from emotion.data.sources.headings import COLUMNS, OFFSETS, key
-from emotion.data.sources.listed_paths import local_files
 from emotion.data.sources.locations import located
-from emotion.data.sources.sheets import Row, rows_from_header
-from emotion.data.sources.split_names import splits_named
-from emotion.data.sources.times import decimal_marks, milliseconds, seconds
-from emotion.errors import InputError, require
+from emotion.data.split_names import splits_named
+from emotion.data.tables.columns import Choices, find_columns
+from emotion.data.tables.cuts import require_no_unread_cuts, time_units
+from emotion.data.tables.listed_paths import local_files
+from emotion.data.tables.times import decimal_marks, milliseconds, seconds
+from emotion.errors import InputError, listing, require
+from emotion.folders import absolute_path
 
 SPREADSHEET_ERRORS = {"#n/a", "#ref!", "#value!", "#name?", "#div/0!", "#num!", "#null!", "#spill!"}
 #: How to do without a faulty column.
@@ -35,13 +34,13 @@ Faults = defaultdict[str, list[str]]
 def table(
     cache_dir: Path,
     path: str | None = None,
-    columns: dict[str, str | bool | None] | None = None,
+    columns: Choices | None = None,
     root: str | None = None,
     encoding: str | None = None,
 ) -> Manifest:
     file = located(path, "Give the table as data.path=FILE.")
     require(file.is_file(), f"{file} is not a file. For a folder of recordings use data=folder.")
-    folder = file.parent if root is None else Path(root).expanduser().absolute()
+    folder = file.parent if root is None else absolute_path(root)
     require(folder.is_dir(), f"data.root names {folder}, which is not a folder.")
 
     faults: Faults = defaultdict(list)
@@ -65,10 +64,10 @@ def table(
 
 
 def _records(
-    file: Path, columns: dict, encoding: str | None, faults: Faults
+    file: Path, columns: Choices, encoding: str | None, faults: Faults
 ) -> tuple[dict[int, Record], dict[str, str]]:
     """Each row's cells by their column's role, and each role's heading."""
-    header, places, rows = _columns(file, columns, encoding)
+    header, places, rows = find_columns(file, columns, encoding)
     body = {}
     for row, cells in rows:
         if any(cells[len(header) :]):
@@ -85,46 +84,6 @@ def _records(
         unread = (index for index, heading in enumerate(header) if heading and index not in read)
         require_no_unread_cuts(file, paths, {header[at]: [cells[at] for cells in body.values()] for at in unread})
     return records, {role: header[index] for role, index in places.items()}
-
-
-def _columns(file: Path, columns: dict, encoding: str | None) -> tuple[list[str], dict[str, int], Iterator[Row]]:
-    """The header, the place of each role's column in it, and the rows under it."""
-    require(
-        isinstance(columns, dict) and columns.keys() <= COLUMNS.keys() and columns.get("path") is not False,
-        f"data.columns names the columns {', '.join(COLUMNS)}, as in data.columns.label=mood, not {columns!r}.",
-    )
-    given = {role: str(name) for role, name in columns.items() if name is not None and name is not False}
-    taken = set(map(key, given.values()))
-    headings = {
-        role: [key(given[role])] if role in given else [name for name in usual if name not in taken]
-        for role, usual in COLUMNS.items()
-        if columns.get(role) is not False
-    }
-
-    def find(cells: list[str]) -> dict[str, int]:
-        keys = {key(cell): index for index, cell in enumerate(cells)}
-        return {role: keys[name] for role, names in headings.items() for name in reversed(names) if name in keys}
-
-    def fit(cells: list[str]) -> int:
-        return len(found) if "path" in (found := find(cells)) else 0
-
-    wanted = f"the column '{given.get('path', 'path')}' (data.columns.path=NAME names another)"
-    rows = rows_from_header(file, fit, wanted, encoding)
-    _, header = next(rows)
-    places = find(header)
-    for role, name in given.items():
-        require(role in places, f"{file} has no column '{name}'. Its columns are: {listing(header, 30)}.")
-    for index in places.values():
-        twice = [key(cell) for cell in header].count(key(header[index])) > 1
-        require(not twice, f"{file} has two columns named '{header[index]}'. Rename one.")
-    # An offset ends what an onset began. Without one, it is how far into the file the cut begins.
-    if "start" not in places and "end" not in given:
-        offsets = [index for index, heading in enumerate(header) if key(heading) in OFFSETS]
-        if offsets and places.get("end") == offsets[0]:
-            del places["end"]
-        if offsets and "start" in headings:
-            places["start"] = offsets[0]
-    return header, places, rows
 
 
 def _cut(row: int, record: Record, units: dict[str, int], marks: set[str], faults: Faults) -> Cut:

@@ -6,6 +6,8 @@ import unicodedata
 from collections.abc import Collection
 from pathlib import Path
 
+from emotion.folders import absolute_path
+
 _ON_WINDOWS = re.compile(r"[A-Za-z]:/|//")
 
 
@@ -34,7 +36,7 @@ def _foreign_prefix(names: list[str], folder: Path) -> str:
 
 def _file(folder: Path, name: str) -> Path:
     if name.startswith("~/"):
-        name = str(Path(name).expanduser())
+        name = str(absolute_path(name))
     if name.isascii():
         return folder / name
     # macOS writes an accent as a character of its own, and other systems tell the two spellings apart.

@@ -5,9 +5,8 @@ import re
 from collections import defaultdict
 from pathlib import Path
 
-from emotion.data.labels import listing
-from emotion.data.sources import headings
-from emotion.errors import require
+from emotion.data.tables import headings
+from emotion.errors import listing, require
 
 _FRACTION_OR_CLOCK = re.compile(r"\d+[.,:]\d[-–\d.,: ]*[a-z]*")
 
@@ -41,15 +40,16 @@ def time_units(file: Path, named: dict[str, str], records: list[dict[str, str]])
 def require_no_unread_cuts(file: Path, paths: list[str], ignored: dict[str, list[str]]) -> None:
     """Refuse a table without starts whose rows of one file differ in ignored columns that look like times."""
     varying = {heading: cells for heading, cells in ignored.items() if _varies_within_a_path(paths, cells)}
-    counts = {
+    # Whole numbers are times only as two neighbouring columns, of which the second is always the larger.
+    whole = {
         heading: [float(cell) for cell in cells if cell]
         for heading, cells in varying.items()
         if all(cell.isdecimal() for cell in cells if cell)
     }
     spans = {
         heading
-        for first, second in itertools.pairwise(counts)
-        if all(start < end for start, end in zip(counts[first], counts[second], strict=False))
+        for first, second in itertools.pairwise(whole)
+        if all(start < end for start, end in zip(whole[first], whole[second], strict=False))
         for heading in (first, second)
     }
     times = [
