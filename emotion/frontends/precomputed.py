@@ -20,6 +20,7 @@ class Precomputed(FrontEnd):
         super().__init__()
         require(1 <= columns <= WIDEST, f"Sequences must have from 1 to {WIDEST:,} columns, not {columns:,}.")
         require(0 < hop <= 1, "frontend.hop must be above 0 and at most 1 second.")
+        # A row stands where audio has a sample, so lengths count rows.
         self.sample_rate = round(1 / hop)
         self.hop = hop
         self.shortest = 1
@@ -30,6 +31,7 @@ class Precomputed(FrontEnd):
         return zero_padding(sequences, lengths), lengths
 
     def fit_scaling(self, sequences: Iterable[Tensor]) -> None:
+        """Take each column's mean and deviation over all frames, holding one sequence at a time."""
         count, total, squares = 0, torch.zeros(self.width).double(), torch.zeros(self.width).double()
         origin = torch.zeros(self.width)
         for sequence in sequences:

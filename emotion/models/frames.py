@@ -57,14 +57,20 @@ class FrameClassifier(SelfFittingModel):
         self.seen.copy_(targets.bincount(minlength=self.task.classes) > 0)
         device = self.seen.device
         epochs = self.learn(frames.to(device), targets.to(device), generator)
-        # Autocast is turned off for each epoch anew, because the caller's code runs between them.
-        return iter(without_autocast(device)(lambda: next(epochs, None)), None)
+        while True:
+            # Not around the `yield`, where it would stay in force for the caller's code.
+            with without_autocast(device):
+                figures = next(epochs, None)
+            if figures is None:
+                return
+            yield figures
 
     def votes(self, winners: Tensor) -> Tensor:
         """[frames] -> [frames, classes], 1 for each frame's class and 0 for the others."""
         return (winners[:, None] == torch.arange(self.task.classes, device=winners.device)).float()
 
     def _load_from_state_dict(self, state_dict: dict[str, Tensor], prefix: str, *args: Any, **kwargs: Any) -> None:
+        """Give the growing buffers their saved number of rows, since PyTorch loads only equal shapes."""
         for name in self.growing:
             if prefix + name in state_dict:
                 buffer = self.get_buffer(name)

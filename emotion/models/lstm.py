@@ -12,6 +12,7 @@ from emotion.models.base import MODELS, Encoder, Model, Task
 from emotion.models.lstm_layers import PaperCells, StandardCells, Standardise, State, average_frames, stack_frames
 from emotion.models.lstm_pooling import moments
 from emotion.models.lstm_recipe import Recipe
+from emotion.models.mixture import Priors
 from emotion.ragged import mean_over_time, reverse, valid
 
 MOST_WEIGHTS = 200_000_000
@@ -52,7 +53,7 @@ class LSTM(Model):
         learning_rate: float = 0.005,
         weight_decay: float = 0.01,
         batch_size: int = 32,
-        priors: Literal["equal", "observed"] = "equal",
+        priors: Priors = "equal",
         label_smoothing: float = 0.1,
         dropout: float = 0.5,
         truncation: int | None = None,
