@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from emotion.kernels.cochlea import FRONT_TAPS, MOST_DAMPING
-from emotion.kernels.cochlea_simd import affine_scan, at_least, at_most, load, neighbour, replace, store
+from emotion.kernels.simd import affine_scan, at_least, at_most, load, neighbour, replace, store
 from emotion.kernels.threads import run_in_threads
 
 

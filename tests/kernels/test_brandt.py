@@ -51,9 +51,11 @@ def plain_search(signal, order, step, window, threshold):
 @given(st.integers(1, 20), st.integers(20, 500), st.integers(60, 1500), st.sampled_from([0.0, 0.5]))
 def test_cost_is_that_of_a_least_squares_fit(order, start, count, floor):
     signal = resonances(np.random.default_rng(order), 8000, 0.25)
-    products = brandt.lag_products(signal, start, start + count, order)
-    cost = brandt.cost(signal, start, start + count, products, floor, np.empty((order + 1, order + 1)))
-    assert cost == pytest.approx(least_squares_cost(signal, start, start + count, order, floor), rel=1e-9)
+    segment = brandt.Segment(signal, start, 1, np.zeros((count + 1, order + 1)), floor)
+    brandt.accumulate(segment, 0, count)
+    firsts, lasts = np.arange(brandt.LANES), count - np.arange(brandt.LANES) // 2
+    expected = [least_squares_cost(signal, *ends, order, floor) for ends in start + np.stack([firsts, lasts], axis=1)]
+    assert brandt.costs(segment, firsts, lasts) == pytest.approx(expected, rel=1e-9)
 
 
 @given(st.integers(0, 900), st.integers(1, 6), st.integers(3, 9), st.sampled_from([10.0, 40.0]))

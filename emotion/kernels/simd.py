@@ -1,4 +1,4 @@
-"""A numba type that keeps one number for each channel of the cochlea in SIMD registers.
+"""A numba type that keeps one number for each of some channels, such as the cochlea's, in SIMD registers.
 
 LLVM vectorises a loop over channels only through memory, where a load from a neighbour waits for the stores before it.
 Here the channels are dealt out like cards: with R registers, channel c lies in lane c // R of register c % R. So a
@@ -93,6 +93,7 @@ def at_most(channels: Any, ceiling: Any) -> Any:
 _define_elementwise(operator.add, lambda builder, a, b: builder.fadd(a, b, flags=FUSED))
 _define_elementwise(operator.sub, lambda builder, a, b: builder.fsub(a, b, flags=FUSED))
 _define_elementwise(operator.mul, lambda builder, a, b: builder.fmul(a, b, flags=FUSED))
+_define_elementwise(operator.truediv, lambda builder, a, b: builder.fdiv(a, b))
 _define_elementwise(at_least, lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), b, a))
 _define_elementwise(at_most, lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), b, a))
 
