@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from emotion.errors import require, require_range
 from emotion.frontends.spectra import without_autocast
-from emotion.models.scatter import Scatter
+from emotion.models.scatter import Scatter, solve_by_iteration, suits_iteration
 
 #: The log weight of a kernel that holds no point, and so about the score of a class that had no example.
 ABSENT = -1e12
@@ -23,8 +23,8 @@ ROWS = 128
 LOG_2PI = math.log(2 * math.pi)
 
 Priors = Literal["equal", "observed"]
-#: Sets the kernels from responsibilities [points, classes, kernels], and returns the points' mean log|Σ|.
-Maximiser = Callable[[Tensor], Tensor]
+#: Sets the kernels from responsibilities [points, classes, kernels], and returns the points' mean log|Σ| if it knows it.
+Maximiser = Callable[[Tensor], Tensor | None]
 
 
 class Mixture(nn.Module):
@@ -78,11 +78,11 @@ class Mixture(nn.Module):
         responsibilities = _k_means(standard, targets, kernels, seed)
         for _ in range(epochs):
             with without_autocast(device):
-                bound = self._maximisation(maximise, membership * responsibilities[:, None])
+                figures = self._maximisation(maximise, membership * responsibilities[:, None])
                 previous = responsibilities
                 if kernels > 1:
                     responsibilities = self._expectation(standard, targets)
-            yield {"log_likelihood_bound": bound}
+            yield figures
             if (responsibilities - previous).abs().sum(1).mean() / 2 < SETTLED:
                 return
 
@@ -104,13 +104,15 @@ class Mixture(nn.Module):
         # The floor keeps the rounding noise of a constant dimension from being magnified.
         return variance.clamp(min=1e-6 * variance.mean() + 1e-12).sqrt()
 
-    def _maximisation(self, maximise: Maximiser, responsibilities: Tensor) -> float:
+    def _maximisation(self, maximise: Maximiser, responsibilities: Tensor) -> dict[str, float]:
         totals = responsibilities.sum(0)
         weights = totals / totals.sum(1, keepdim=True).clamp(min=1)
         self.log_weights.copy_(weights.log().masked_fill(totals < 1e-6, ABSENT))
-        log_determinant = maximise(responsibilities) + 2 * self.spread.log().sum().item()
+        if (log_determinant := maximise(responsibilities)) is None:
+            return {}
+        log_determinant += 2 * self.spread.log().sum().item()
         mixing = (totals.xlogy(weights).sum() + torch.special.entr(responsibilities).sum()) / len(responsibilities)
-        return float(mixing - (log_determinant + len(self.centre) * (1 + LOG_2PI)) / 2)
+        return {"log_likelihood_bound": float(mixing - (log_determinant + len(self.centre) * (1 + LOG_2PI)) / 2)}
 
     def _expectation(self, standard: Tensor, targets: Tensor) -> Tensor:
         device = self.centre.device
@@ -148,13 +150,19 @@ class SharedMixture(Mixture):
         self.register_buffer("biases", torch.zeros(classes * kernels))
 
     def _maximiser(self, standard: Tensor) -> Maximiser:
+        # One kernel a class takes one step of EM, which does not repay a large factorisation.
+        if self.log_weights.shape[1] == 1 and suits_iteration(standard, self.shrinkage):
+            return lambda shares: self._keep(*solve_by_iteration(standard, self.shrinkage, shares.flatten(1)))
         return partial(self._maximise, Scatter(standard, self.shrinkage))
 
     def _maximise(self, scatter: Scatter, responsibilities: Tensor) -> Tensor:
         means, directions, log_determinant = scatter.solve(responsibilities.flatten(1))
+        self._keep(means, directions)
+        return log_determinant
+
+    def _keep(self, means: Tensor, directions: Tensor) -> None:
         self.directions.copy_(directions)
         self.biases.copy_(-(means * directions).sum(1) / 2)
-        return log_determinant
 
     def _log_kernels(self, standard: Tensor) -> Tensor:
         return nn.functional.linear(standard, self.directions, self.biases).unflatten(1, self.log_weights.shape)
@@ -168,6 +176,9 @@ class SharedDensity(SharedMixture):
     def __init__(self, size: int, classes: int = 1, kernels: int = 1, shrinkage: float = 0.6) -> None:
         super().__init__(size, classes, kernels, shrinkage)
         self.register_buffer("whitening", torch.eye(size))
+
+    def _maximiser(self, standard: Tensor) -> Maximiser:
+        return partial(self._maximise, Scatter(standard, self.shrinkage))
 
     def _maximise(self, scatter: Scatter, responsibilities: Tensor) -> Tensor:
         points, shares = scatter.points.double(), responsibilities.flatten(1).double()

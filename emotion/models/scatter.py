@@ -10,6 +10,12 @@ from torch import Tensor
 CHUNK = 2048
 #: With less shrinkage than this, rounding in float32 shows in the posteriors.
 LEAST_FLOAT32_SHRINKAGE = 0.05
+#: With more points and more dimensions than this, one solve by iteration is quicker than a factorisation.
+LARGEST_TO_FACTOR = 3500
+#: The residual, relative to the means, at which the iteration is as accurate as a factorisation in float32.
+TOLERANCE = 1e-6
+#: So much of the points stays in a core's cache between the two products of an iteration.
+CACHED_NUMBERS = 2**20
 
 
 class Scatter:
@@ -62,6 +68,39 @@ class Scatter:
         # `cholesky_solve` would copy the factor.
         halfway = torch.linalg.solve_triangular(self.factor, columns.to(self.dtype), upper=False)
         return torch.linalg.solve_triangular(self.factor.T, halfway, upper=True).double()
+
+
+def suits_iteration(points: Tensor, shrinkage: float) -> bool:
+    return points.is_cpu and min(points.shape) > LARGEST_TO_FACTOR and shrinkage >= LEAST_FLOAT32_SHRINKAGE
+
+
+def solve_by_iteration(points: Tensor, shrinkage: float, responsibilities: Tensor) -> tuple[Tensor, Tensor]:
+    """M and M·Σ⁻¹ as from `Scatter.solve`, by block conjugate gradients, in time and memory that grow only as Z does.
+
+    Σ = (1 − λ)·Zᵀ·(Z − R·M)/n + λ·I for responsibilities R. It is never formed: each of some dozens of steps applies it
+    to one direction for each kernel, in one pass over the points.
+    """
+    shares, rows = responsibilities.to(points), 1 + torch.get_num_threads() * CACHED_NUMBERS // points.shape[1]
+    chunks = list(zip(points.split(rows), shares.split(rows), strict=True))
+    means = sum((own.T @ chunk).double() for chunk, own in chunks) / shares.double().sum(0).clamp(min=1e-10)[:, None]
+
+    def times_covariance(directions: Tensor) -> Tensor:
+        single, centres = directions.float(), (directions @ means.T).float()
+        scattered = torch.zeros_like(single)
+        for chunk, own in chunks:
+            scattered.addmm_(single @ chunk.T - centres @ own.T, chunk)
+        return (scattered.double() / len(points)).lerp(directions, shrinkage)
+
+    solved, residuals, directions = torch.zeros_like(means), means, means
+    while residuals.norm() > TOLERANCE * means.norm():
+        # Orthonormal directions keep the curvature invertible, though the means of centred points are dependent.
+        directions = torch.linalg.qr(directions.T).Q.T
+        products = times_covariance(directions)
+        inverse_curvature = torch.linalg.inv(directions @ products.T)
+        steps = residuals @ directions.T @ inverse_curvature
+        solved, residuals = solved + steps @ directions, residuals - steps @ products
+        directions = residuals - residuals @ products.T @ inverse_curvature @ directions
+    return means, solved
 
 
 def _factor(rows: Tensor, scale: float, ridge: float, dtype: torch.dtype) -> Tensor:

@@ -1,3 +1,5 @@
+from unittest.mock import patch
+
 import pytest
 import torch
 from hypothesis import given
@@ -88,6 +90,22 @@ def test_float32_is_accurate_where_the_classes_lie_far_apart(count, size, monkey
     monkeypatch.setattr(scatter, "LEAST_FLOAT32_SHRINKAGE", 1)
     double = fitted(SharedMixture(size, 4, shrinkage=0.05), points, targets)(points)
     assert_close(single, double, 1e-3 * double.abs().max().item())
+
+
+@given(
+    count=st.sampled_from([1, 2, 9, 300]),
+    size=st.sampled_from([1, 3, 200]),
+    separation=st.sampled_from([0.0, 0.3, 100.0]),
+    shrinkage=st.sampled_from([0.05, 0.6, 1.0]),
+)
+def test_a_large_fit_iterates_to_what_float64_factors(count, size, separation, shrinkage):
+    points, targets = clouds(count, size, 4, separation)
+    iterated, factored = (SharedMixture(size, 5, shrinkage=shrinkage) for _ in range(2))
+    with patch.multiple(scatter, LARGEST_TO_FACTOR=0, CACHED_NUMBERS=5000):
+        assert list(iterated.fit(points, targets)) == [{}]
+    with patch.object(scatter, "LEAST_FLOAT32_SHRINKAGE", 2):
+        expected = fitted(factored, points, targets)(points)[:, targets.unique()]
+    assert_close(iterated(points)[:, targets.unique()], expected, 1e-3 * expected.abs().max().item())
 
 
 @pytest.mark.parametrize("kind", [SharedDensity, DiagonalMixture])
