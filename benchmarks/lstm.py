@@ -22,7 +22,7 @@ from emotion.models.base import Examples
 from emotion.ragged import pad
 from emotion.training.building import build_pipeline
 from emotion.training.encoding import encoded_corpus
-from emotion.training.fitting import Job, fit
+from emotion.training.fitting import Job, descend
 from emotion.training.settings import TrainSettings
 from emotion.training.trainers import make_trainer, quiet_libraries
 
@@ -63,7 +63,7 @@ def epoch_seconds(model: Model, examples: Examples, accelerator: str, rounds: in
     trainer = {"accelerator": accelerator, "devices": 1, "max_epochs": rounds + 1, "precision": None}
     with tempfile.TemporaryDirectory() as scratch:
         checkpoint = Path(scratch, "fit.ckpt")
-        fit(model, Job(examples, None, None, trainer, 0, checkpoint, lambda *_: ends.append(time.perf_counter())))
+        descend(model, Job(examples, None, None, trainer, 0, checkpoint, lambda *_: ends.append(time.perf_counter())))
     return min(later - earlier for earlier, later in pairwise(ends))
 
 

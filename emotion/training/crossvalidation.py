@@ -3,8 +3,10 @@
 from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from statistics import median, median_high
 
+import lightning
 import numpy as np
 import torch
 
@@ -19,6 +21,7 @@ from emotion.training.monitor import Monitor
 from emotion.training.run_folder import RunFolder
 from emotion.training.scoring import utterance_scores
 from emotion.training.settings import TrainSettings
+from emotion.training.trainers import placed_trainer
 
 
 @dataclass
@@ -82,6 +85,10 @@ class CrossValidation:
             self.pipeline.model, _ = self._fit(replace(job, chosen_epochs=median_high(epochs) if epochs else None))
         self.pipeline.temperature.fill_(median(result.temperature for result in results))
 
+    @cached_property
+    def _trainer(self) -> lightning.Trainer:
+        return placed_trainer(self.device)
+
     def _job(self, name: str, corpus: EncodedCorpus, training: np.ndarray, curves: dict[str, list[float]]) -> Job:
         def log(epoch: int, figures: Mapping[str, float]) -> None:
             self.monitor.log_epoch(name, epoch, figures)
@@ -101,7 +108,7 @@ class CrossValidation:
     def _fit(self, job: Job) -> tuple[Model, int | None]:
         # The pipeline keeps its untrained model until the final fit.
         model = deepcopy(self.pipeline.model)
-        return model, fit(model, job)
+        return model, fit(model, job, self._trainer)
 
     def _refit(self, job: Job, training: Examples) -> Model:
         return self._fit(replace(job, training=training, log=lambda epoch, figures: None))[0]

@@ -25,7 +25,7 @@ from emotion.training.datamodule import UtteranceStream
 from emotion.training.encoding_module import EncodingModule
 from emotion.training.settings import CorpusSettings
 from emotion.training.store import Store
-from emotion.training.trainers import placed_trainer
+from emotion.training.trainers import chosen_device, placed_trainer
 
 #: How much of its encodings a rank sends to the others at once.
 PARCEL_BYTES = 32_000_000
@@ -105,7 +105,7 @@ def encoded_corpus(
                     advance(1)
                 else:
                     wanted.append(index)
-            placed_trainer(settings.trainer).predict(
+            placed_trainer(chosen_device(settings.trainer)).predict(
                 EncodingModule(pipeline, audit, keep_new),
                 datamodule=UtteranceStream(audit, wanted, pipeline, speeds, settings.skip_bad_files),
                 return_predictions=False,

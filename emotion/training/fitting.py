@@ -16,7 +16,7 @@ from emotion.models.base import Examples, SelfFittingModel
 from emotion.models.lstm import LSTM
 from emotion.training.checkpoints import AtomicCheckpointIO, ThriftyCheckpoint
 from emotion.training.descent import DescentModule
-from emotion.training.trainers import chosen_device, exit_if_terminated, make_trainer, placed_trainer
+from emotion.training.trainers import chosen_device, exit_if_terminated, make_trainer
 
 #: Those that leave the weights in float32, as prediction needs them.
 PRECISIONS = (None, 32, "32", "32-true", 16, "16", "16-mixed", "bf16", "bf16-mixed")
@@ -64,16 +64,19 @@ class SelfFittingModule(lightning.LightningModule):
             self.job.log(epoch, figures)
 
 
-def fit(model: Model, job: Job) -> int | None:
-    """Fit the model in place. Gradient training returns the number of epochs that it chose."""
+def fit(model: Model, job: Job, placed: lightning.Trainer) -> int | None:
+    """Fit the model in place. Gradient training returns the number of epochs that it chose.
+
+    Self-fitting models share the `placed` Trainer, since building one takes as long as fitting a small head.
+    """
     if isinstance(model, LSTM):
-        return _descend(model, job)
+        return descend(model, job)
     assert isinstance(model, SelfFittingModel)
-    _run(placed_trainer(job.trainer, max_epochs=1), SelfFittingModule(model, job))
+    _run(placed, SelfFittingModule(model, job))
     return None
 
 
-def _descend(model: LSTM, job: Job) -> int:
+def descend(model: LSTM, job: Job) -> int:
     scheduled = job.trainer["max_epochs"]
     require(type(scheduled) is int and scheduled >= 1, "trainer.max_epochs must be a whole number of at least 1.")
     require(job.trainer["precision"] in PRECISIONS, "trainer.precision must be null, 32, 16-mixed or bf16-mixed.")

@@ -1,12 +1,10 @@
 """Lightning Trainers that keep quiet and leave no files."""
 
-import json
 import logging
 import signal
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from functools import cache
 from typing import Any
 
 import lightning
@@ -16,7 +14,6 @@ from lightning.pytorch.utilities.exceptions import MisconfigurationException
 
 from emotion.errors import InputError, require
 from emotion.training import ranks
-from emotion.training.launchers import Rank
 
 
 class StartedRanks(LightningEnvironment):
@@ -61,22 +58,19 @@ def make_trainer(settings: Mapping[str, Any], **fixed: Any) -> lightning.Trainer
         raise InputError(f"The trainer settings cannot be used: {error}") from error
 
 
-def placed_trainer(settings: Mapping[str, Any], **fixed: Any) -> lightning.Trainer:
-    """A full-precision Trainer on this rank's device alone, whatever the settings for gradient training are."""
-    device = chosen_device(settings)
+def placed_trainer(device: torch.device) -> lightning.Trainer:
+    """A full-precision Trainer on one device, whatever the settings for gradient training are.
+
+    Its fits last until their module stops them, so it can run any number of them.
+    """
     with ranks.alone():
-        return make_trainer({"accelerator": device.type, "devices": [device.index] if device.index else 1}, **fixed)
+        devices = [device.index] if device.index else 1
+        return make_trainer({"accelerator": device.type, "devices": devices}, max_epochs=-1)
 
 
 def chosen_device(settings: Mapping[str, Any]) -> torch.device:
     """The device that the settings choose for this rank. Building their Trainer also checks them all."""
-    return _chosen_device(json.dumps(settings), ranks.current())
-
-
-@cache
-def _chosen_device(settings: str, rank: Rank) -> torch.device:
-    """Remembered, because building a Trainer takes about as long as fitting a small head."""
-    return make_trainer(json.loads(settings)).strategy.root_device
+    return make_trainer(settings).strategy.root_device
 
 
 def exit_if_terminated(trainer: lightning.Trainer) -> None:

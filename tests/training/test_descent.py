@@ -13,7 +13,7 @@ from emotion.training import checkpoints
 from emotion.training.descent import rate_factor
 from emotion.training.distortion import Distorter
 from emotion.training.epochs import Epochs
-from emotion.training.fitting import Job, fit
+from emotion.training.fitting import Job, descend
 from emotion.training.scoring import utterance_scores
 from emotion.training.selection import Selection
 from emotion.training.trainers import quiet_libraries
@@ -59,7 +59,7 @@ def new_model(settings=SMALL):
 
 def outcome(job, settings=SMALL):
     model, logged = new_model(settings), []
-    epochs = fit(model, replace(job, log=lambda *entry: logged.append(entry)))
+    epochs = descend(model, replace(job, log=lambda *entry: logged.append(entry)))
     return epochs, logged, {name: value.tolist() for name, value in model.state_dict().items()}
 
 
@@ -75,7 +75,7 @@ def outcome(job, settings=SMALL):
 )
 def test_it_learns(settings, trainer, job, device):
     model = new_model(SMALL | settings)
-    fit(model, with_trainer(job, accelerator=device.type, **trainer))
+    descend(model, with_trainer(job, accelerator=device.type, **trainer))
     correct = utterance_scores(model, job.validation, device).argmax(1) == job.validation.targets
     assert correct.float().mean() > 0.85
 
@@ -85,7 +85,7 @@ def test_truncated_updates_are_those_of_a_literal_loop(truncation, job):
     settings = {"truncation": truncation, "learning_rate": 0.05, "weight_decay": 0, "label_smoothing": 0}
     model = new_model(PAPER | UNDISTORTED | settings)
     literal, (item,) = copy.deepcopy(model), sequences_of([1])
-    fit(model, replace(job, training=examples_of([item], [1]), validation=None, chosen_epochs=2))
+    descend(model, replace(job, training=examples_of([item], [1]), validation=None, chosen_epochs=2))
     optimiser = torch.optim.Adam(literal.parameters())
     for epoch in range(2):
         optimiser.param_groups[0]["lr"] = 0.05 * rate_factor(epoch / job.trainer["max_epochs"])
@@ -115,7 +115,7 @@ def test_a_resumed_fit_ends_as_an_unbroken_one(settings, kept_epochs, job, tmp_p
     if kept_epochs < 4:
         job.checkpoint.unlink()
         with pytest.raises(Stop):
-            fit(new_model(settings), replace(job, log=stop))
+            descend(new_model(settings), replace(job, log=stop))
     assert len(torch.load(job.checkpoint, weights_only=True)["history"]) == kept_epochs
     assert list(tmp_path.iterdir()) == [job.checkpoint]
     assert outcome(job, settings) == unbroken
@@ -150,7 +150,7 @@ def test_only_a_clear_decline_stops_the_choice_at_an_earlier_epoch(correct, chos
 def test_denormals_are_flushed_and_the_callers_state_is_left_alone(job):
     model, halves = new_model(), []
     before = torch.get_rng_state()
-    fit(model, replace(job, log=lambda *_: halves.append(sys.float_info.min / 2)))
+    descend(model, replace(job, log=lambda *_: halves.append(sys.float_info.min / 2)))
     assert halves == [0] * 4
     assert sys.float_info.min / 2 > 0
     assert torch.equal(torch.get_rng_state(), before)
@@ -203,10 +203,10 @@ def test_voice_offsets_vary_as_utterances_do_within_their_classes(device):
 @pytest.mark.parametrize("settings", [{"max_epochs": 0}, {"max_epochs": None}, {"precision": "64-true"}], ids=str)
 def test_a_bad_trainer_setting_gets_a_message(settings, job):
     with pytest.raises(InputError, match=f"trainer.{next(iter(settings))}"):
-        fit(new_model(), with_trainer(job, **settings))
+        descend(new_model(), with_trainer(job, **settings))
 
 
 def test_a_loss_that_is_not_finite_gets_a_message(job):
     huge = [1e30 * sequence for sequence in job.training.sequences]
     with pytest.raises(InputError, match="diverged"):
-        fit(new_model(), replace(job, training=examples_of(huge, TARGETS)))
+        descend(new_model(), replace(job, training=examples_of(huge, TARGETS)))

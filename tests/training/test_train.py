@@ -56,8 +56,8 @@ def test_nothing_is_learned_from_test_speakers(model, train, own_voices, tmp_pat
     def first_fold(rows):
         learned = []
 
-        def spy(model, job):
-            epochs = fit(model, job)
+        def spy(model, job, trainer):
+            epochs = fit(model, job, trainer)
             if job.checkpoint.stem == "fold_00":
                 learned.append({name: value.tolist() for name, value in model.state_dict().items()})
             return epochs
