@@ -16,6 +16,8 @@ Result = TypeVar("Result")
 
 #: How many batches' worth of a stream are sorted together.
 POOLED_BATCHES = 4
+#: More would only wait for the interpreter's lock.
+MOST_THREADS = 8
 CPU_SECONDS, GPU_SECONDS = 60.0, 2000.0
 #: The features of a GPU's batch. Speed copies and intermediate results take several times as much.
 GPU_NUMBERS = 50_000_000
@@ -26,7 +28,7 @@ def read_ahead(
 ) -> Iterator[Result]:
     """`map` on background threads, in order, never more than `depth` items ahead of its consumer. That may vary."""
     pending: deque[Future[Result]] = deque()
-    pool = ThreadPoolExecutor(min(torch.get_num_threads(), 8))
+    pool = ThreadPoolExecutor(min(torch.get_num_threads(), MOST_THREADS))
     try:
         for item in items:
             pending.append(pool.submit(read, item))
@@ -36,6 +38,26 @@ def read_ahead(
             yield pending.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def side_by_side(compute: Callable[[Item], Result], batches: Iterable[Item]) -> Iterator[Result]:
+    """`read_ahead` for tensor work on the CPU, with PyTorch's threads divided between the batches.
+
+    A front end's operations are too small to divide well: their threads would mostly wait for each other.
+    """
+    threads = torch.get_num_threads()
+    at_once = min(threads, MOST_THREADS)
+
+    @torch.inference_mode()
+    def on_own_threads(batch: Item) -> Result:
+        torch.set_num_threads(threads // at_once)
+        return compute(batch)
+
+    try:
+        yield from read_ahead(on_own_threads, batches, at_once)
+    finally:
+        # The number is each thread's own, but new threads start with the one that was set last.
+        torch.set_num_threads(threads)
 
 
 def similar_lengths(lengths: Sequence[float], budget: float) -> list[list[int]]:

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from emotion.data.audit import Audit
-from emotion.data.batching import POOLED_BATCHES, batch_seconds, stream_batches
+from emotion.data.batching import POOLED_BATCHES, batch_seconds, side_by_side, stream_batches
 from emotion.data.manifest import Utterance
 from emotion.pipeline.pipeline import Parts, Pipeline
 from emotion.ragged import pad
@@ -51,18 +51,20 @@ class UtteranceStream(lightning.LightningDataModule):
         device = self.trainer.strategy.root_device
         seconds = batch_seconds(device, self.pipeline.frontend)
         budget = seconds * self.pipeline.frontend.sample_rate
-        for batch in stream_batches(self._decoded(POOLED_BATCHES * seconds), lambda item: len(item[1]), budget):
-            waveforms, lengths = pad([samples for _, samples in batch])
-            if device.type == "cuda":
-                waveforms, lengths = waveforms.pin_memory(), lengths.pin_memory()
-            yield Batch(np.array([index for index, _ in batch]), waveforms, lengths)
+        groups = stream_batches(self._decoded(POOLED_BATCHES * seconds), lambda item: len(item[1]), budget)
+        if device.type == "cpu":
+            # With no transfer to wait for, the next batches' features are made while this one is encoded and stored.
+            yield from side_by_side(lambda group: self._with_features(_padded(group)), groups)
+        else:
+            yield from map(_padded, groups)
 
     def transfer_batch_to_device(self, batch: Batch, device: torch.device, dataloader_idx: int) -> Batch:
         """A GPU copies a batch on a stream of its own, while it still computes the batch before."""
         if device.type != "cuda":
             return super().transfer_batch_to_device(batch, device, dataloader_idx)
+        pinned = batch.waveforms.pin_memory(), batch.lengths.pin_memory()
         with torch.cuda.stream(self._copying):
-            waveforms, lengths = (tensor.to(device, non_blocking=True) for tensor in (batch.waveforms, batch.lengths))
+            waveforms, lengths = (tensor.to(device, non_blocking=True) for tensor in pinned)
         computing = torch.cuda.current_stream()
         computing.wait_stream(self._copying)
         for tensor in (waveforms, lengths):
@@ -70,6 +72,9 @@ class UtteranceStream(lightning.LightningDataModule):
         return Batch(batch.indices, waveforms, lengths)
 
     def on_after_batch_transfer(self, batch: Batch, dataloader_idx: int) -> Batch:
+        return batch if batch.versions else self._with_features(batch)
+
+    def _with_features(self, batch: Batch) -> Batch:
         shortest = self.pipeline.frontend.shortest
         copies = (change_speed(batch.waveforms, batch.lengths, speed, shortest) for speed in self.speeds)
         versions = [self.pipeline.features(*version) for version in [(batch.waveforms, batch.lengths), *copies]]
@@ -86,6 +91,11 @@ class UtteranceStream(lightning.LightningDataModule):
             # After a fault that will stop the run, the rest is only read, so that the list of faults comes soon.
             if self.skip_bad_files or not self.audit.causes:
                 yield index, torch.from_numpy(samples)
+
+
+def _padded(group: Sequence[tuple[int, Tensor]]) -> Batch:
+    indices, samples = zip(*group, strict=True)
+    return Batch(np.array(indices), *pad(samples))
 
 
 def _likely_length(utterance: Utterance) -> float:

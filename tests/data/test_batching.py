@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from emotion.data.audit import Audit
-from emotion.data.batching import batch_seconds, read_ahead, stream_batches
+from emotion.data.batching import batch_seconds, read_ahead, side_by_side, stream_batches
 from emotion.data.reading import Clip
 from emotion.frontends import Acoustic
 
@@ -18,6 +18,17 @@ def test_every_item_is_batched_once_within_the_budget(lengths, budget):
     assert sorted(index for batch in batches for index in batch) == list(range(len(lengths)))
     for batch in batches:
         assert len(batch) == 1 or len(batch) * max(lengths[index] for index in batch) <= budget
+
+
+def test_batches_side_by_side_keep_their_order_and_give_the_threads_back():
+    before = torch.get_num_threads()
+    torch.set_num_threads(2)
+    try:
+        seen = side_by_side(lambda item: (item, torch.get_num_threads(), torch.is_grad_enabled()), range(5))
+        assert list(seen) == [(item, 1, False) for item in range(5)]
+        assert [*read_ahead(lambda _: torch.get_num_threads(), [0]), torch.get_num_threads()] == [2, 2]
+    finally:
+        torch.set_num_threads(before)
 
 
 def test_reading_keeps_order_and_stays_near_its_consumer():
