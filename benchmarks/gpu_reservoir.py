@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from benchmarks.harness import Row, race
 from emotion.frontends.acoustic import Acoustic
 from emotion.kernels import reservoir_gru
+from emotion.kernels.reservoir_weights import VIEWS
 from emotion.models.reservoir import Reservoir, ReservoirBank
 
 FRAMES = 300
@@ -36,7 +37,7 @@ def against_cudnn(name: str, bank: ReservoirBank, clips: int, device: str = "cud
     features = torch.randn(clips, FRAMES, bank.columns_read, device=device)
     frames = torch.full((clips,), FRAMES, device=device)
     ours = partial(bank, features, frames)
-    expected = reservoir_gru.encode(features, frames, bank.weights, washout=0, last=False)
+    expected = reservoir_gru.encode(features, frames, bank.weights, 0, False, features.new_ones(clips, FRAMES, VIEWS))
     torch.testing.assert_close(ours()[0].view_as(expected), expected, atol=1e-4, rtol=0)
     return race(f"{name} against cuDNN, {clips} × 3 s", awaited(ours), awaited(bare_grus(bank, features)), rounds=10)
 

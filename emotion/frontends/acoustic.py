@@ -101,6 +101,7 @@ class Acoustic(FrontEnd):
             centre += means
             spread += deviations
         self.declare_scaling(centre, spread)
+        (self.voicing,) = self.columns["voicing"]
         self.streams = tuple(tuple(column for name in stream for column in self.columns[name]) for stream in STREAMS)
 
     def forward(self, waveforms: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:

@@ -24,6 +24,8 @@ class FrontEnd(nn.Module):
     shortest: int
     #: Groups of columns, each of which drives reservoirs of its own. Empty where frames already carry their context.
     streams: Streams
+    #: The column, if there is one, that is high in voiced frames and low in others.
+    voicing: int | None = None
     centre: Tensor
     spread: Tensor
 

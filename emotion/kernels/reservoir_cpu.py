@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from emotion.errors import require
-from emotion.kernels.reservoir_vectors import LANES, clip, load, spread, store, widen
+from emotion.kernels.reservoir_vectors import LANES, clip, cycle, load, spread, store, widen
 from emotion.kernels.reservoir_weights import Weights
 from emotion.kernels.threads import run_in_threads
 
@@ -26,7 +26,7 @@ NUMERATOR = (1.34198249e-08, 2.06612647e-05, 0.0034989962, 0.133839804, 1.0)
 DENOMINATOR = (7.80473059e-07, 0.000329103858, 0.0258902068, 0.467173019, 1.0)
 
 
-def encode(features: Tensor, frames: Tensor, weights: Weights, washout: int, last: bool) -> Tensor:
+def encode(features: Tensor, frames: Tensor, weights: Weights, washout: int, last: bool, views: Tensor) -> Tensor:
     batch, time, _ = features.shape
     reservoirs, units = weights.biases.shape
     counts = frames.tolist()
@@ -37,9 +37,12 @@ def encode(features: Tensor, frames: Tensor, weights: Weights, washout: int, las
     )
     tiles = _tile(biases, diagonals, inputs)
     offsets = offsets % units  # They may come from a file, and the loop checks no bounds.
+    emphases = views.contiguous().numpy()
+    # A running sum, unlike a plain one, is rounded alike whatever the padding.
+    shares = emphases / emphases.cumsum(1, np.float64)[np.arange(batch), lengths - 1, None]
     codes = np.empty((batch, reservoirs, units if last else 2 * units), np.float32)
     runs = _schedule((-lengths).argsort(), reservoirs)
-    arguments = lengths, sequences, tiles, columns, offsets, starts, leak_rates, backward, washout, last, codes
+    arguments = lengths, sequences, shares, tiles, columns, offsets, starts, leak_rates, backward, washout, last, codes
 
     groups = math.ceil(len(runs) / GROUP)
     jobs = max(1, min(sum(counts) * tiles.size // JOB_SIZE, groups, 4 * torch.get_num_threads()))
@@ -86,6 +89,7 @@ def _encode_groups(
     schedule: np.ndarray,
     frames: np.ndarray,
     features: np.ndarray,
+    shares: np.ndarray,
     tiles: np.ndarray,
     columns: np.ndarray,
     offsets: np.ndarray,
@@ -101,7 +105,7 @@ def _encode_groups(
     padded = count * LANES
     # Steps alternate between two states. Each is written twice in a row, so that a diagonal never has to wrap around.
     states = _aligned(np.zeros(GROUP * 4 * padded + LANES, np.float32)).reshape(GROUP, 2, 2 * padded)
-    # Sums of h and h², in double precision because the variance of a nearly constant unit is their small difference.
+    # Means of h and h², in double precision because the variance of a nearly constant unit is their small difference.
     sums = _aligned(np.zeros(GROUP * 2 * padded + LANES, np.float64)).reshape(GROUP, 2, padded)
     echoes = _aligned(np.zeros((GROUP + 1) * LANES, np.float32)).reshape(GROUP, LANES)
     runs = np.empty((GROUP, 4), np.int64)  # Reservoir, item, frames, and frames of washout.
@@ -155,20 +159,20 @@ def _encode_groups(
                     store(states, (member, new, units + unit), state)
                     if step >= warm_up:
                         precise = widen(state)
-                        store(sums, (member, 0, unit), load(sums, (member, 0, unit)) + precise)
-                        store(sums, (member, 1, unit), load(sums, (member, 1, unit)) + precise * precise)
+                        weighted = precise * cycle(shares, (item, frame, 0))
+                        store(sums, (member, 0, unit), load(sums, (member, 0, unit)) + weighted)
+                        store(sums, (member, 1, unit), load(sums, (member, 1, unit)) + weighted * precise)
 
         for member in range(members):
             code = codes[runs[member, 1], runs[member, 0]]
             length, warm_up = runs[member, 2], runs[member, 3]
-            share = 1 / length
             for unit in range(units):
                 if last:
                     code[unit] = states[member, (warm_up + length) & 1, unit]
                 else:
-                    mean = sums[member, 0, unit] * share
+                    mean = sums[member, 0, unit]
                     code[unit] = mean
-                    code[units + unit] = np.sqrt(np.maximum(sums[member, 1, unit] * share - mean * mean, 0.0))
+                    code[units + unit] = np.sqrt(np.maximum(sums[member, 1, unit] - mean * mean, 0.0))
 
 
 @numba.njit(forceinline=True)

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from emotion import ragged
 from emotion.kernels.precision import without_tf32
-from emotion.kernels.reservoir_weights import Weights
+from emotion.kernels.reservoir_weights import VIEWS, Weights
 
 #: The bias at which a gate's sigmoid is 1 in single precision.
 OPEN = 30.0
@@ -56,35 +56,55 @@ def onnx_states(sequences: Tensor, weights: Weights) -> Tensor:
 
 
 def encode(
-    features: Tensor, frames: Tensor, weights: Weights, washout: int, last: bool, recur: Recurrence = torch_states
+    features: Tensor,
+    frames: Tensor,
+    weights: Weights,
+    washout: int,
+    last: bool,
+    views: Tensor,
+    recur: Recurrence = torch_states,
 ) -> Tensor:
     at_once = max(1, UNITS_AT_ONCE // weights.biases.shape[1])
     parts = zip(*(tensor.split(at_once) for tensor in weights), strict=True)
-    return torch.cat([_encode_part(features, frames, Weights(*part), washout, last, recur) for part in parts], dim=1)
+    codes = []
+    for part in map(Weights._make, parts):
+        states = _states(features, frames, part, washout, recur)
+        if last:
+            codes.append(_at(states, frames[:, None] - 1).squeeze(1).unflatten(1, part.biases.shape))
+        else:
+            codes.append(_pool(states, frames, part, views))
+    return torch.cat(codes, dim=1)
 
 
-def _encode_part(
-    features: Tensor, frames: Tensor, weights: Weights, washout: int, last: bool, recur: Recurrence
-) -> Tensor:
+def _states(features: Tensor, frames: Tensor, weights: Weights, washout: int, recur: Recurrence) -> Tensor:
+    """[batch, time, reservoirs·units], in the order in which each reservoir reads the frames."""
     _, time, width = features.shape
-    reservoirs, units = weights.biases.shape
     both_ways = torch.cat([features, ragged.reverse(features, frames)], dim=2)
     columns = torch.where(weights.columns < 0, weights.columns[:, :1], weights.columns)
     sequences = both_ways.index_select(2, (columns + width * weights.backward[:, None].long()).flatten())
 
-    if washout:
-        warm_up = frames.clamp(max=washout)[:, None]
-        steps = torch.arange(time + washout, device=frames.device)
-        positions = torch.where(steps < warm_up, steps, steps - warm_up).clamp(max=time - 1)
-        states = _at(recur(_at(sequences, positions), weights), warm_up + torch.arange(time, device=frames.device))
-    else:
-        states = recur(sequences, weights)
-    if last:
-        return _at(states, frames[:, None] - 1).squeeze(1).unflatten(1, (reservoirs, units))
+    if not washout:
+        return recur(sequences, weights)
+    warm_up = frames.clamp(max=washout)[:, None]
+    steps = torch.arange(time + washout, device=frames.device)
+    positions = torch.where(steps < warm_up, steps, steps - warm_up).clamp(max=time - 1)
+    return _at(recur(_at(sequences, positions), weights), warm_up + torch.arange(time, device=frames.device))
+
+
+def _pool(states: Tensor, frames: Tensor, weights: Weights, views: Tensor) -> Tensor:
+    """Each unit's mean and deviation under its own view."""
+    units = weights.biases.shape[1]
+    both_ways = ragged.zero_padding(torch.cat([views, ragged.reverse(views, frames)], dim=2), frames)
+    own = torch.arange(units, device=frames.device) % VIEWS + VIEWS * weights.backward[:, None].long()
+    shares = (both_ways / both_ways.sum(1, keepdim=True)).index_select(2, own.flatten())
+    states = ragged.zero_padding(states, frames)
     # Sums of small differences from a typical state keep their precision over long sequences.
-    typical = ragged.mean_over_time(states, frames)
-    mean, deviation = ragged.mean_and_deviation(states - typical[:, None], frames).chunk(2, dim=1)
-    return torch.cat([part.unflatten(1, (reservoirs, units)) for part in (typical + mean, deviation)], dim=2)
+    typical = (shares * states).sum(1)
+    differences = states - typical[:, None]
+    weighted = shares * differences
+    offset = weighted.sum(1)
+    deviation = ((weighted * differences).sum(1) - offset.square()).clamp(min=0).sqrt()
+    return torch.cat([part.unflatten(1, (-1, units)) for part in (typical + offset, deviation)], dim=2)
 
 
 def _at(sequences: Tensor, positions: Tensor) -> Tensor:

@@ -5,14 +5,14 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-from emotion.kernels.reservoir_weights import Weights
+from emotion.kernels.reservoir_weights import VIEWS, Weights
 
 
-def encode(features: Tensor, frames: Tensor, weights: Weights, washout: int, last: bool) -> Tensor:
+def encode(features: Tensor, frames: Tensor, weights: Weights, washout: int, last: bool, views: Tensor) -> Tensor:
     batch, time, stride = features.shape
     reservoirs, width, units = weights.inputs.shape
     codes = features.new_empty(batch, reservoirs, units if last else 2 * units)
-    tensors = [tensor.contiguous() for tensor in (features, frames, *weights)]
+    tensors = [tensor.contiguous() for tensor in (features, frames, views, *weights)]
     settings = specialisation(units, width, weights.offsets.shape[1], last)
     with torch.cuda.device_of(features):
         kernel[(batch * reservoirs,)](*tensors, codes, time, stride, reservoirs, washout, **settings)
@@ -23,13 +23,15 @@ def specialisation(units: int, width: int, links: int, last: bool) -> dict[str, 
     """What the kernel is compiled for. Up to 128 units fit one warp, whose threads exchange states with no barrier."""
     block = max(32, triton.next_power_of_2(units))
     warps = 1 if block <= 128 else block // 64
-    return {"UNITS": units, "WIDTH": width, "LINKS": links, "LAST": last, "BLOCK": block, "num_warps": warps}
+    sizes = {"UNITS": units, "WIDTH": width, "LINKS": links, "VIEWS": VIEWS, "BLOCK": block}
+    return {**sizes, "LAST": last, "num_warps": warps}
 
 
 @triton.jit(do_not_specialize=["time", "stride", "reservoirs", "washout"])
 def kernel(  # type: ignore[no-untyped-def]  # Triton reads annotations as its own types.
     features,
     frames,
+    views,
     columns,
     inputs,
     offsets,
@@ -46,8 +48,9 @@ def kernel(  # type: ignore[no-untyped-def]  # Triton reads annotations as its o
     UNITS: tl.constexpr,
     WIDTH: tl.constexpr,
     LINKS: tl.constexpr,
-    LAST: tl.constexpr,
+    VIEWS: tl.constexpr,
     BLOCK: tl.constexpr,
+    LAST: tl.constexpr,
 ):
     run = tl.program_id(0).to(tl.int64)
     item, reservoir = run // reservoirs, run % reservoirs
@@ -65,30 +68,33 @@ def kernel(  # type: ignore[no-untyped-def]  # Triton reads annotations as its o
     from_end = tl.load(backward + reservoir)
     bias = tl.load(biases + reservoir * UNITS + unit, real, 0.0)
     state = tl.load(starts + reservoir * UNITS + unit, real, 0.0)
+    mass = tl.zeros([BLOCK], tl.float64)
     total = tl.zeros([BLOCK], tl.float64)
     squares = tl.zeros([BLOCK], tl.float64)
 
     for step in range(warm_up + length):
         position = tl.where(step < warm_up, step, step - warm_up)
-        frame = features + (item * time + tl.where(from_end, length - 1 - position, position)) * stride
+        frame = item * time + tl.where(from_end, length - 1 - position, position)
         drive = bias
         for row in tl.range(WIDTH, loop_unroll_factor=8):
             column = tl.load(columns + row)
-            drive += tl.load(inputs + row * UNITS, real, 0.0) * tl.load(frame + column, column >= 0, 0.0)
+            value = tl.load(features + frame * stride + column, column >= 0, 0.0)
+            drive += tl.load(inputs + row * UNITS, real, 0.0) * value
         for link in tl.range(LINKS, loop_unroll_factor=8):
             source = (unit + tl.load(offsets + link)).to(tl.uint32) % UNITS
             drive += tl.load(diagonals + link * UNITS, real, 0.0) * tl.gather(state, source.to(tl.int32), 0)
         state += leak_rate * (2 * tl.sigmoid(2 * drive) - 1 - state)
         if not LAST:
-            precise = tl.where(step >= warm_up, state, 0.0).to(tl.float64)
-            total += precise
-            squares += precise * precise
+            emphasis = tl.load(views + frame * VIEWS + unit % VIEWS, step >= warm_up, 0.0).to(tl.float64)
+            precise = state.to(tl.float64)
+            mass += emphasis
+            total += emphasis * precise
+            squares += emphasis * precise * precise
 
     if LAST:
         tl.store(codes + run * UNITS + unit, state, real)
     else:
-        count = length.to(tl.float64)
-        mean = total / count
-        variance = (squares / count - mean * mean).to(tl.float32)
+        mean = total / mass
+        variance = (squares / mass - mean * mean).to(tl.float32)
         tl.store(codes + run * 2 * UNITS + unit, mean.to(tl.float32), real)
         tl.store(codes + (run * 2 + 1) * UNITS + unit, tl.sqrt(tl.where(variance < 0, 0.0, variance)), real)

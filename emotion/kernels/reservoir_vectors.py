@@ -12,6 +12,8 @@ from numba import extending, types
 from numba.core import cgutils
 from numba.extending import models, overload, register_model
 
+from emotion.kernels.reservoir_weights import VIEWS
+
 LANES = 64
 
 # numba's type hints would have callers pass an intrinsic's first parameter, which numba itself supplies.
@@ -70,6 +72,19 @@ def spread(_: Any, number: Any) -> Any:
         return builder.shuffle_vector(first, blank, ir.VectorType(ir.IntType(32), LANES)(None))
 
     return Vector(types.float32)(types.float32), generate
+
+
+@intrinsic
+def cycle(_: Any, array: Any, index: Any) -> Any:
+    """The `VIEWS` numbers from `array[index]` on, over and over."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        short = ir.VectorType(context.get_value_type(array.dtype), VIEWS)
+        address = builder.bitcast(_address(context, builder, signature, arguments), short.as_pointer())
+        order = ir.VectorType(ir.IntType(32), LANES)([lane % VIEWS for lane in range(LANES)])
+        return builder.shuffle_vector(builder.load(address, align=4), short(ir.Undefined), order)
+
+    return Vector(array.dtype)(array, index), generate
 
 
 @intrinsic

@@ -7,6 +7,8 @@ import numpy as np
 from torch import Tensor
 
 POWER_STEPS = 1024
+#: The ways in which frames can be weighted at once. Unit u pools with the weights of view u mod VIEWS.
+VIEWS = 4
 
 
 class Weights(NamedTuple):

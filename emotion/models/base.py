@@ -18,6 +18,7 @@ class Task:
     hop: float
     classes: int
     seed: int
+    voicing: int | None = None
 
 
 @dataclass(frozen=True)

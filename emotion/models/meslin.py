@@ -10,13 +10,13 @@ from emotion.errors import require, require_range
 from emotion.models.ascent import ascend
 from emotion.models.base import MODELS, Encoder, Examples, SelfFittingModel, Task
 from emotion.models.mixture import DiagonalMixture, Priors, SharedMixture, stack
-from emotion.models.reservoir import ReservoirBank
+from emotion.models.reservoir import Pooling, ReservoirBank
 from emotion.ragged import mean_and_deviation
 
 MIXTURES = {"shared": SharedMixture, "diagonal": DiagonalMixture}
 
 
-class Pooling(Encoder):
+class Moments(Encoder):
     """The code without a reservoir: each feature's mean and standard deviation over time."""
 
     def __init__(self, width: int) -> None:
@@ -31,7 +31,7 @@ class Pooling(Encoder):
 class MESLiN(SelfFittingModel):
     """Bayes' rule, log p(code | class) + log P(class). `conf/model/meslin.yaml` describes the settings."""
 
-    encoder: Pooling | ReservoirBank
+    encoder: Moments | ReservoirBank
     log_priors: Tensor
 
     def __init__(
@@ -45,7 +45,7 @@ class MESLiN(SelfFittingModel):
         bidirectional: bool = True,
         input_scale: float = 1.2,
         bias_scale: float = 1.0,
-        pooling: str = "mean_deviation",
+        pooling: Pooling = "views",
         washout: int = 0,
         random_start: bool = False,
         reservoir_per_class: bool = False,
@@ -90,13 +90,14 @@ class MESLiN(SelfFittingModel):
                 input_scale=input_scale,
                 bias_scale=bias_scale,
                 pooling=pooling,
+                voicing=task.voicing,
                 washout=washout,
                 random_start=random_start,
                 copies=self.copies,
                 seed=task.seed,
             )
         else:
-            self.encoder = Pooling(task.width)
+            self.encoder = Moments(task.width)
         self.mixture = MIXTURES[covariance](self.encoder.size // self.copies, task.classes, kernels, shrinkage)
         self.register_buffer("log_priors", torch.zeros(task.classes))
 

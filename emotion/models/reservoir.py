@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Literal, get_args
 
 import numpy as np
 import torch
@@ -14,7 +14,9 @@ from emotion.kernels.reservoir import encode
 from emotion.kernels.reservoir_weights import Weights, spectral_radius_of
 from emotion.models.base import Encoder
 
-POOLINGS = ("mean_deviation", "last")
+Pooling = Literal["views", "mean_deviation", "last"]
+#: Added to a deviation before its logarithm, so that a unit that hardly moves does not magnify noise.
+LEAST_DEVIATION = 0.01
 #: A gigabyte of them.
 MOST_WEIGHTS = 250_000_000
 
@@ -29,6 +31,7 @@ class ReservoirBank(Encoder):
 
     h starts at zero or, with `random_start`, at a stored random state. It reads the first `washout` frames, and then
     the whole sequence. A reservoir's code is its units' means and then their deviations over time, or its last state.
+    With `pooling="views"` each unit weights the frames by one of the `views`, and the deviations are logarithmic.
     """
 
     def __init__(
@@ -42,36 +45,35 @@ class ReservoirBank(Encoder):
         bidirectional: bool = True,
         input_scale: float = 1.2,
         bias_scale: float = 1.0,
-        pooling: str = "mean_deviation",
+        pooling: Pooling = "mean_deviation",
+        voicing: int | None = None,
         washout: int = 0,
         random_start: bool = False,
         copies: int = 1,
         seed: int = 0,
     ) -> None:
         super().__init__()
-        for name, whole, least in (
-            ("units", units, 1),
-            ("copies", copies, 1),
-            ("washout", washout, 0),
-            ("seed", seed, 0),
-        ):
-            require_range(name, whole, least, whole=True)
+        require_range("units", units, 1, whole=True)
+        require_range("copies", copies, 1, whole=True)
+        require_range("washout", washout, 0, whole=True)
+        require_range("seed", seed, 0, whole=True)
         require_range("connectivity", connectivity, 1e-6, 1)
         require_range("spectral_radius", spectral_radius, 0)
         require_range("input_scale", input_scale, 0)
         require_range("bias_scale", bias_scale, 0)
         require_switches(bidirectional=bidirectional, random_start=random_start)
-        require(pooling in POOLINGS, f"pooling must be {' or '.join(POOLINGS)}, not {pooling!r}.")
+        require(pooling in get_args(Pooling), f"pooling must be {' or '.join(get_args(Pooling))}, not {pooling!r}.")
         require(isinstance(leak_rates, Sequence) and leak_rates, "leak_rates must be a list of one or more numbers.")
         for leak_rate in leak_rates:
             require_range("Each of leak_rates", leak_rate, 1e-6, 1)
         require(streams and all(streams), "streams must be one or more groups of column numbers.")
-        for column in itertools.chain(*streams):
-            require_range("Each column in streams", column, 0, whole=True)
+        columns_read = [*itertools.chain(*streams), voicing or 0]
+        for column in columns_read:
+            require_range("Each column in streams and voicing", column, 0, whole=True)
 
         self.streams = tuple(tuple(stream) for stream in streams)
-        self.pooling, self.washout = pooling, washout
-        self.columns_read = 1 + max(map(max, streams))
+        self.pooling, self.voicing, self.washout = pooling, voicing, washout
+        self.columns_read = 1 + max(columns_read)
         directions = (False, True) if bidirectional else (False,)
         count = copies * len(streams) * len(leak_rates) * len(directions)
         width, links = max(map(len, streams)), max(1, round(connectivity * units))
@@ -118,11 +120,18 @@ class ReservoirBank(Encoder):
                 f"The reservoir takes features [batch, time, {self.columns_read}] and frames [batch], "
                 f"not {list(features.shape)} and {list(frames.shape)}."
             )
-        codes = encode(features, frames, self.weights, self.washout, self.pooling == "last")
+        if self.pooling == "views":
+            codes = encode(features, frames, self.weights, self.washout, views=views(features, frames, self.voicing))
+            means, deviations = codes.chunk(2, dim=2)
+            codes = torch.cat([means, (deviations + LEAST_DEVIATION).log()], dim=2)
+        else:
+            codes = encode(features, frames, self.weights, self.washout, last=self.pooling == "last")
         return codes.reshape(-1, 1, self.size), torch.ones_like(frames)
 
     def extra_repr(self) -> str:
-        return f"streams={self.streams}, size={self.size}, pooling={self.pooling!r}, washout={self.washout}"
+        return ", ".join(
+            f"{name}={getattr(self, name)}" for name in ("streams", "size", "pooling", "voicing", "washout")
+        )
 
 
 class Reservoir(nn.Module):
@@ -149,6 +158,17 @@ class Reservoir(nn.Module):
         width = features.shape[-1]
         require(width == self.inputs, f"The reservoir has {self.inputs} inputs, but the frames have {width} columns.")
         return self.bank(features, frames)[0][:, 0]
+
+
+def views(features: Tensor, frames: Tensor, voicing: int | None) -> Tensor:
+    """[batch, time, 4]: how much each frame counts as voiced, as unvoiced, as early and as late.
+
+    These are v + 0.05, 1.05 − v, (1 − p)³ and p³, for the frame's position p in (0, 1) and v = sigmoid(3·voicing).
+    Without a `voicing` column, the first two weight all frames alike.
+    """
+    position = (torch.arange(features.shape[1], device=features.device) + 0.5) / frames.to(features.device)[:, None]
+    voiced = torch.zeros_like(position) if voicing is None else torch.sigmoid(3 * features[..., voicing].float())
+    return torch.stack([voiced + 0.05, 1.05 - voiced, (1 - position) ** 3, position**3], dim=2)
 
 
 def _draw_offsets(random: np.random.Generator, units: int, links: int) -> np.ndarray:

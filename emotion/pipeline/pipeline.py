@@ -71,7 +71,7 @@ class Pipeline(nn.Module):
 
     def untrained_model(self) -> Model:
         frontend, seed = self.frontend, self.settings["seed"]
-        task = Task(frontend.width, frontend.streams, frontend.hop, len(self.labels), seed)
+        task = Task(frontend.width, frontend.streams, frontend.hop, len(self.labels), seed, frontend.voicing)
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(seed)
             return MODELS.build(self.settings["model"], task=task).eval()

@@ -12,21 +12,27 @@ def recurrent_matrix(offsets, diagonals):
     return matrix
 
 
-def plain_code(sequence, reservoir, washout, last):
+def plain_code(sequence, views, reservoir, washout, last):
     columns, inputs, offsets, diagonals, bias, state, leak_rate, backward = reservoir
     recurrent = recurrent_matrix(offsets, diagonals)
-    sequence = sequence[::-1] if backward else sequence
+    sequence, views = (sequence[::-1], views[::-1]) if backward else (sequence, views)
     drives = sequence[:, columns[columns >= 0]] @ inputs[columns >= 0].astype(float) + bias
     states = []
     for drive in [*drives[:washout], *drives]:
         state = (1 - float(leak_rate)) * state + float(leak_rate) * np.tanh(drive + recurrent @ state)
         states.append(state)
     states = np.array(states[-len(sequence) :])
-    return states[-1] if last else np.concatenate([states.mean(0), states.std(0)])
+    emphasis = views[:, np.arange(len(state)) % views.shape[1]]
+    mean = np.average(states, 0, emphasis)
+    return states[-1] if last else np.concatenate([mean, np.average((states - mean) ** 2, 0, emphasis) ** 0.5])
 
 
-def plain_codes(features, frames, weights, washout=0, last=False):
+def plain_codes(features, frames, weights, washout=0, last=False, views=None):
     reservoirs = list(zip(*(tensor.cpu().numpy() for tensor in weights), strict=True))
-    sequences = [item[:length].double().cpu().numpy() for item, length in zip(features, frames, strict=True)]
-    codes = [[plain_code(sequence, reservoir, washout, last) for reservoir in reservoirs] for sequence in sequences]
+    views = torch.ones_like(features[..., :1]) if views is None else views
+    items = [
+        [tensor[item, :length].double().cpu().numpy() for tensor in (features, views)]
+        for item, length in enumerate(frames)
+    ]
+    codes = [[plain_code(*item, reservoir, washout, last) for reservoir in reservoirs] for item in items]
     return torch.tensor(np.array(codes), dtype=torch.float32, device=features.device)

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from emotion import ragged
 from emotion.errors import InputError
 from emotion.kernels import reservoir, reservoir_cpu, reservoir_gru
+from emotion.kernels.reservoir_weights import VIEWS
 from emotion.models.reservoir import ReservoirBank
 from tests.kernels.reservoir_reference import plain_codes
 from tests.kernels.triton_checks import ARCHITECTURES, compile_for, interpret, needs_triton
@@ -30,9 +31,20 @@ def make_batch(lengths, device="cpu"):
     return features.to(device), frames.to(device)
 
 
+def make_views(features):
+    """Uneven weights, and NaN in the padding."""
+    views = 0.01 + torch.rand(*features.shape[:2], VIEWS, generator=torch.Generator().manual_seed(1)) ** 4
+    return views.to(features.device) + 0 * features[..., -1:]
+
+
 def assert_follows_the_plain_loop(encode, features, frames, weights, washout=0, last=False, atol=1e-5):
-    expected = plain_codes(features, frames, weights, washout, last)
-    torch.testing.assert_close(encode(features, frames, weights, washout, last), expected, atol=atol, rtol=0)
+    arguments = features, frames, weights, washout, last, make_views(features)
+    torch.testing.assert_close(encode(*arguments), plain_codes(*arguments), atol=atol, rtol=0)
+
+
+def test_without_views_all_frames_count_alike(device):
+    arguments = *make_batch([23, 1, 4], device), make_weights(device)
+    torch.testing.assert_close(reservoir.encode(*arguments), plain_codes(*arguments), atol=1e-5, rtol=0)
 
 
 @each_body
@@ -68,11 +80,12 @@ def test_the_gru_form_takes_a_large_bank_in_parts(device, monkeypatch):
 def test_a_code_does_not_depend_on_its_batch(device):
     features, frames = make_batch([50, 300, 7, 50, 120], device)
     weights = make_weights(device)
+    views = make_views(features)
     alone = [
-        reservoir.encode(item[None, :length], length[None], weights)
-        for item, length in zip(features, frames, strict=True)
+        reservoir.encode(features[item, None, :length], length[None], weights, views=views[item, None, :length])
+        for item, length in enumerate(frames)
     ]
-    assert torch.equal(reservoir.encode(features, frames, weights), torch.cat(alone))
+    assert torch.equal(reservoir.encode(features, frames, weights, views=views), torch.cat(alone))
 
 
 def test_threads_change_nothing(monkeypatch):
@@ -104,7 +117,7 @@ def test_tanh_is_accurate_everywhere(device):
 def test_nan_shows_in_the_reservoirs_that_read_it_and_no_others(device, encode):
     features, frames = make_batch([9, 9], device)
     features[0, 4, 0] = torch.nan
-    spoiled = encode(features, frames, make_weights(device), 0, False).isnan()
+    spoiled = encode(features, frames, make_weights(device), 0, False, make_views(features)).isnan()
     assert spoiled[0, :4].all()
     assert spoiled.sum() == spoiled[0, :4].sum()
 
@@ -141,12 +154,14 @@ def test_offsets_wrap_around():
 def test_no_value_is_read_on_the_host(encode, last, size, monkeypatch):
     monkeypatch.setattr(torch, "autocast", lambda *_, **__: nullcontext())  # It does not know the meta device.
     weights = make_weights("meta", [(0, 1)], leak_rates=[1])
-    assert encode(*make_batch([2, 1], "meta"), weights, 1, last).shape == (2, 2, size)
+    features, frames = make_batch([2, 1], "meta")
+    assert encode(features, frames, weights, 1, last, make_views(features)).shape == (2, 2, size)
 
 
 def test_the_operator_is_registered_as_pytorch_requires(device):
     features, frames = make_batch([9, 4], device)
-    arguments = features.nan_to_num(), frames, list(make_weights(device)), 2, False
+    features = features.nan_to_num()
+    arguments = features, frames, list(make_weights(device)), 2, False, make_views(features)
     torch.library.opcheck(torch.ops.emotion.reservoir, arguments, test_utils=("test_schema", "test_faketensor"))
 
 

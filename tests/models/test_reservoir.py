@@ -9,7 +9,7 @@ from safetensors.torch import load_file, save
 
 from emotion.errors import InputError
 from emotion.models.reservoir import Reservoir, ReservoirBank
-from tests.kernels.reservoir_reference import recurrent_matrix
+from tests.kernels.reservoir_reference import plain_codes, recurrent_matrix
 
 STREAMS = ((0, 1, 2), (2, 3))
 
@@ -50,6 +50,29 @@ def test_input_weights_and_biases_fill_their_ranges():
     wide, narrow = bank.inputs.chunk(2)
     for values, bound in (wide, 1), (narrow, 2), (bank.biases, 0.5):
         assert [values.min().item(), values.max().item()] == pytest.approx([-bound, bound], rel=0.03)
+
+
+def test_views_pool_voiced_unvoiced_early_and_late_frames(device):
+    bank = ReservoirBank(STREAMS, pooling="views", voicing=1).to(device)
+    features, frames = make_batch(40, 9, device=device)
+    codes = bank(features, frames)[0]
+    for item, length in enumerate(frames.tolist()):
+        sequence = features[item, :length].cpu().numpy()
+        voiced, position = 1 / (1 + np.exp(-3 * sequence[:, 1])), np.linspace(0, 1, 2 * length + 1)[1::2]
+        views = torch.tensor(np.stack([voiced + 0.05, 1.05 - voiced, (1 - position) ** 3, position**3], 1))
+        expected = plain_codes(features[item, None], [length], bank.weights, views=views[None])
+        expected[..., 64:] = (expected[..., 64:] + 0.01).log()
+        torch.testing.assert_close(codes[item, 0], expected.flatten(), atol=1e-4, rtol=0)
+
+
+def test_without_a_voicing_column_half_of_the_units_pool_evenly():
+    batch = make_batch(40, 9)
+    viewed, even = (
+        ReservoirBank(STREAMS, pooling=pooling)(*batch)[0].reshape(-1, 2, 16, 4)[:, 0]
+        for pooling in ("views", "mean_deviation")
+    )
+    torch.testing.assert_close(viewed[..., :2], even[..., :2])
+    assert not torch.allclose(viewed[..., 2:], even[..., 2:], atol=0.1)
 
 
 def test_washout_weakens_the_random_start():
@@ -93,8 +116,8 @@ def test_the_state_holds_all_that_the_seed_decides():
 
 
 def test_the_repr_shows_the_settings_that_the_state_does_not():
-    banks = [ReservoirBank([(0,)], **settings) for settings in ({}, {"washout": 1}, {"pooling": "last"})]
-    assert len({repr(bank) for bank in [*banks, ReservoirBank([(1,)])]}) == 4
+    changes = {}, {"washout": 1}, {"pooling": "last"}, {"voicing": 0}, {"streams": [(1,)]}
+    assert len({repr(ReservoirBank(**{"streams": [(0,)], **change})) for change in changes}) == len(changes)
 
 
 def test_ninety_reservoirs_take_little_room():
@@ -134,6 +157,7 @@ def test_an_empty_batch_has_no_codes(device):
         ("leak_rates", "fast"),
         ("bidirectional", "no"),
         ("pooling", "max"),
+        ("voicing", -1),
         ("washout", -1),
         ("seed", -1),
         ("streams", []),
@@ -157,7 +181,9 @@ def test_features_of_the_wrong_shape_are_refused():
         Reservoir(inputs=3)(features, frames)
 
 
-@pytest.mark.parametrize("settings", [{}, {"pooling": "last", "washout": 5, "random_start": True}])
+@pytest.mark.parametrize(
+    "settings", [{"pooling": "views", "voicing": 1}, {"pooling": "last", "washout": 5, "random_start": True}]
+)
 def test_onnx_agrees_at_any_length(settings):
     bank = ReservoirBank(STREAMS, **settings).eval()
     shapes = {"features": {1: torch.export.Dim.DYNAMIC}, "frames": None}
