@@ -11,7 +11,14 @@ import numpy as np
 import torch
 
 from emotion.audio import AudioError, Samples
-from emotion.data.batching import POOLED_BATCHES, batch_seconds, gpu_memory_errors, read_ahead, similar_lengths
+from emotion.data.batching import (
+    POOLED_BATCHES,
+    batch_seconds,
+    gpu_memory_errors,
+    read_ahead,
+    side_by_side,
+    similar_lengths,
+)
 from emotion.errors import InputError, require
 from emotion.inference.answers import Prediction, Span, most_probable, summary
 from emotion.inference.inputs import UNNAMED, Array, Audio, audio_pieces, chunk_pieces, name_of, sequence_of
@@ -78,7 +85,7 @@ class Recognizer:
                 return name_of(audio), error
 
         for pool in self._pools(read_ahead(attempt, recordings, FILES_AHEAD)):
-            spans = iter(self._judge([opened for _, opened in pool if isinstance(opened, Window)]))
+            spans = self._judge_clips([opened for _, opened in pool if isinstance(opened, Window)])
             for name, opened in pool:
                 try:
                     if isinstance(opened, Window):
@@ -131,19 +138,31 @@ class Recognizer:
 
     def _spans(self, pieces: Iterable[Samples], size: int, name: object) -> Iterator[Span]:
         waiting = windows(pieces, size)
-        while batch := list(itertools.islice(waiting, self._batch_samples // size)):
-            yield from (_finite(span, name) for span in self._judge(batch))
+        batches = iter(lambda: list(itertools.islice(waiting, self._batch_samples // size)), [])
+        return (_finite(span, name) for span in self._judge_batches(batches))
+
+    def _judge_clips(self, clips: Sequence[Window]) -> Iterator[Span]:
+        """In their own order, though those of similar length are judged together."""
+        groups = similar_lengths([len(clip.samples) for clip in clips], self._batch_samples)
+        spans = self._judge_batches([clips[index] for index in group] for group in groups)
+        by_index = dict(zip(itertools.chain(*groups), spans, strict=True))
+        return (by_index[index] for index in range(len(clips)))
+
+    def _judge_batches(self, batches: Iterator[list[Window]]) -> Iterator[Span]:
+        """The CPU's threads take a batch each, unless there is only one."""
+        opening = list(itertools.islice(batches, 2))
+        divisible = self.device.type == "cpu" and min(len(opening), torch.get_num_threads()) > 1
+        apply = side_by_side if divisible else map
+        return itertools.chain.from_iterable(apply(self._judge, itertools.chain(opening, batches)))
 
     @gpu_memory_errors()
     @torch.inference_mode()
     def _judge(self, batch: Sequence[Window]) -> list[Span]:
         probabilities: list[dict[str, float]] = [{} for _ in batch]
-        heard = [index for index, window in enumerate(batch) if self._deserves_label(window)]
-        for group in similar_lengths([len(batch[index].samples) for index in heard], self._batch_samples):
-            members = [heard[position] for position in group]
-            waveforms, lengths = pad([torch.from_numpy(batch[index].samples) for index in members])
+        if heard := [index for index, window in enumerate(batch) if self._deserves_label(window)]:
+            waveforms, lengths = pad([torch.from_numpy(batch[index].samples) for index in heard])
             rows = self.pipeline(waveforms.to(self.device), lengths.to(self.device)).tolist()
-            for index, row in zip(members, rows, strict=True):
+            for index, row in zip(heard, rows, strict=True):
                 probabilities[index] = dict(zip(self.labels, row, strict=True))
         return [
             Span(most_probable(answer), answer, window.start / self.sample_rate, window.end / self.sample_rate)

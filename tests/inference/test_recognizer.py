@@ -25,6 +25,13 @@ def recognizer(trained):
     return emotion.load(trained.model_path)
 
 
+@pytest.fixture
+def use_threads():
+    before = torch.get_num_threads()
+    yield torch.set_num_threads
+    torch.set_num_threads(before)
+
+
 def assert_same(found, expected):
     assert found == replace(expected, probabilities=pytest.approx(expected.probabilities, abs=1e-4))
 
@@ -98,7 +105,24 @@ def test_a_stream_gives_the_spans_of_the_file(recognizer, rate, chunk):
         assert_same(found, span)
 
 
-def test_memory_does_not_grow_with_the_recording(recognizer):
+def test_batches_on_several_threads_give_the_answers_of_one(recognizer, use_threads):
+    clips = [speak(Voice(pitch=100 + 9 * seconds), seconds) for seconds in (9, 1, 14, 5, 16, 2, 12)]
+
+    def answers(threads):
+        use_threads(threads)
+        return [*recognizer.predict_many(clips, RATE), *recognizer.timeline(np.concatenate(clips), RATE)]
+
+    for found, expected in zip(answers(3), answers(1), strict=True):
+        assert_same(found, expected)
+    use_threads(3)
+    with pytest.raises(AudioError, match="NaN"):
+        recognizer.predict(io.BytesIO(wav_bytes(np.r_[np.zeros(150 * RATE), np.nan])))
+    assert torch.get_num_threads() == 3
+
+
+def test_memory_does_not_grow_with_the_recording(recognizer, use_threads):
+    use_threads(1)  # Each further thread holds a batch of its own.
+
     def peak(minutes):
         file = io.BytesIO(wav_bytes(np.zeros(minutes * 60 * RATE, np.float32)))
         tracemalloc.start()
