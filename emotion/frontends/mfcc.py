@@ -9,7 +9,7 @@ from torch.nn.functional import pad
 
 from emotion.errors import require, require_range, require_switches
 from emotion.frontends.base import FRONT_ENDS, FrontEnd
-from emotion.frontends.spectra import cosine_basis, fft_size, power_spectrum, round_half_up
+from emotion.frontends.spectra import cosine_basis, fft_size, power_spectrum, round_half_up, without_autocast
 from emotion.ragged import valid, zero_padding
 
 #: The power at 0 dB, and the level that Praat gives a band with no power at all.
@@ -95,8 +95,9 @@ class MFCC(FrontEnd):
         padded = pad(torch.where(valid(lengths, samples), waveforms, 0.0), (1, len(self.taper)))
         rows = torch.arange(batch, device=lengths.device)[:, None] * padded.shape[1]
         starts = rows + (self._first_samples(centres) + 1).clamp(0, samples)
-        power = self._band_power(padded.flatten(), starts.flatten())
-        cepstra = (_decibels(power) @ self.cosines.double()).to(waveforms.dtype)
+        with without_autocast(waveforms.device):
+            power = self._band_power(padded.flatten(), starts.flatten())
+        cepstra = (_decibels(power.double()) @ self.cosines.double()).to(waveforms.dtype)
         return zero_padding(cepstra.reshape(batch, -1, self.width), frames), frames
 
     def scale(self, features: Tensor) -> Tensor:
@@ -138,11 +139,12 @@ class MFCC(FrontEnd):
         return (samples - self.shortest + 1) * 2**16 // math.floor(self.hop * self.sample_rate * 2**16) + 1
 
     def _band_power(self, signal: Tensor, starts: Tensor) -> Tensor:
-        """[frames, bands] for the frames that begin at `starts`, in float64, which TF32 and autocast leave alone."""
-        size, taper, filters = len(self.taper), self.taper.to(signal.dtype), self.filters.double()
+        """[frames, bands] for the frames that begin at `starts`. A GPU sums in float64, which TF32 leaves alone."""
+        size, taper = len(self.taper), self.taper.to(signal.dtype)
+        filters = self.filters.to(signal.dtype if signal.is_cpu else torch.float64)
 
         def analyse(frames: Tensor) -> Tensor:
-            return power_spectrum(frames * taper, size).double() @ filters
+            return power_spectrum(frames.mul_(taper), size).to(filters.dtype) @ filters
 
         if torch.compiler.is_exporting():  # ONNX has no views, so it would copy a frame for every sample.
             return analyse(signal[starts[:, None] + torch.arange(size, device=starts.device)])

@@ -146,11 +146,12 @@ def _levinson(lags: Tensor) -> tuple[Tensor, Tensor]:
     error = lags[:1]
     polynomial, zero = torch.ones_like(error), torch.zeros_like(error)
     for order in range(1, len(lags)):
-        mirrored = polynomial.flip(0)
-        residual = (mirrored * lags[1 : order + 1]).sum(0, keepdim=True)
+        extended = torch.cat([polynomial, zero])
+        mirrored = extended.flip(0)
+        residual = (mirrored * lags[: order + 1]).sum(0, keepdim=True)
         reflection = residual / error
-        polynomial = torch.cat([polynomial, zero]) - reflection * torch.cat([zero, mirrored])
-        error = error - reflection * residual
+        polynomial = extended.addcmul(reflection, mirrored, value=-1)
+        error = error.addcmul(reflection, residual, value=-1)
     return polynomial, error
 
 
