@@ -1,26 +1,29 @@
 """Hands a verb's arguments to Hydra."""
 
 import os
+import re
 import shlex
 import sys
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import hydra
 from hydra.core.hydra_config import HydraConfig
-from omegaconf import DictConfig
+from omegaconf import DictConfig, OmegaConf
 
 from emotion import experiment
 from emotion.cli import exit_on_error, sweep
+from emotion.errors import require
 from emotion.training.launchers import given_rank
 
 if TYPE_CHECKING:
     from emotion.training.run import Run
 
 SWEEP_FLAGS = ("-m", "--multirun")
+ADDED_SETTING = re.compile(r"\++(data|frontend|model|protocol)\.(\w+)")
 
 
 class _NothingToPrint(Exception):
@@ -39,7 +42,8 @@ def launch(verb: str, words: Sequence[str], task: Callable[[DictConfig], object]
     os.environ["HYDRA_FULL_ERROR"] = "1"
 
     def attempt(config: DictConfig) -> object:
-        with experiment.config_errors(), suppress(_NothingToPrint):
+        with experiment.config_errors(), _no_empty_folder(), suppress(_NothingToPrint):
+            _require_known_additions(config)
             return task(config)
         return None
 
@@ -60,10 +64,26 @@ def run_job(verb: str, config: DictConfig) -> "Run":
         resume = f"hydra.sweep.dir={folder.parent}" if sweep.in_sweep() else f"hydra.run.dir={folder}"
         print(f"\nStopped. To resume, repeat the command with {shlex.quote(resume)}", file=sys.stderr)
         raise
-    finally:
-        # A run that was refused leaves no empty folder behind.
-        with suppress(OSError):
-            folder.rmdir()
     if given_rank(config.trainer).number > 0:
         raise _NothingToPrint
     return finished
+
+
+@contextmanager
+def _no_empty_folder() -> Iterator[None]:
+    """Hydra makes a job's folder before the job can be refused."""
+    try:
+        yield
+    finally:
+        with suppress(OSError):
+            Path(HydraConfig.get().runtime.output_dir).rmdir()
+
+
+def _require_known_additions(config: DictConfig) -> None:
+    """Refuse `+model.unitz=3` now, not after the slow imports. A bundled config lists all the settings of its kind."""
+    for added in filter(None, map(ADDED_SETTING.match, HydraConfig.get().overrides.task)):
+        group, name = added.groups()
+        kind = OmegaConf.select(config, f"{group}.kind")
+        if kind in [path.stem for path in (experiment.CONFIGS / group).glob("*.yaml")]:
+            known = [str(key) for key in experiment.compose("train", [f"{group}={kind}"])[group]]
+            require(name in known, f"{group}={kind} has no setting '{name}'. Its settings are: {', '.join(known)}.")

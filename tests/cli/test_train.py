@@ -27,7 +27,7 @@ def test_the_demo_prints_a_summary_and_nothing_else(tmp_path):
 
 def test_help_imports_nothing_heavy():
     script = "import sys\nfrom emotion.cli import main\ntry: main()\nfinally: print('torch' in sys.modules)"
-    for words in (["--help"], ["train", "--help"], ["train", "sed=1"]):
+    for words in (["--help"], ["train", "--help"], ["train", "sed=1"], ["train", "+model.unitz=3"]):
         done = subprocess.run([sys.executable, "-c", script, *words], capture_output=True, text=True)
         assert done.stdout.endswith("False\n")
 

@@ -7,8 +7,8 @@ import pytest
 import soundfile
 
 import emotion
+from emotion.data.protocols import PROTOCOLS
 from emotion.data.sources import SOURCES
-from emotion.data.splits import PROTOCOLS
 from emotion.experiment import CONFIGS, compose, typed
 from emotion.frontends import FRONT_ENDS
 from emotion.models import MODELS
@@ -66,6 +66,19 @@ def test_python_and_yaml_have_the_same_defaults(registry, group, context):
         assert {
             name: list(value) if isinstance(value, tuple) else value for name, value in defaults.items()
         } == configured
+
+
+@pytest.mark.parametrize(
+    ("registry", "group", "context"),
+    [(SOURCES, "data", ["cache_dir", "sequences"]), (PROTOCOLS, "protocol", ["columns"])],
+)
+def test_a_config_lists_every_setting_of_its_kind(registry, group, context):
+    for option in options(group):
+        configured = compose("train", [f"{group}={option}"])[group]
+        assert configured.kind == option
+        assert set(registry.complete({"kind": option, **({"path": "."} if group == "data" else {})}, *context)) <= {
+            *configured
+        }
 
 
 @pytest.fixture(scope="module")
