@@ -23,7 +23,7 @@ ROWS = 128
 LOG_2PI = math.log(2 * math.pi)
 
 Priors = Literal["equal", "observed"]
-#: Sets the kernels from responsibilities [points, classes, kernels], and returns the points' mean log|Σ| if it knows it.
+#: Sets the kernels from responsibilities [points, classes, kernels], and returns the points' mean log|Σ| if known.
 Maximiser = Callable[[Tensor], Tensor | None]
 
 

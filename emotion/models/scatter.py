@@ -16,6 +16,10 @@ LARGEST_TO_FACTOR = 3500
 TOLERANCE = 1e-6
 #: So much of the points stays in a core's cache between the two products of an iteration.
 CACHED_NUMBERS = 2**20
+#: The most that is kept of the latest fits' products.
+REMEMBERED_BYTES = 128_000_000
+
+_products: dict[tuple[bytes, int, torch.dtype], np.ndarray] = {}
 
 
 class Scatter:
@@ -105,22 +109,44 @@ def solve_by_iteration(points: Tensor, shrinkage: float, responsibilities: Tenso
 
 def _factor(rows: Tensor, scale: float, ridge: float, dtype: torch.dtype) -> Tensor:
     """The Cholesky factor of scale·rowsᵀ·rows + ridge·I, in the lower triangle."""
-    size = rows.shape[1]
-    chunks = (chunk.to(dtype) for chunk in rows.split(CHUNK))
     if rows.is_cuda:
-        matrix = torch.eye(size, dtype=dtype, device=rows.device).mul_(ridge)
-        for chunk in chunks:
+        matrix = torch.eye(rows.shape[1], dtype=dtype, device=rows.device).mul_(ridge)
+        for chunk in (chunk.to(dtype) for chunk in rows.split(CHUNK)):
             matrix.addmm_(chunk.T, chunk, alpha=scale)
         return torch.linalg.cholesky(matrix)
 
-    # PyTorch has no product that computes one triangle only, and no factorisation in place.
+    # PyTorch has no factorisation in place, and no product that computes one triangle only.
     from scipy import linalg
 
-    lower = np.zeros((size, size), np.float64 if dtype == torch.float64 else np.float32, order="F")
-    np.fill_diagonal(lower, ridge)
+    lower = _remembered_product(rows, dtype)
+    lower *= scale
+    lower[np.diag_indices_from(lower)] += ridge
+    return torch.from_numpy(linalg.cho_factor(lower, lower=True, overwrite_a=True, check_finite=False)[0])
+
+
+def _remembered_product(rows: Tensor, dtype: torch.dtype) -> np.ndarray:
+    """A copy of `_product`, which a sweep over the head's settings needs for the same folds in every job."""
+    # A random combination of the rows tells matrices apart in a tenth of the time that hashing them would take.
+    weights = torch.randn(len(rows), generator=torch.Generator().manual_seed(0))
+    key = (weights @ rows).numpy().tobytes(), len(rows), dtype
+    if key in _products:
+        return _products[key].copy("F")
+    product = _product(rows, dtype)
+    if product.nbytes <= REMEMBERED_BYTES:
+        _products[key] = product.copy("F")
+        while sum(kept.nbytes for kept in _products.values()) > REMEMBERED_BYTES:
+            del _products[next(iter(_products))]
+    return product
+
+
+def _product(rows: Tensor, dtype: torch.dtype) -> np.ndarray:
+    """The lower triangle of rowsᵀ·rows."""
+    from scipy import linalg
+
+    lower = np.zeros((rows.shape[1],) * 2, np.float64 if dtype == torch.float64 else np.float32, order="F")
     add_product = linalg.get_blas_funcs("syrk", [lower])
-    for chunk in chunks:
+    for chunk in (chunk.to(dtype) for chunk in rows.split(CHUNK)):
         by_columns = chunk.stride(0) == 1
         array = chunk.numpy() if by_columns else chunk.numpy().T
-        lower = add_product(scale, array, beta=1.0, c=lower, trans=by_columns, lower=True, overwrite_c=True)
-    return torch.from_numpy(linalg.cho_factor(lower, lower=True, overwrite_a=True, check_finite=False)[0])
+        lower = add_product(1.0, array, beta=1.0, c=lower, trans=by_columns, lower=True, overwrite_c=True)
+    return lower

@@ -119,6 +119,24 @@ def test_a_shrunk_density_is_normalised_in_the_units_of_the_points(kind, device)
     assert_close(fitted(kind(12).to(device), training)(held_out.float().to(device))[:, 0], expected, 1e-4)
 
 
+def test_only_the_same_points_share_a_product_and_only_the_latest_are_kept(monkeypatch):
+    def scores(points, shrinkage):
+        return fitted(SharedMixture(90, 2, shrinkage=shrinkage), points, targets)(points)
+
+    monkeypatch.setattr(scatter, "_products", {})
+    monkeypatch.setattr(scatter, "REMEMBERED_BYTES", 4 * 30**2)
+    points, targets = clouds(30, 90, 2)
+    nudged = points.clone()
+    nudged[7, 11] += 0.01
+    with patch.object(scatter, "_product", wraps=scatter._product) as product:
+        scores(points, 0.6)
+        remembered = scores(points, 0.3)
+        assert product.call_count == 1
+        scores(nudged, 0.3)
+        assert torch.equal(scores(points, 0.3), remembered)
+        assert product.call_count == 3
+
+
 def test_the_default_fit_takes_one_step_and_keeps_nothing_quadratic():
     points, targets = clouds(40, 300, 2)
     untouched = points.clone()
