@@ -1,6 +1,7 @@
 """What a run tells TensorBoard."""
 
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +9,7 @@ from torch.utils.tensorboard import SummaryWriter
 from torch.utils.tensorboard.summary import hparams
 
 from emotion.evaluation.charts import confusion_image
+from emotion.evaluation.wording import flattened
 
 SCORES = ("uar", "accuracy", "macro_f1", "calibration_error")
 
@@ -27,10 +29,11 @@ class Monitor:
         scores = {f"test/{name}": metrics[name] for name in SCORES}
         if metrics["validation_uar"] is not None:
             scores["selection/validation_uar"] = metrics["validation_uar"]
-        context = {name: metrics[name] for name in ("synthetic", "shares_speakers")}
+        columns = {name: _sortable(text) for name, text in flattened(settings).items()}
+        columns |= {name: metrics[name] for name in ("synthetic", "shares_speakers")}
         # `add_hparams` would make a second run with a timestamp for its name, and would also declare the tab's columns.
         # TensorBoard heeds only one run's declaration. Without any, it takes every run's settings, the varied first.
-        _, *session = hparams(dict(_columns(settings)) | context, scores)
+        _, *session = hparams(columns, scores)
         for summary in session:
             self._writer._get_file_writer().add_summary(summary)
         for name, value in scores.items():
@@ -43,10 +46,6 @@ class Monitor:
         self._writer.close()
 
 
-def _columns(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, float | str]]:
-    """Numbers stay numbers, so that they can be sorted and plotted."""
-    for name, value in settings.items():
-        if isinstance(value, Mapping):
-            yield from _columns(value, f"{prefix}{name}.")
-        else:
-            yield f"{prefix}{name}", value if isinstance(value, int | float) else str(value)
+def _sortable(text: str) -> float | str:
+    """A number becomes one again, so that its column can be sorted and plotted."""
+    return float(text) if re.fullmatch(r"-?\d+(\.\d+)?(e[+-]\d+)?", text) else text
