@@ -29,3 +29,8 @@ def fit_temperature(scores: Tensor, targets: Tensor, trained: Tensor) -> float:
         return ((1 - doubt) * cross_entropy(logits, targets) + doubt * cross_entropy(logits, rivals)).item()
 
     return math.exp(minimize_scalar(loss, bounds=tuple(map(math.log, TEMPERATURES)), method="bounded").x)
+
+
+def score_spread(scores: Tensor) -> float:
+    """The median over utterances of the deviation between their scores [utterances, classes], or 1 if there is none."""
+    return float(scores.double().std(1, correction=0).median()) or 1.0

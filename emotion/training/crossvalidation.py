@@ -9,12 +9,14 @@ from statistics import median, median_high
 import lightning
 import numpy as np
 import torch
+from torch import Tensor
 
 from emotion.data.splits import Fold
 from emotion.models import Model
 from emotion.models.base import Examples, SelfFittingModel
+from emotion.models.meslin import MESLiN
 from emotion.pipeline.pipeline import Pipeline
-from emotion.training.calibration import fit_temperature
+from emotion.training.calibration import fit_temperature, score_spread
 from emotion.training.encoding import EncodedCorpus, scaled_for
 from emotion.training.fitting import Job, fit
 from emotion.training.monitor import Monitor
@@ -22,6 +24,9 @@ from emotion.training.run_folder import RunFolder
 from emotion.training.scoring import utterance_scores
 from emotion.training.settings import TrainSettings
 from emotion.training.trainers import placed_trainer
+
+#: The training utterances on which the spread of a model's scores is measured.
+SPREAD_SAMPLE = 128
 
 
 @dataclass
@@ -56,22 +61,19 @@ class CrossValidation:
                 job = replace(job, validation=corpus.examples(fold.validation))
             model, result.epochs = self._fit(job)
             if job.validation:
-                scores = utterance_scores(model, job.validation, self.device)
-                result.validation_predicted = scores.argmax(1).tolist()
-                held_out = [(scores, fold.validation)]
+                held_out = [self._scores(model, corpus, fold.training, fold.validation)]
+                result.validation_predicted = held_out[0].argmax(1).tolist()
+                validated = fold.validation
                 if isinstance(model, SelfFittingModel):
                     # It is quick and chooses nothing by validation, so it can take turns and then learn from all.
                     for rotation in fold.rotations:
                         model = self._refit(job, corpus.examples(rotation.training, copies=True))
-                        scores = utterance_scores(model, corpus.examples(rotation.validation), self.device)
-                        held_out.append((scores, rotation.validation))
+                        held_out.append(self._scores(model, corpus, rotation.training, rotation.validation))
+                        validated = np.r_[validated, rotation.validation]
                     model = self._refit(job, corpus.examples(known, copies=True))
-                result.temperature = fit_temperature(
-                    torch.cat([scores for scores, _ in held_out]),
-                    torch.from_numpy(np.concatenate([corpus.columns.labels[rows] for _, rows in held_out])),
-                    trained=job.training.targets.unique(),
-                )
-            scores = utterance_scores(model, corpus.examples(fold.test), self.device)
+                targets = torch.from_numpy(corpus.columns.labels[validated])
+                result.temperature = fit_temperature(torch.cat(held_out), targets, job.training.targets.unique())
+            scores = self._scores(model, corpus, known, fold.test)
         result.test_probabilities = (scores.double() / result.temperature).softmax(1).tolist()
         self.folder.keep(name, vars(result))
         return result
@@ -83,7 +85,18 @@ class CrossValidation:
         with scaled_for(everything, self.corpus, self.pipeline, self.settings) as corpus:
             job = self._job("final", corpus, everything, {})
             self.pipeline.model, _ = self._fit(replace(job, chosen_epochs=median_high(epochs) if epochs else None))
-        self.pipeline.temperature.fill_(median(result.temperature for result in results))
+            unit = self._unit(self.pipeline.model, corpus, everything)
+        self.pipeline.temperature.fill_(unit * median(result.temperature for result in results))
+
+    def _scores(self, model: Model, corpus: EncodedCorpus, learned: np.ndarray, unheard: np.ndarray) -> Tensor:
+        return utterance_scores(model, corpus.examples(unheard), self.device) / self._unit(model, corpus, learned)
+
+    def _unit(self, model: Model, corpus: EncodedCorpus, learned: np.ndarray) -> float:
+        """MESLiN's scores shrink as its training set grows. In units of their spread, one temperature suits any fit."""
+        if not isinstance(model, MESLiN):
+            return 1.0
+        sample = corpus.examples(np.random.default_rng(corpus.seed).permutation(learned)[:SPREAD_SAMPLE])
+        return score_spread(utterance_scores(model, sample, self.device)[:, np.unique(corpus.columns.labels[learned])])
 
     @cached_property
     def _trainer(self) -> lightning.Trainer:
