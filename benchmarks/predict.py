@@ -7,10 +7,10 @@ from pathlib import Path
 
 import numpy as np
 import opensmile
-import soundfile
 
 import emotion
 from benchmarks.harness import EMOTION, Row, best_times, corpus, data, duration, race, threads, whole_process
+from benchmarks.survey import write
 from emotion.audio import audio_files, decode
 from emotion.inference.speech import holds_speech
 
@@ -24,13 +24,9 @@ def run() -> Iterator[Row]:
         model = Path(scratch, "run", "model.safetensors")
         yield Row("The default model's file, EmoDB", f"{model.stat().st_size / 1e6:.2f} MB")
         yield from one_clip(model, speech[: 3 * RATE])
-        yield start_up(model, write(Path(scratch, "clip.wav"), speech, 3))
-        yield from long_recording(model, *(write(Path(scratch, f"{n}.wav"), speech, n) for n in (360, 3600)))
-
-
-def write(path: Path, speech: np.ndarray, seconds: int) -> Path:
-    soundfile.write(path, np.resize(speech, seconds * RATE), RATE)
-    return path
+        clip, *long = (write(Path(scratch, f"{n}.wav"), np.resize(speech, n * RATE), RATE) for n in (3, 360, 3600))
+        yield start_up(model, clip)
+        yield from long_recording(model, *long)
 
 
 def one_clip(model: Path, clip: np.ndarray) -> Iterator[Row]:
