@@ -21,7 +21,8 @@ Part = tuple[int, int]
 GRID = 0.001
 #: The length and spacing of the frames that vote on voicing, in seconds.
 FRAME, HOP = 0.04, 0.01
-FRAMES_AT_ONCE = 256
+#: Samples of frames that are handled together: few enough to stay in the cache.
+SAMPLES_AT_ONCE = 2**16
 
 
 @dataclass(frozen=True)
@@ -72,10 +73,11 @@ class VoicedParts:
         """Whether each frame is voiced. Frame t is centred t·HOP seconds into a signal with zero mean."""
         size, hop = len(self._window), self._samples(HOP)
         frames = pad(torch.from_numpy(signal).float(), (size // 2, size - size // 2 - 1)).unfold(0, size, hop)
-        energy = torch.cat([self._windowed(some).square().sum(1) for some in frames.split(FRAMES_AT_ONCE)])
+        at_once = SAMPLES_AT_ONCE // size
+        energy = torch.cat([self._windowed(some).square_().sum(1) for some in frames.split(at_once)])
         voiced = energy > energy.max() * 10 ** (-self.silence / 10)
         if voiced.any():
-            for loud in voiced.nonzero()[:, 0].split(FRAMES_AT_ONCE):
+            for loud in voiced.nonzero()[:, 0].split(at_once):
                 voiced[loud] = self._is_periodic(self._windowed(frames.index_select(0, loud)))
         return voiced.numpy()
 
@@ -90,7 +92,7 @@ class VoicedParts:
         return torch.from_numpy(((here > before) & (here >= after) & (here > self.periodicity * ratio[:, :1])).any(1))
 
     def _windowed(self, frames: Tensor) -> Tensor:
-        return (frames - frames.mean(1, keepdim=True)) * self._window
+        return (frames - frames.mean(1, keepdim=True)).mul_(self._window)
 
     @cached_property
     def _window(self) -> Tensor:
