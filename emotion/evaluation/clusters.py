@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-from scipy.special import softmax
 
 from emotion.data.manifest import Utterance
 from emotion.evaluation.pages import write_page
@@ -51,7 +50,8 @@ class Clusters:
 
     def write_csv(self, path: Path) -> None:
         places = np.pad(self.points, [(0, 0), (0, 1)])[:, :2]
-        rows = zip(self.utterances, self.members, softmax(self.scores, axis=1).max(1), places, strict=True)
+        probabilities = np.exp(self.scores.max(1) - np.logaddexp.reduce(self.scores, axis=1))
+        rows = zip(self.utterances, self.members, probabilities, places, strict=True)
         write_csv(
             path,
             ["path", "speaker", "label", "cluster", "probability", "x", "y", "start", "end"],
