@@ -45,7 +45,7 @@ def accumulate(segment: Segment, first: int, last: int) -> None:
     for row in range(first, last):
         # Unsigned indices spare numba its test for negative ones.
         start, stop = uintp(_place(segment, row)), uintp(_place(segment, row + 1))
-        for lag in range(uintp(sums.shape[1])):
+        for lag in range(uintp(len(sums[row]))):
             total = 0.0
             for n in range(start, stop):
                 total += signal[n] * signal[n - lag]
