@@ -10,8 +10,8 @@ from torch import Tensor
 CHUNK = 2048
 #: With less shrinkage than this, rounding in float32 shows in the posteriors.
 LEAST_FLOAT32_SHRINKAGE = 0.05
-#: With more points and more dimensions than this, one solve by iteration is quicker than a factorisation.
-LARGEST_TO_FACTOR = 3500
+#: With more points and dimensions than this over √shrinkage, one solve by iteration is quicker than a factorisation.
+LARGEST_TO_FACTOR = 2700
 #: The residual, relative to the means, at which the iteration is as accurate as a factorisation in float32.
 TOLERANCE = 1e-6
 #: So much of the points stays in a core's cache between the two products of an iteration.
@@ -75,7 +75,8 @@ class Scatter:
 
 
 def suits_iteration(points: Tensor, shrinkage: float) -> bool:
-    return points.is_cpu and min(points.shape) > LARGEST_TO_FACTOR and shrinkage >= LEAST_FLOAT32_SHRINKAGE
+    is_large = min(points.shape) > LARGEST_TO_FACTOR / math.sqrt(shrinkage)
+    return points.is_cpu and is_large and shrinkage >= LEAST_FLOAT32_SHRINKAGE
 
 
 def solve_by_iteration(points: Tensor, shrinkage: float, responsibilities: Tensor) -> tuple[Tensor, Tensor]:
@@ -126,9 +127,9 @@ def _factor(rows: Tensor, scale: float, ridge: float, dtype: torch.dtype) -> Ten
 
 def _remembered_product(rows: Tensor, dtype: torch.dtype) -> np.ndarray:
     """A copy of `_product`, which a sweep over the head's settings needs for the same folds in every job."""
-    # A random combination of the rows tells matrices apart in a tenth of the time that hashing them would take.
-    weights = torch.randn(len(rows), generator=torch.Generator().manual_seed(0))
-    key = (weights @ rows).numpy().tobytes(), len(rows), dtype
+    # A random combination of the rows tells matrices apart far sooner than a hash of them would.
+    weights = np.random.default_rng(0).standard_normal(len(rows), np.float32)
+    key = (weights @ rows.numpy()).tobytes(), len(rows), dtype
     if key in _products:
         return _products[key].copy("F")
     product = _product(rows, dtype)
