@@ -29,7 +29,7 @@ def main() -> None:
     # Idle threads of OpenMP and OpenBLAS would otherwise spin on the cores that decoding, and each other, need.
     os.environ.setdefault("GOMP_SPINCOUNT", "10000")
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
-    # Once it has freed a block this large, glibc keeps smaller ones for reuse. Fresh pages would double a batch's time.
+    # Once it has freed a block this large, glibc keeps smaller ones for reuse. Each batch would fault in fresh pages.
     bytes(31 * 2**20)
     with exit_on_error():
         _dispatch(sys.argv[1:])

@@ -105,11 +105,12 @@ def encoded_corpus(
                     advance(1)
                 else:
                     wanted.append(index)
-            placed_trainer(chosen_device(settings.trainer)).predict(
-                EncodingModule(pipeline, audit, keep_new),
-                datamodule=UtteranceStream(audit, wanted, pipeline, speeds, settings.skip_bad_files),
-                return_predictions=False,
-            )
+            if wanted:
+                placed_trainer(chosen_device(settings.trainer)).predict(
+                    EncodingModule(pipeline, audit, keep_new),
+                    datamodule=UtteranceStream(audit, wanted, pipeline, speeds, settings.skip_bad_files),
+                    return_predictions=False,
+                )
         for causes in ranks.gather(audit.causes):
             audit.causes.update(causes)
         if rank.count > 1 and (settings.skip_bad_files or not audit.causes):
