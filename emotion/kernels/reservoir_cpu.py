@@ -12,8 +12,9 @@ import torch
 from torch import Tensor
 
 from emotion.errors import require
-from emotion.kernels.reservoir_vectors import LANES, clip, cycle, load, spread, store, widen
+from emotion.kernels.reservoir_tiles import TILE, cycle, load, store, widen
 from emotion.kernels.reservoir_weights import Weights
+from emotion.kernels.simd import at_least, at_most
 from emotion.kernels.threads import run_in_threads
 
 #: Runs that advance in step, so that one's arithmetic fills another's waits.
@@ -64,21 +65,21 @@ def _schedule(longest_first: np.ndarray, reservoirs: int) -> np.ndarray:
 
 @numba.njit(cache=True, nogil=True)
 def _tile(biases: np.ndarray, diagonals: np.ndarray, inputs: np.ndarray) -> np.ndarray:
-    """[reservoirs, tiles, 1 + links + width, LANES]: all the weights, in the order in which a step reads them."""
+    """[reservoirs, tiles, 1 + links + width, TILE]: all the weights, in the order in which a step reads them."""
     reservoirs, links, units = diagonals.shape
-    count, rows = (units + LANES - 1) // LANES, 1 + links + inputs.shape[1]
-    tiles = _aligned(np.empty((reservoirs * count * rows + 1) * LANES, np.float32))
-    tiles = tiles.reshape(reservoirs, count, rows, LANES)
+    count, rows = (units + TILE - 1) // TILE, 1 + links + inputs.shape[1]
+    tiles = _aligned(np.empty((reservoirs * count * rows + 1) * TILE, np.float32))
+    tiles = tiles.reshape(reservoirs, count, rows, TILE)
     for reservoir in range(reservoirs):
         for row in range(rows):
             if row == 0:
                 values = biases[reservoir]
             else:
                 values = diagonals[reservoir, row - 1] if row <= links else inputs[reservoir, row - 1 - links]
-            for tile in range(units // LANES):
-                store(tiles, (reservoir, tile, row, 0), load(values, (tile * LANES,)))
-            for unit in range(units // LANES * LANES, count * LANES):
-                tiles[reservoir, count - 1, row, unit % LANES] = values[unit] if unit < units else 0.0
+            for tile in range(units // TILE):
+                store(tiles, (reservoir, tile, row, 0), load(values, (tile * TILE,)))
+            for unit in range(units // TILE * TILE, count * TILE):
+                tiles[reservoir, count - 1, row, unit % TILE] = values[unit] if unit < units else 0.0
     return tiles
 
 
@@ -102,12 +103,12 @@ def _encode_groups(
 ) -> None:
     """Fill in the codes of one job's share of the groups."""
     units, links, width, count = starts.shape[1], offsets.shape[1], columns.shape[1], tiles.shape[1]
-    padded = count * LANES
+    padded = count * TILE
     # Steps alternate between two states. Each is written twice in a row, so that a diagonal never has to wrap around.
-    states = _aligned(np.zeros(GROUP * 4 * padded + LANES, np.float32)).reshape(GROUP, 2, 2 * padded)
+    states = _aligned(np.zeros(GROUP * 4 * padded + TILE, np.float32)).reshape(GROUP, 2, 2 * padded)
     # Means of h and h², in double precision because the variance of a nearly constant unit is their small difference.
-    sums = _aligned(np.zeros(GROUP * 2 * padded + LANES, np.float64)).reshape(GROUP, 2, padded)
-    echoes = _aligned(np.zeros((GROUP + 1) * LANES, np.float32)).reshape(GROUP, LANES)
+    sums = _aligned(np.zeros(GROUP * 2 * padded + TILE, np.float64)).reshape(GROUP, 2, padded)
+    echoes = _aligned(np.zeros((GROUP + 1) * TILE, np.float32)).reshape(GROUP, TILE)
     runs = np.empty((GROUP, 4), np.int64)  # Reservoir, item, frames, and frames of washout.
 
     for first in range(job * GROUP, len(schedule), jobs * GROUP):
@@ -128,7 +129,7 @@ def _encode_groups(
             old, new = step & 1, ~step & 1
             # Downwards, so that the first tile's second copy overwrites the last tile's spare lanes.
             for tile in range(count - 1, -1, -1):
-                unit = tile * LANES
+                unit = tile * TILE
                 if step < shared_steps:
                     _echo_together(tiles, offsets, np.uint64(runs[0, 0]), tile, states, old, echoes)
                 for member in range(members):
@@ -150,11 +151,11 @@ def _encode_groups(
                         column = columns[reservoir, row]
                         if column < 0:
                             break
-                        value = spread(features[item, frame, column])
+                        value = features[item, frame, column]
                         drive = drive + load(tiles, (reservoir, tile, 1 + links + row, 0)) * value
 
                     state = load(states, (member, old, unit))
-                    state = state + spread(leak_rates[reservoir]) * (_tanh(drive) - state)
+                    state = state + (_tanh(drive) - state) * leak_rates[reservoir]
                     store(states, (member, new, unit), state)
                     store(states, (member, new, units + unit), state)
                     if step >= warm_up:
@@ -182,7 +183,7 @@ def _echo_together(
     """One tile of b + W·h for four states of the same reservoir, loading each weight once."""
     a = b = c = d = load(tiles, (reservoir, tile, 0, 0))
     for link in range(offsets.shape[1]):
-        diagonal, source = load(tiles, (reservoir, tile, 1 + link, 0)), tile * LANES + offsets[reservoir, link]
+        diagonal, source = load(tiles, (reservoir, tile, 1 + link, 0)), tile * TILE + offsets[reservoir, link]
         a = a + diagonal * load(states, (0, old, source))
         b = b + diagonal * load(states, (1, old, source))
         c = c + diagonal * load(states, (2, old, source))
@@ -195,18 +196,18 @@ def _echo_together(
 
 @numba.njit(forceinline=True)
 def _aligned(array: np.ndarray) -> np.ndarray:
-    """All but `LANES` of the numbers, starting on a cache line."""
+    """All but `TILE` of the numbers, starting on a cache line."""
     skip = -np.int64(array.ctypes.data) % 64 // array.itemsize
-    return array[skip : skip + len(array) - LANES]
+    return array[skip : skip + len(array) - TILE]
 
 
 @numba.njit(forceinline=True)
 def _tanh(x: Any) -> Any:
-    x = clip(x, spread(-9), spread(9))
+    x = at_most(at_least(x, -9), 9)
     return x * _quartic(NUMERATOR, x * x) / _quartic(DENOMINATOR, x * x)
 
 
 @numba.njit(forceinline=True)
 def _quartic(coefficients: tuple[float, ...], x: Any) -> Any:
     a, b, c, d, e = coefficients
-    return (((spread(a) * x + spread(b)) * x + spread(c)) * x + spread(d)) * x + spread(e)
+    return (((x * a + b) * x + c) * x + d) * x + e

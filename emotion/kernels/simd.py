@@ -48,15 +48,15 @@ def _integer(number: int) -> ir.Constant:
     return ir.IntType(32)(number)
 
 
-def _shuffle(builder: ir.IRBuilder, first: ir.Value, second: ir.Value, lanes: list[int]) -> ir.Value:
+def shuffle(builder: ir.IRBuilder, first: ir.Value, second: ir.Value, lanes: list[int]) -> ir.Value:
     return builder.shuffle_vector(first, second, ir.VectorType(ir.IntType(32), LANES)(lanes))
 
 
-def _unpack(builder: ir.IRBuilder, channels: ir.Value) -> Registers:
+def unpack(builder: ir.IRBuilder, channels: ir.Value) -> Registers:
     return [builder.extract_value(channels, index) for index in range(channels.type.count)]
 
 
-def _pack(builder: ir.IRBuilder, registers: Registers) -> ir.Value:
+def pack(builder: ir.IRBuilder, registers: Registers) -> ir.Value:
     channels = ir.ArrayType(registers[0].type, len(registers))(None)
     for index, register in enumerate(registers):
         channels = builder.insert_value(channels, register, index)
@@ -77,9 +77,9 @@ def _define_elementwise(function: Callable[..., Any], emit: Callable[..., ir.Val
         if right_kind != kind:
             number = context.cast(builder, right, right_kind, kind.dtype)
             register = builder.insert_element(kind.register(None), number, _integer(0))
-            right = _pack(builder, [_shuffle(builder, register, register, [0] * LANES)] * kind.registers)
-        pairs = zip(_unpack(builder, left), _unpack(builder, right), strict=True)
-        return _pack(builder, [emit(builder, *pair) for pair in pairs])
+            right = pack(builder, [shuffle(builder, register, register, [0] * LANES)] * kind.registers)
+        pairs = zip(unpack(builder, left), unpack(builder, right), strict=True)
+        return pack(builder, [emit(builder, *pair) for pair in pairs])
 
 
 def at_least(channels: Any, floor: Any) -> Any:
@@ -113,7 +113,7 @@ def load(_: Any, row: types.Array, channels: types.UniTuple) -> Typed:
             register, lane = kind.place(channel)
             number = builder.load(builder.gep(data, [_integer(channel)]))
             registers[register] = builder.insert_element(registers[register], number, _integer(lane))
-        return _pack(builder, registers)
+        return pack(builder, registers)
 
     return kind(row, channels), generate
 
@@ -124,7 +124,7 @@ def store(_: Any, row: types.Array, channels: Channels, first: types.IntegerLite
 
     def generate(context: Any, builder: ir.IRBuilder, _: Any, arguments: Any) -> None:
         data = context.make_array(row)(context, builder, arguments[0]).data
-        registers = _unpack(builder, arguments[1])
+        registers = unpack(builder, arguments[1])
         for column, channel in enumerate(range(first.literal_value, channels.count)):
             register, lane = channels.place(channel)
             number = builder.extract_element(registers[register], _integer(lane))
@@ -138,10 +138,10 @@ def replace(_: Any, channels: Channels, channel: types.IntegerLiteral, number: t
     """The channels, with one of them set to the number."""
 
     def generate(context: Any, builder: ir.IRBuilder, _: Any, arguments: Any) -> ir.Value:
-        registers = _unpack(builder, arguments[0])
+        registers = unpack(builder, arguments[0])
         register, lane = channels.place(channel.literal_value)
         registers[register] = builder.insert_element(registers[register], arguments[2], _integer(lane))
-        return _pack(builder, registers)
+        return pack(builder, registers)
 
     return channels(channels, channel, channels.dtype), generate
 
@@ -152,7 +152,7 @@ def neighbour(_: Any, channels: Channels, step: types.IntegerLiteral) -> Typed:
     edges = (0,) if step.literal_value < 0 else (channels.count - 1, channels.registers * LANES - 1)
 
     def generate(context: Any, builder: ir.IRBuilder, _: Any, arguments: Any) -> ir.Value:
-        registers = _unpack(builder, arguments[0])
+        registers = unpack(builder, arguments[0])
         shifted = []
         for index, own in enumerate(registers):
             other = registers[(index + step.literal_value) % channels.registers]
@@ -161,8 +161,8 @@ def neighbour(_: Any, channels: Channels, step: types.IntegerLiteral) -> Typed:
                 lane if channel in edges else LANES + channels.place(channel + step.literal_value)[1]
                 for lane, channel in enumerate(held)
             ]
-            shifted.append(_shuffle(builder, own, other, lanes))
-        return _pack(builder, shifted)
+            shifted.append(shuffle(builder, own, other, lanes))
+        return pack(builder, shifted)
 
     return channels(channels, step), generate
 
@@ -182,15 +182,15 @@ def affine_scan(_: Any, gains: Channels, offsets: Channels) -> Typed:
 
         def lanes_before(run: Registers, distance: int) -> Registers:
             lanes = list(range(LANES - distance, 2 * LANES - distance))
-            return [_shuffle(builder, gains.register(None), part, lanes) for part in run]
+            return [shuffle(builder, gains.register(None), part, lanes) for part in run]
 
         runs: list[Registers] = []
-        for step in zip(*(_unpack(builder, argument) for argument in arguments), strict=True):
+        for step in zip(*(unpack(builder, argument) for argument in arguments), strict=True):
             runs.append(chain(runs[-1], list(step)) if runs else list(step))
         whole = runs[-1]
         for doubling in range(LANES.bit_length() - 1):
             whole = chain(lanes_before(whole, 2**doubling), whole)
         entering = lanes_before(whole, 1)
-        return _pack(builder, [chain(entering, run)[1] for run in runs[:-1]] + [whole[1]])
+        return pack(builder, [chain(entering, run)[1] for run in runs[:-1]] + [whole[1]])
 
     return offsets(gains, offsets), generate
