@@ -5,6 +5,7 @@ defaults:
   - data: demo
   - frontend: acoustic
   - model: meslin # only its reservoirs are used
+  - optional shared/clustering: ${model}
   - override hydra/job_logging: none
   - override hydra/hydra_logging: none
 

@@ -1,0 +1,3 @@
+# @package model
+# The views help a classifier, but their clusters follow the emotions less closely.
+pooling: mean_deviation
