@@ -14,8 +14,8 @@ from emotion.frontends.spectra import (
     fft_size,
     hann,
     round_half_up,
-    without_autocast,
 )
+from emotion.kernels.precision import without_autocast
 from emotion.ragged import valid, zero_padding
 
 BANDS, CEPSTRA = 24, 8

@@ -9,7 +9,8 @@ from torch.nn.functional import pad
 
 from emotion.errors import require, require_range, require_switches
 from emotion.frontends.base import FRONT_ENDS, FrontEnd
-from emotion.frontends.spectra import cosine_basis, fft_size, power_spectrum, round_half_up, without_autocast
+from emotion.frontends.spectra import cosine_basis, fft_size, power_spectrum, round_half_up
+from emotion.kernels.precision import without_autocast
 from emotion.ragged import valid, zero_padding
 
 #: The power at 0 dB, and the level that Praat gives a band with no power at all.

@@ -15,8 +15,8 @@ from emotion.frontends.spectra import (
     hann,
     power_spectrum,
     round_half_up,
-    without_autocast,
 )
+from emotion.kernels.precision import without_autocast
 from emotion.ragged import zero_padding
 
 POLE = 0.94

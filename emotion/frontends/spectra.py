@@ -14,11 +14,6 @@ def round_half_up(value: float) -> int:
     return math.floor(value + 0.5)
 
 
-def without_autocast(device: torch.device) -> torch.autocast:
-    """A context in which matrix products keep their precision. Half precision would flush quiet bands to zero."""
-    return torch.autocast(device.type if torch.amp.is_autocast_available(device.type) else "cpu", enabled=False)
-
-
 def fft_size(window: int) -> int:
     """The smallest power of two that holds the window."""
     return 1 << (window - 1).bit_length()

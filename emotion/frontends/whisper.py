@@ -14,6 +14,7 @@ from emotion.frontends.base import FRONT_ENDS, FrontEnd
 from emotion.frontends.spectra import power_spectrum
 from emotion.frontends.whisper_checkpoint import open_checkpoint
 from emotion.frontends.whisper_encoder import WhisperEncoder
+from emotion.kernels.precision import without_autocast
 from emotion.registry import Settings
 
 SAMPLE_RATE = 16000
@@ -84,7 +85,7 @@ class Whisper(FrontEnd):
         return (levels.maximum(levels.amax((1, 2), keepdim=True) - 8).mT + 4) / 4
 
     def _encode(self, waveforms: Tensor, lengths: Tensor) -> Tensor:
-        with torch.autocast(waveforms.device.type, enabled=False):
+        with without_autocast(waveforms.device):
             outputs = enumerate(self.encoder(self.log_mel(waveforms, lengths), lengths // MEL_STEP), start=1)
             return torch.cat([output for number, output in outputs if number in self.chosen], dim=2)
 

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import logging
+import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -35,7 +36,7 @@ class Checkpoint:
 
 
 def open_checkpoint(name: str, revision: str | None) -> Checkpoint:
-    folder = Path(name).expanduser()
+    folder = Path(os.path.expanduser(name))  # noqa: PTH111  # pathlib raises where no such user exists.
     if revision.startswith(DIGEST) if revision else folder.is_dir():
         return _from_folder(folder.resolve(), revision)
     require(not folder.is_absolute() or folder.is_dir(), f"There is no folder {folder} with a Whisper encoder.")
@@ -81,7 +82,7 @@ def _hub() -> ModuleType:
     try:
         import huggingface_hub
     except ImportError:
-        raise InputError("frontend=whisper needs the whisper extra: pip install 'emotion[whisper]'") from None
+        raise InputError("frontend=whisper needs an extra. In the clone, run: pip install -e '.[whisper]'") from None
     logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
     return huggingface_hub
 

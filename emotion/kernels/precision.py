@@ -1,10 +1,15 @@
-"""Keeps cuDNN in single precision."""
+"""Contexts that keep arithmetic in single precision."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Literal
 
 import torch
+
+
+def without_autocast(device: torch.device) -> torch.autocast:
+    """A context in which matrix products keep their precision. Half precision would flush quiet bands to zero."""
+    return torch.autocast(device.type if torch.amp.is_autocast_available(device.type) else "cpu", enabled=False)
 
 
 @contextmanager

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from emotion import ragged
-from emotion.kernels.precision import without_tf32
+from emotion.kernels.precision import without_autocast, without_tf32
 from emotion.kernels.reservoir_weights import VIEWS, Weights
 
 #: The bias at which a gate's sigmoid is 1 in single precision.
@@ -29,7 +29,7 @@ def torch_states(sequences: Tensor, weights: Weights) -> Tensor:
     second_biases.zero_()
     reservoirs = zip(sequences.split(width, 2), weights.starts, *_gates(weights, update_gate=1), strict=True)
     states = []
-    with torch.autocast(sequences.device.type, enabled=False), without_tf32("rnn"):
+    with without_autocast(sequences.device), without_tf32("rnn"):
         for sequence, start, inputs, recurrent, biases in reservoirs:
             gru_inputs.copy_(inputs)
             gru_recurrent.copy_(recurrent)

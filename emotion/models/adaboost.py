@@ -7,9 +7,8 @@ import torch
 from torch import Tensor, nn
 
 from emotion.errors import require_range
-from emotion.models.base import MODELS, Task
+from emotion.models.base import MODELS, Priors, Task
 from emotion.models.frames import FrameClassifier
-from emotion.models.mixture import Priors
 from emotion.models.mlp import Perceptron
 
 #: Keeps the say of a faultless member finite.

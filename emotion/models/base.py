@@ -2,11 +2,17 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 from torch import Tensor, nn
 
 from emotion.frontends.base import Streams
 from emotion.registry import Registry
+
+#: About the score of a class that had no example, and the log weight of a kernel that holds no point.
+ABSENT = -1e12
+
+Priors = Literal["equal", "observed"]
 
 
 @dataclass(frozen=True)
@@ -52,7 +58,9 @@ class Model(nn.Module):
     All that it learns lies in its `state_dict`, which loads into a model newly built from the same settings.
     """
 
-    encoder: Encoder
+    def __init__(self) -> None:
+        super().__init__()
+        self.encoder = Encoder()
 
 
 class SelfFittingModel(Model):

@@ -7,9 +7,8 @@ import torch
 from torch import Tensor
 
 from emotion.errors import require, require_range
-from emotion.frontends.spectra import without_autocast
-from emotion.models.base import Encoder, Examples, SelfFittingModel, Task
-from emotion.models.mixture import ABSENT, Priors
+from emotion.kernels.precision import without_autocast
+from emotion.models.base import ABSENT, Examples, Priors, SelfFittingModel, Task
 from emotion.ragged import mean_over_time, valid
 
 #: Frames scored at once. The table of their distances to the stored frames should fit a CPU's cache, and fill a GPU.
@@ -28,7 +27,6 @@ class FrameClassifier(SelfFittingModel):
     def __init__(self, task: Task, frames: int, priors: Priors) -> None:
         super().__init__()
         require_range("model.frames", frames, task.classes)
-        self.encoder = Encoder()
         self.task = task
         self.sample_size = frames
         self.balanced = priors == "equal"

@@ -8,11 +8,10 @@ import torch
 from torch import Tensor, nn
 
 from emotion.errors import require, require_range
-from emotion.models.base import MODELS, Encoder, Model, Task
+from emotion.models.base import MODELS, Model, Priors, Task
 from emotion.models.lstm_layers import PaperCells, StandardCells, Standardise, State, average_frames, stack_frames
 from emotion.models.lstm_pooling import moments
 from emotion.models.lstm_recipe import Recipe
-from emotion.models.mixture import Priors
 from emotion.ragged import mean_over_time, reverse, valid
 
 MOST_WEIGHTS = 200_000_000
@@ -97,7 +96,6 @@ class LSTM(Model):
         weights = stacked * projection + sum(4 * outputs * (width + units) for width in widths)
         require(weights <= MOST_WEIGHTS, f"That LSTM would have {weights:,} weights. The limit is {MOST_WEIGHTS:,}.")
         cells = partial(PaperCells, gate_gain=gate_gain, bias_step=gate_bias_step) if cell == "paper" else StandardCells
-        self.encoder = Encoder()
         self.projection = nn.Sequential(nn.Linear(stacked, projection), nn.ReLU()) if projection else None
         self.forwards = nn.ModuleList(cells(width, units) for width in widths)
         self.backwards = nn.ModuleList(cells(width, units) for width in widths if bidirectional)

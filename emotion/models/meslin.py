@@ -8,12 +8,14 @@ from torch import Tensor
 
 from emotion.errors import require, require_range
 from emotion.models.ascent import ascend
-from emotion.models.base import MODELS, Encoder, Examples, SelfFittingModel, Task
-from emotion.models.mixture import DiagonalMixture, Priors, SharedMixture, stack
+from emotion.models.base import MODELS, Encoder, Examples, Priors, SelfFittingModel, Task
+from emotion.models.mixture import DiagonalMixture, SharedMixture, stack
 from emotion.models.reservoir import Pooling, ReservoirBank
 from emotion.ragged import mean_and_deviation
 
 MIXTURES = {"shared": SharedMixture, "diagonal": DiagonalMixture}
+#: The second is for a front end without streams, whose frames a pretrained encoder has made.
+SHRINKAGE, PRETRAINED_SHRINKAGE = 0.6, 0.85
 
 
 class Moments(Encoder):
@@ -51,7 +53,7 @@ class MESLiN(SelfFittingModel):
         reservoir_per_class: bool = False,
         kernels: int = 1,
         covariance: Literal["shared", "diagonal"] = "shared",
-        shrinkage: float = 0.6,
+        shrinkage: float | None = None,
         priors: Priors = "equal",
         training: Literal["em", "ascent"] = "em",
         epochs: int = 20,
@@ -98,6 +100,8 @@ class MESLiN(SelfFittingModel):
             )
         else:
             self.encoder = Moments(task.width)
+        if shrinkage is None:
+            shrinkage = SHRINKAGE if task.streams else PRETRAINED_SHRINKAGE
         self.mixture = MIXTURES[covariance](self.encoder.size // self.copies, task.classes, kernels, shrinkage)
         self.register_buffer("log_priors", torch.zeros(task.classes))
 

@@ -4,25 +4,22 @@ import math
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import Literal
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from emotion.errors import require, require_range
-from emotion.frontends.spectra import without_autocast
+from emotion.kernels.precision import without_autocast
+from emotion.models.base import ABSENT
 from emotion.models.scatter import Scatter, solve_by_iteration, suits_iteration
 
-#: The log weight of a kernel that holds no point, and so about the score of a class that had no example.
-ABSENT = -1e12
 #: EM stops when a smaller share of the responsibility than this moves between kernels.
 SETTLED = 1e-4
 #: Points in one elementwise step: few enough for their temporaries to stay in the cache.
 ROWS = 128
 LOG_2PI = math.log(2 * math.pi)
 
-Priors = Literal["equal", "observed"]
 #: Sets the kernels from responsibilities [points, classes, kernels], and returns the points' mean log|Σ| if known.
 Maximiser = Callable[[Tensor], Tensor | None]
 

@@ -6,9 +6,8 @@ import torch
 from torch import Tensor, nn
 
 from emotion.errors import require, require_range
-from emotion.models.base import MODELS, Task
+from emotion.models.base import MODELS, Priors, Task
 from emotion.models.frames import FrameClassifier
-from emotion.models.mixture import Priors
 
 
 class Perceptron(nn.Module):

@@ -6,9 +6,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from emotion.models.base import MODELS, Task
+from emotion.models.base import ABSENT, MODELS, Priors, Task
 from emotion.models.frames import FrameClassifier
-from emotion.models.mixture import ABSENT, Priors
 
 
 @MODELS.register("nearest_neighbor")

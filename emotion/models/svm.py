@@ -7,9 +7,8 @@ import torch
 from torch import Tensor
 
 from emotion.errors import InputError, require, require_range
-from emotion.models.base import MODELS, Task
+from emotion.models.base import MODELS, Priors, Task
 from emotion.models.frames import FrameClassifier
-from emotion.models.mixture import Priors
 
 if TYPE_CHECKING:
     from sklearn.svm import NuSVC

@@ -1,5 +1,3 @@
-from contextlib import nullcontext
-
 import pytest
 import torch
 from hypothesis import given
@@ -151,8 +149,7 @@ def test_offsets_wrap_around():
 
 @each_body
 @pytest.mark.parametrize(("last", "size"), [(False, 128), (True, 64)])
-def test_no_value_is_read_on_the_host(encode, last, size, monkeypatch):
-    monkeypatch.setattr(torch, "autocast", lambda *_, **__: nullcontext())  # It does not know the meta device.
+def test_no_value_is_read_on_the_host(encode, last, size):
     weights = make_weights("meta", [(0, 1)], leak_rates=[1])
     features, frames = make_batch([2, 1], "meta")
     assert encode(features, frames, weights, 1, last, make_views(features)).shape == (2, 2, size)
