@@ -19,7 +19,7 @@ CACHED_NUMBERS = 2**20
 #: The most that is kept of the latest fits' products.
 REMEMBERED_BYTES = 128_000_000
 
-_products: dict[tuple[bytes, int, torch.dtype], np.ndarray] = {}
+_products: dict[tuple[bytes, int, torch.dtype], Tensor] = {}
 
 
 class Scatter:
@@ -110,44 +110,43 @@ def solve_by_iteration(points: Tensor, shrinkage: float, responsibilities: Tenso
 
 def _factor(rows: Tensor, scale: float, ridge: float, dtype: torch.dtype) -> Tensor:
     """The Cholesky factor of scale·rowsᵀ·rows + ridge·I, in the lower triangle."""
-    if rows.is_cuda:
-        matrix = torch.eye(rows.shape[1], dtype=dtype, device=rows.device).mul_(ridge)
-        for chunk in (chunk.to(dtype) for chunk in rows.split(CHUNK)):
-            matrix.addmm_(chunk.T, chunk, alpha=scale)
-        return torch.linalg.cholesky(matrix)
-
-    # PyTorch has no factorisation in place, and no product that computes one triangle only.
-    from scipy import linalg
-
-    lower = _remembered_product(rows, dtype)
-    lower *= scale
-    lower[np.diag_indices_from(lower)] += ridge
-    return torch.from_numpy(linalg.cho_factor(lower, lower=True, overwrite_a=True, check_finite=False)[0])
+    matrix = _product(rows, dtype) if rows.is_cuda else _remembered_product(rows, dtype)
+    matrix.mul_(scale).diagonal().add_(ridge)
+    # SciPy's could work in place, but its threads spin at so many barriers that a busy core slows it tenfold.
+    return torch.linalg.cholesky(matrix)
 
 
-def _remembered_product(rows: Tensor, dtype: torch.dtype) -> np.ndarray:
+def _remembered_product(rows: Tensor, dtype: torch.dtype) -> Tensor:
     """A copy of `_product`, which a sweep over the head's settings needs for the same folds in every job."""
     # A random combination of the rows tells matrices apart far sooner than a hash of them would.
     weights = np.random.default_rng(0).standard_normal(len(rows), np.float32)
     key = (weights @ rows.numpy()).tobytes(), len(rows), dtype
     if key in _products:
-        return _products[key].copy("F")
+        return _products[key].clone()
     product = _product(rows, dtype)
     if product.nbytes <= REMEMBERED_BYTES:
-        _products[key] = product.copy("F")
+        _products[key] = product.clone()
         while sum(kept.nbytes for kept in _products.values()) > REMEMBERED_BYTES:
             del _products[next(iter(_products))]
     return product
 
 
-def _product(rows: Tensor, dtype: torch.dtype) -> np.ndarray:
-    """The lower triangle of rowsᵀ·rows."""
+def _product(rows: Tensor, dtype: torch.dtype) -> Tensor:
+    """rowsᵀ·rows, at least in the lower triangle."""
+    product = rows.new_zeros(rows.shape[1], rows.shape[1], dtype=dtype)
+    chunks = (chunk.to(dtype) for chunk in rows.split(CHUNK))
+    if rows.is_cuda:
+        for chunk in chunks:
+            product.addmm_(chunk.T, chunk)
+        return product
+
+    # PyTorch has no product that computes one triangle only.
     from scipy import linalg
 
-    lower = np.zeros((rows.shape[1],) * 2, np.float64 if dtype == torch.float64 else np.float32, order="F")
+    lower = product.numpy().T
     add_product = linalg.get_blas_funcs("syrk", [lower])
-    for chunk in (chunk.to(dtype) for chunk in rows.split(CHUNK)):
+    for chunk in chunks:
         by_columns = chunk.stride(0) == 1
         array = chunk.numpy() if by_columns else chunk.numpy().T
         lower = add_product(1.0, array, beta=1.0, c=lower, trans=by_columns, lower=True, overwrite_c=True)
-    return lower
+    return torch.from_numpy(lower)
