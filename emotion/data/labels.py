@@ -78,6 +78,6 @@ def _merges(merge: Any) -> dict[str, str]:
 
 
 def _require_known(names: Collection[str], labels: Collection[str], setting: str) -> None:
-    known = f"Its labels are: {listing(sorted(set(labels)), 30)}." if labels else "It has no labels."
+    known = f"Their labels are: {listing(sorted(set(labels)), 30)}." if labels else "They have no labels."
     for name in names:
-        require(name in labels, f"data.{setting} names the label '{name}', which the data lacks. {known}")
+        require(name in labels, f"data.{setting} names the label '{name}', which the data lack. {known}")

@@ -25,6 +25,10 @@ class Manifest:
     #: The test speakers of each published fold, where the corpus has such folds.
     speaker_folds: tuple[tuple[str, ...], ...] = ()
     synthetic: bool = False
+    #: Rows with no label in a table that has labels. The audit refuses or skips them, as it does bad files.
+    unlabelled: tuple[Utterance, ...] = ()
+    #: How to name labels and speakers in this source, for a message about data that lack them.
+    advice: str = "Name them in a table's `label` and `speaker` columns, or by folders <speaker>/<label>/."
 
     @property
     def labels(self) -> list[str]:

@@ -53,10 +53,9 @@ def by_speaker(columns: Columns) -> Tests:
     count = len(manifest.speakers)
     require(
         count > 1,
-        f"The data name {'only one speaker' if count else 'no speakers'}, so no unheard speaker can be tested. Name "
-        "them in a table's `speaker` column (data.columns.speaker=NAME if it is called otherwise) or by a folder laid "
-        "out as <speaker>/<label>/. Or ask for protocol=kfold, which lets a speaker be in both training and test and "
-        "so scores too well.",
+        f"The data name {'only one speaker' if count else 'no speakers'}, so no unheard speaker can be tested. "
+        f"{manifest.advice} Or ask for protocol=kfold, which lets a speaker be in both training and test and so "
+        "scores too well.",
     )
     unnamed = sum(utterance.speaker is None for utterance in manifest.utterances)
     require(not unnamed, f"protocol=speakers needs the speaker of every utterance, and {unnamed:,} have none.")
@@ -97,7 +96,7 @@ def random_splits(columns: Columns, repeats: int = 20, test_share: float = 0.3) 
         "protocol=holdout needs enough utterances to put every class on both sides of a split.",
     )
     splitter = StratifiedShuffleSplit(repeats, test_size=test_share, random_state=columns.seed)
-    description = f"{repeats} random {100 * (1 - test_share):.0f}/{100 * test_share:.0f} splits"
+    description = f"{repeats} random {100 * (1 - test_share):.0f}/{100 * test_share:.0f} split{'s' * (repeats > 1)}"
     return Tests(_split_distinct_audio(columns, splitter), description)
 
 

@@ -111,8 +111,6 @@ def _overlap(columns: Columns, first: np.ndarray, second: np.ndarray) -> bool:
 
 def _notes(columns: Columns, folds: Sequence[Fold]) -> list[str]:
     notes = []
-    if not columns.manifest.speakers:
-        notes.append("The data name no speakers, so nothing keeps a voice out of both training and test.")
     if any(not len(fold.validation) for fold in folds):
         notes.append("Too few utterances to set any aside for validation, so probabilities are not calibrated.")
     elif any(_overlap(columns, fold.training, fold.validation) for fold in folds):

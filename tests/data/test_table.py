@@ -36,6 +36,7 @@ FORMS = {
     "letter case": CLEAN.replace("anger", "Anger\xa0").replace("na,", "NA,").replace("none", "None"),
     "other headings": CLEAN.replace("path,label,speaker,start", "File Name, EMOTION ,Speaker_ID,Start (s)"),
     "a study's headings": CLEAN.replace("label,speaker", "Class,Participant"),
+    "longer headings": CLEAN.replace("path,label,speaker", "Audio file,Emotion label,Participant name"),
     "title": "Study 2, by file, with notes\n\nFile;study.xlsx\n" + SEMICOLONS,
     "blank rows": CLEAN.replace("\n", "\n\n,,,,\n"),
     "index column": "".join(f"{index or ''},{line},\n" for index, line in enumerate(CLEAN.splitlines())),
@@ -205,12 +206,22 @@ def test_the_better_named_column_counts(read):
     assert (utterance.label, utterance.speaker) == ("sad", "03")
 
 
+def test_unknown_headings_are_quoted_from_the_fullest_row_of_any_sheet(read):
+    workbook = openpyxl.Workbook()
+    workbook.active.append(["Study log"])
+    sheet = workbook.create_sheet()
+    for row in [["Spring", None, None, None, "draft"], [], ["Take", "Who", "Mood"], ["a.wav", "ann", "sad"]]:
+        sheet.append(row)
+    with pytest.raises(InputError, match=r"are: Take, Who, Mood\..*\.path=NAME .*\.label=NAME .*\.speaker=NAME"):
+        read(saved(workbook))
+
+
 def test_all_faulty_rows_are_listed_at_once(read):
     with pytest.raises(InputError) as caught:
-        read("path,label,split,start,end\na,,train,,\nb,,later,2,1\n,x,test,soon,\nd,#N/A,test,,,more\ne,#N/A,test\n")
+        read("path,label,split,start,end\na,x,,,\nb,x,later,2,1\n,x,test,soon,\nd,#N/A,test,,,more\ne,#N/A,test\n")
     assert {line.strip() for line in str(caught.value).splitlines()[1:]} == {
         "The path is empty: row 4",
-        "The label is empty (for clustering, data.columns.label=false ignores the column): rows 2, 3",
+        "The split is empty (data.columns.split=false ignores the column): row 2",
         "The split is not train, validation or test (data.columns.split=false ignores the column): row 3 (later)",
         "The end is not after the start: row 3",
         "The start is not a time such as 62.5 or 1:02.5: row 4 (soon)",
@@ -224,7 +235,7 @@ def test_all_faulty_rows_are_listed_at_once(read):
     [
         ("", {}, "empty"),
         ("path,label\n", {}, "no rows"),
-        ("clip;mood\na.wav;sad\n", {}, r"data\.columns\.path.*clip, mood"),
+        ("clip;mood\na.wav;sad\n", {}, r"clip, mood.*data\.columns\.path"),
         ("path,label,Label\na,b,c\n", {}, "two columns"),
         ('path,notes\na.wav,"open\nb.wav,\n', {}, "quotation mark after row 1"),
         ("path;end\na.wav;1,234\n", {}, "fraction or thousands"),

@@ -15,6 +15,7 @@ from emotion.folders import files_under
 ARRAY_SUFFIXES = frozenset({".npy"})
 ROLES = ("split", "speaker", "label")
 IGNORED = "_"
+ADVICE = "Lay the folders out as <speaker>/<label>/, or say what their levels mean, as in data.layout=speaker."
 
 #: The names on the way from the root to a file, its own last.
 Place = tuple[str, ...]
@@ -46,7 +47,7 @@ def folder(
         split = splits.get(named.get("split", ""))
         require(split or "split" not in named, f"{file} is not in a folder named train, validation or test.")
         utterances.append(Utterance(file, named.get("label"), named.get("speaker"), split))
-    return Manifest(name or root.resolve().name, tuple(utterances))
+    return Manifest(name or root.resolve().name, tuple(utterances), advice=ADVICE)
 
 
 def _without_nested_copies(places: dict[Place, Path]) -> dict[Place, Path]:

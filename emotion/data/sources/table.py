@@ -1,6 +1,7 @@
 """A CSV file or an Excel workbook that lists recordings or `.npy` sequences."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from pathlib import Path
 
 from emotion.data.labels import uniform
@@ -10,7 +11,9 @@ from emotion.data.sources.locations import located
 from emotion.data.split_names import splits_named
 from emotion.data.tables.columns import Choices, find_columns
 from emotion.data.tables.cuts import require_no_unread_cuts, time_units
+from emotion.data.tables.headings import which_is_which
 from emotion.data.tables.listed_paths import local_files
+from emotion.data.tables.sheets import Row
 from emotion.data.tables.times import decimal_marks, milliseconds, seconds
 from emotion.errors import InputError, listing, require
 from emotion.folders import absolute_path
@@ -19,7 +22,6 @@ SPREADSHEET_ERRORS = {"#n/a", "#ref!", "#value!", "#name?", "#div/0!", "#num!", 
 #: How to do without a faulty column.
 HOW_TO_IGNORE = {
     "path": "",
-    "label": " (for clustering, data.columns.label=false ignores the column)",
     "speaker": " (data.columns.speaker=false ignores the column)",
     "split": " (data.columns.split=false ignores the column)",
 }
@@ -44,10 +46,13 @@ def table(
     require(folder.is_dir(), f"data.root names {folder}, which is not a folder.")
 
     faults: Faults = defaultdict(list)
-    records, named = _records(file, columns or {}, encoding, faults)
+    header, places, rows = find_columns(file, columns or {}, encoding)
+    records = _records(file, header, places, rows, columns or {}, faults)
+    named = {role: header[index] for role, index in places.items()}
+    kept = {row: record for row, record in records.items() if uniform(record.get("label", ""))} or records
     for column, advice in HOW_TO_IGNORE.items():
-        empty = [str(row) for row, record in records.items() if not uniform(record.get(column, ""))]
-        if empty and (column == "path" or len(empty) < len(records)):
+        empty = [str(row) for row, record in kept.items() if not uniform(record.get(column, ""))]
+        if empty and (column == "path" or len(empty) < len(kept)):
             faults[f"The {column} is empty{advice}"] = empty
     units = time_units(file, named, list(records.values()))
     marks = decimal_marks([record.get(column, "") for record in records.values() for column in units])
@@ -58,16 +63,20 @@ def table(
         for row, record in records.items()
     )
     if faults:
-        lines = (f"  {fault}: row{'s' * (len(rows) > 1)} {listing(rows)}" for fault, rows in faults.items())
+        lines = (f"  {fault}: row{'s' * (len(found) > 1)} {listing(found)}" for fault, found in faults.items())
         raise InputError("\n".join([f"{file} has rows to fix:", *lines]))
-    return Manifest(file.stem, utterances)
+    return Manifest(
+        file.stem,
+        tuple(utterance for utterance in utterances if utterance.row in kept),
+        unlabelled=tuple(utterance for utterance in utterances if utterance.row not in kept),
+        advice=which_is_which(header, "label", "speaker"),
+    )
 
 
 def _records(
-    file: Path, columns: Choices, encoding: str | None, faults: Faults
-) -> tuple[dict[int, Record], dict[str, str]]:
-    """Each row's cells by their column's role, and each role's heading."""
-    header, places, rows = find_columns(file, columns, encoding)
+    file: Path, header: list[str], places: dict[str, int], rows: Iterable[Row], columns: Choices, faults: Faults
+) -> dict[int, Record]:
+    """Each row's cells by their column's role."""
     body = {}
     for row, cells in rows:
         if any(cells[len(header) :]):
@@ -83,7 +92,7 @@ def _records(
         read = {index for role, index in places.items() if role != "duration"}
         unread = (index for index, heading in enumerate(header) if heading and index not in read)
         require_no_unread_cuts(file, paths, {header[at]: [cells[at] for cells in body.values()] for at in unread})
-    return records, {role: header[index] for role, index in places.items()}
+    return records
 
 
 def _cut(row: int, record: Record, units: dict[str, int], marks: set[str], faults: Faults) -> Cut:

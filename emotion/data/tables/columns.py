@@ -32,8 +32,7 @@ def find_columns(file: Path, columns: Choices, encoding: str | None) -> tuple[li
     def fit(cells: list[str]) -> int:
         return len(found) if "path" in (found := find(cells)) else 0
 
-    wanted = f"the column '{given.get('path', 'path')}' (data.columns.path=NAME names another)"
-    rows = rows_from_header(file, fit, wanted, encoding)
+    rows = rows_from_header(file, fit, given.get("path", "path"), encoding)
     _, header = next(rows)
     places = find(header)
     for role, name in given.items():

@@ -4,6 +4,7 @@ import itertools
 import re
 
 from emotion.data.labels import uniform
+from emotion.errors import listing
 
 #: How many of each unit make a second. Units with `None` are recognised only to be refused.
 UNITS: dict[str, int | None] = {
@@ -30,9 +31,9 @@ OFFSETS = _with_units(("offset",))
 _SPEAKERS = ("speaker", "participant", "subject", "actor")
 #: The keys of each column's usual headings. Where a table has several, the earliest counts.
 COLUMNS = {
-    "path": ["path", "file", "filepath", "filename"],
-    "label": ["label", "emotion", "class"],
-    "speaker": [name + ending for name in _SPEAKERS for ending in ("", "id")],
+    "path": ["path", "file", "filepath", "filename", "audiofile", "audio", "recording"],
+    "label": ["label", "emotion", "emotionlabel", "class"],
+    "speaker": [name + ending for name in _SPEAKERS for ending in ("", "id", "name")],
     "split": ["split"],
     **{role: list(keys) for role, keys in _TIME_KEYS.items()},
 }
@@ -41,6 +42,13 @@ COLUMNS = {
 def key(heading: str) -> str:
     """A heading without its letter case, spaces and punctuation."""
     return "".join(filter(str.isalnum, uniform(heading[:200]))) or uniform(heading[:200])
+
+
+def which_is_which(header: list[str], *roles: str) -> str:
+    """Advice for a table in which the columns of these roles were not all found."""
+    settings = " ".join(f"data.columns.{role}=NAME" for role in roles)
+    names = listing([heading[:40] for heading in header if heading], 30)
+    return f"The table's columns are: {names}. Say which is which with {settings}."
 
 
 def unit(heading: str) -> str:

@@ -6,10 +6,11 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from emotion.data.tables.headings import which_is_which
 from emotion.data.tables.readings import Reading, require_rows, require_size
 from emotion.data.tables.text import separations
 from emotion.data.tables.workbook import worksheets
-from emotion.errors import InputError, listing
+from emotion.errors import InputError
 
 HEADER_WITHIN = 50
 
@@ -31,18 +32,17 @@ def rows_from_header(path: Path, fit: Callable[[list[str]], int], wanted: str, e
     readings = worksheets(path, content) if is_workbook else separations(path, content, encoding)
 
     best, table, width = 0, None, None
-    first_row: list[str] = []
+    fullest: list[str] = []
     for reading in readings:
         with suppress(csv.Error):
             for index, (_, cells) in enumerate(itertools.islice(_numbered(reading, path), HEADER_WITHIN)):
-                if index == 0:
-                    first_row = max(first_row, cells, key=len)
+                fullest = max(fullest, list(filter(None, cells)), key=len)
                 if (points := fit(cells)) > best:
                     best, table = points, itertools.islice(_numbered(reading, path), index, None)
                     width = len(cells) if is_workbook else None
     if table is None:
-        seen = f"Its first row holds: {listing([cell[:40] for cell in first_row])}" if first_row else "It is empty"
-        raise InputError(f"{path} has no header with {wanted}. {seen}.")
+        advice = which_is_which(fullest, "path", "label", "speaker") if fullest else "It is empty."
+        raise InputError(f"{path} has no header with the column '{wanted}'. {advice}")
     row = 0
     try:
         for row, cells in table:

@@ -1,0 +1,104 @@
+"""What deserves caution in data that can be used."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from difflib import get_close_matches
+
+from emotion.data.manifest import Utterance
+from emotion.errors import listing
+
+EMOTION = re.compile(
+    "anger|angry|bored(om)?|calm|disgust(ed)?|fear(ful)?|happy|happiness|joy|neutral|sad(ness)?|surprised?"
+    "|positive|negative"
+)
+#: A speaker with no more utterances may be a slip of the keyboard, unless many speakers have so few.
+RARE, MOST_SLIPS = 2, 10
+
+
+def cautions(utterances: Sequence[Utterance], digests: Sequence[str]) -> list[str]:
+    by_speaker: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    for utterance in utterances:
+        if utterance.speaker is not None and utterance.label is not None:
+            by_speaker[utterance.speaker][utterance.label] += 1
+    found = list(_repeated_audio(utterances, digests))
+    if len(by_speaker) > 1:
+        found += _swapped_roles(by_speaker)
+        found += _lonely_labels(by_speaker, utterances)
+        found += _misspelt_speakers(by_speaker, utterances)
+        found += _labels_following_speakers(by_speaker)
+    return found
+
+
+def _repeated_audio(utterances: Sequence[Utterance], digests: Sequence[str]) -> Iterator[str]:
+    copies = defaultdict(list)
+    for utterance, digest in zip(utterances, digests, strict=True):
+        copies[digest].append(utterance)
+    repeated = [group for group in copies.values() if len(group) > 1]
+    conflicting = [group for group in repeated if len({utterance.label for utterance in group}) > 1]
+    if repeated:
+        yield (
+            f"{sum(map(len, repeated)):,} files share their audio with another, such as {_pair(repeated[0])}. "
+            "Copies never lie on both sides of a split."
+        )
+    if conflicting:
+        yield f"Identical audio has different labels in {len(conflicting):,} cases: {_pair(conflicting[0])}."
+
+
+def _swapped_roles(by_speaker: Mapping[str, Counter[str]]) -> Iterator[str]:
+    emotions = sorted(filter(EMOTION.fullmatch, by_speaker))
+    labels = {label for counts in by_speaker.values() for label in counts}
+    if len(emotions) > max(1, sum(map(bool, map(EMOTION.fullmatch, labels)))):
+        yield (
+            f"The speakers are called {listing(emotions, 4)}, so speakers and labels may be swapped. "
+            "If the folders are <label>/<speaker>/, add data.layout=label/speaker."
+        )
+
+
+def _lonely_labels(by_speaker: Mapping[str, Counter[str]], utterances: Sequence[Utterance]) -> Iterator[str]:
+    speakers_of = Counter(label for counts in by_speaker.values() for label in counts)
+    lonely = {each.label: each for each in reversed(utterances) if speakers_of[each.label or ""] == 1}
+    if named := sorted(f"'{label}' ({_place(first)})" for label, first in lonely.items()):
+        yield (
+            f"Only one speaker has {listing(named, 5)}. On unheard speakers such a class scores 0% and lowers the UAR. "
+            "Correct the label, or add data.merge=OLD:NEW or data.drop=LABEL."
+        )
+
+
+def _misspelt_speakers(by_speaker: Mapping[str, Counter[str]], utterances: Sequence[Utterance]) -> Iterator[str]:
+    rare = {speaker for speaker, counts in by_speaker.items() if counts.total() <= RARE}
+    for speaker in sorted(rare) if len(rare) <= MOST_SLIPS else ():
+        # Names that differ in a number are meant to differ.
+        others = [name for name in by_speaker if name not in rare and _numbers(name) == _numbers(speaker)]
+        for similar in get_close_matches(speaker, others, n=1, cutoff=0.8):
+            first = next(each for each in utterances if each.speaker == speaker)
+            yield (
+                f"Is the speaker '{speaker}' ({_place(first)}) the same as '{similar}'? "
+                "Then correct the name, or that voice is in both training and test."
+            )
+
+
+def _labels_following_speakers(by_speaker: Mapping[str, Counter[str]]) -> Iterator[str]:
+    """Where knowing the speaker removes 80% of the errors of guessing the commonest label (Goodman-Kruskal λ)."""
+    overall: Counter[str] = Counter()
+    for counts in by_speaker.values():
+        overall.update(counts)
+    errors_blind = overall.total() - max(overall.values())
+    errors_by_speaker = sum(counts.total() - max(counts.values()) for counts in by_speaker.values())
+    if errors_blind > 0 and errors_by_speaker <= 0.2 * errors_blind:
+        yield (
+            "Labels follow speakers: nearly every speaker has one label, so a model can learn who speaks in place "
+            "of the label. Trust only a protocol that keeps speakers apart."
+        )
+
+
+def _numbers(name: str) -> list[str]:
+    return re.findall(r"[1-9]\d*", name)
+
+
+def _place(utterance: Utterance) -> str:
+    return f"row {utterance.row}" if utterance.row else "/".join(utterance.path.parts[-3:])
+
+
+def _pair(group: Sequence[Utterance]) -> str:
+    return " and ".join(map(_place, group[:2]))
