@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from itertools import islice
-from pathlib import Path
 
 from omegaconf import DictConfig
 
@@ -22,7 +21,7 @@ def _task(config: DictConfig) -> None:
     say(f"{counted(metrics['clusters'], 'cluster')} in {data_name(metrics)}", "bold")
     say(clusters_sentence(metrics))
     for group in metrics["groups"]:
-        typical = "".join(f", such as {Path(file['path']).name}" for file in group["typical"][:1])
+        typical = "".join(f", such as {file['path'].removeprefix(metrics['folder'])}" for file in group["typical"][:1])
         labels = ", ".join(f"{label} {count}" for label, count in islice(group["by_label"].items(), 3))
         say(f"{group['cluster']:>3}  {counted(group['size'], 'utterance')}{typical}{f': {labels}' if labels else ''}")
     for note in metrics["notes"]:

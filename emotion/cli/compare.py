@@ -1,18 +1,20 @@
 """`emotion compare`: one table and one chart for the runs under a folder."""
 
 import argparse
+import textwrap
 from pathlib import Path
 
-from rich import box
+from rich.cells import cell_len
 from rich.console import Console
-from rich.table import Column, Table
-from rich.text import Text
 
 from emotion.cli.summary import say
 from emotion.errors import require
-from emotion.evaluation.comparison import Ranking, rank, write_chart, write_table
+from emotion.evaluation.comparison import Entry, Ranking, rank, write_chart, write_table
 from emotion.evaluation.runs import find_runs
 from emotion.evaluation.wording import visible
+
+HEADINGS = ["#", "UAR", "against the best", "validation"]
+INDENT = " " * 3
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -30,40 +32,44 @@ def show_comparison(folder: Path) -> None:
         say(ranking.tested_on, "bold")
         if ranking.common:
             say(" ".join(ranking.common), "dim")
-        Console().print(_table(ranking))
+        _print_table(ranking)
     say("")
     say("UAR in per cent, with 95% intervals. The one against the best run is paired.", "dim")
     if len(rankings) > 1:
-        say("The rankings differ in their data or in how it was tested: do not compare across them.", "yellow")
+        say("The rankings differ in their data or in how they were tested: do not compare across them.", "yellow")
     table, chart = folder / "comparison.csv", folder / "comparison.svg"
     write_table(table, rankings)
     write_chart(chart, rankings)
     say(f"Wrote {table} and {chart}")
 
 
-def _table(ranking: Ranking) -> Table:
-    table = Table(
-        Column("#", justify="right"),
-        Column("run", overflow="fold"),
-        *(Column(name, justify="right", overflow="fold") for name in ("UAR", "against the best", "validation")),
-        box=box.SIMPLE_HEAD,
-        show_edge=False,
-        collapse_padding=True,
-        header_style="dim",
-    )
-    for entry in ranking.entries:
-        figures, validation = entry.run.figures, entry.run.validation_uar
-        unpaired = "" if entry.rank == 1 else "other test audio"
-        table.add_row(
-            str(entry.rank),
-            Text(visible(ranking.caption(entry))),
-            _estimate(figures["uar"], figures["uar_low"], figures["uar_high"]),
-            _estimate(*entry.difference, sign="+") if entry.difference else unpaired,
-            "" if validation is None else f"{100 * validation:.1f}",
-        )
-    return table
+def _print_table(ranking: Ranking) -> None:
+    """Captions that do not all fit beside their figures go under them, so that no setting or folder is broken."""
+    rows = [HEADINGS, *map(_figures, ranking.entries)]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    heading, *lines = ("  ".join(map(str.rjust, row, widths)) for row in rows)
+    captions, room = [visible(ranking.caption(entry)) for entry in ranking.entries], Console().width - len(INDENT)
+    beside = len(heading) + max(map(cell_len, captions)) <= room
+    say(f"{heading}{INDENT}run" if beside else heading, "dim")
+    for line, caption in zip(lines, captions, strict=True):
+        if beside:
+            say(line + INDENT + caption)
+        else:
+            say(line, "bold")
+            for part in textwrap.wrap(caption, max(room, 1), break_long_words=False, break_on_hyphens=False):
+                say(INDENT + part)
 
 
-def _estimate(value: float, low: float, high: float, sign: str = "") -> Text:
-    middle, lower, upper = (f"{100 * number:{sign}z.1f}" for number in (value, low, high))
-    return Text.assemble((middle, "bold"), f" [{lower}, {upper}]")
+def _figures(entry: Entry) -> list[str]:
+    figures, validation = entry.run.figures, entry.run.validation_uar
+    unpaired = "" if entry.rank == 1 else "other test audio"
+    return [
+        str(entry.rank),
+        _estimate(figures["uar"], figures["uar_low"], figures["uar_high"]),
+        _estimate(*entry.difference, sign="+") if entry.difference else unpaired,
+        "" if validation is None else f"{100 * validation:.1f}",
+    ]
+
+
+def _estimate(value: float, low: float, high: float, sign: str = "") -> str:
+    return "{} [{}, {}]".format(*(f"{100 * number:{sign}z.1f}" for number in (value, low, high)))

@@ -47,16 +47,19 @@ def learning_curves(curves: Mapping[str, Mapping[int, Sequence[float]]]) -> list
     """A chart for each figure that has a line to draw."""
     charts = []
     for name, folds in curves.items():
-        lines = {fold: points for fold, values in folds.items() if len(points := _thinned(values)) > 1}
+        title, scale = name.replace("_", " ").capitalize(), 1
+        if name == "validation_uar":
+            title, scale = "Validation UAR (%)", 100
+        lines = {fold: points for fold, values in folds.items() if len(points := _thinned(values, scale)) > 1}
         if drawn := dict(list(lines.items())[:MOST_CURVES]):
             epochs, values = zip(*(point for points in drawn.values() for point in points), strict=True)
-            axes = Axis.around(0, max(epochs), finest_step=1), Axis.around(min(values), max(values))
-            charts.append(LearningCurves(name, *axes, drawn, len(lines)))
+            axes = Axis.around(1, max(epochs), finest_step=1), Axis.around(min(values), max(values))
+            charts.append(LearningCurves(title, *axes, drawn, len(lines)))
     return charts
 
 
-def _thinned(values: Sequence[float]) -> list[tuple[int, float]]:
-    points = [(epoch, value) for epoch, value in enumerate(values, 1) if math.isfinite(value)]
+def _thinned(values: Sequence[float], scale: float) -> list[tuple[int, float]]:
+    points = [(epoch, scale * value) for epoch, value in enumerate(values, 1) if math.isfinite(value)]
     kept = np.linspace(0, len(points) - 1, min(len(points), MOST_CURVE_POINTS)).round().astype(int)
     return [points[index] for index in kept]
 

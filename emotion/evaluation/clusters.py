@@ -13,6 +13,7 @@ from emotion.data.manifest import Utterance
 from emotion.evaluation.pages import write_page
 from emotion.evaluation.scatter import scatter_map
 from emotion.evaluation.spreadsheet import write_csv
+from emotion.evaluation.wording import common_folder
 
 TYPICAL_FILES = 5
 
@@ -45,6 +46,7 @@ class Clusters:
             "clusters": self.scores.shape[1],
             "nmi": float(normalized_mutual_info_score(labels, self.members)) if labelled else None,
             "labels": sorted(set(filter(None, labels))),
+            "folder": common_folder(utterance.path for utterance in self.utterances),
             "groups": [self._group(cluster) for cluster in range(self.scores.shape[1])],
         }
 

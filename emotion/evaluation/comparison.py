@@ -17,6 +17,11 @@ from emotion.evaluation.runs import FIGURES, Run
 from emotion.evaluation.spreadsheet import write_csv
 from emotion.evaluation.wording import visible
 
+#: A sweep names a job's folder by its number and its overrides, as in `3_frontend=mfcc,model=lstm`.
+SWEEP_JOB = re.compile(r"((?:.*/)?\d+_)([^/]+=[^/]*)")
+#: Settings that have no effect on other models.
+ONLY_FOR_THE_LSTM = {"trainer.max_epochs", "trainer.precision"}
+
 
 class Difference(NamedTuple):
     """A run's UAR less the best run's, with its paired 95% interval."""
@@ -54,9 +59,11 @@ class Ranking:
 
     def caption(self, entry: Entry) -> str:
         """The overrides that tell a run from the rest of this ranking, and its folder."""
-        said = {*self.common, *re.split(r"^\d+_|,", entry.run.name)}  # A sweep names its folders by their overrides.
-        own = [override for override in _overrides(entry.settings) if override not in said]
-        return " ".join([*own, f"({entry.run.name}/)"])
+        folder, settings = entry.run.name, entry.settings
+        if job := SWEEP_JOB.fullmatch(folder):
+            folder, settings = f"{job[1]}*", dict(re.findall(r"([^,=]+)=([^,]*)", job[2])) | settings
+        own = [override for override in _overrides(settings) if override not in self.common]
+        return " ".join([*own, f"({folder}/)"])
 
 
 def _overrides(settings: dict[str, str]) -> list[str]:
@@ -67,7 +74,7 @@ def rank(runs: Sequence[Run]) -> list[Ranking]:
     """Rankings with a caveat come last, however well their runs score."""
     settings = dict(zip(runs, telling_settings([run.settings for run in runs]), strict=True))
     sets: list[list[Run]] = []
-    for run in sorted(runs, key=lambda run: (len(run.caveats), -run.figures["uar"])):
+    for run in sorted(runs, key=lambda run: (sum(run.flags), -run.figures["uar"])):
         if peers := next((peers for peers in sets if _comparable(run, peers[0])), None):
             peers.append(run)
         else:
@@ -80,14 +87,14 @@ def rank(runs: Sequence[Run]) -> list[Ranking]:
 
 def _comparable(first: Run, second: Run) -> bool:
     """Under the same caveats, and tested on the same audio or on overlapping draws from the same data."""
-    if first.caveats != second.caveats:
-        return False
+    return first.flags == second.flags and (_same_audio(first, second) or _overlapping_draws(first, second))
+
+
+def _overlapping_draws(first: Run, second: Run) -> bool:
     first_data, second_data = (
         {name: value for name, value in run.settings.items() if name.startswith("data.")} for run in (first, second)
     )
     same_source = first_data == second_data and first.predictions.labels == second.predictions.labels
-    if _same_audio(first, second):
-        return True
     return same_source and bool(first.audio & second.audio or _cuts_in_common(first, second))
 
 
@@ -116,11 +123,13 @@ def telling_settings(runs: Sequence[dict[str, str]]) -> list[dict[str, str]]:
     """Each run's settings that differ between runs, with `model.kind` written as `model`.
 
     A kind stands for the rest of its group, so `model.units` shows only if runs of one kind of model differ in it.
+    The model's kind also stands for `augment.speeds`, whose default it sets.
     A run of `evaluate` has a `model_path` in place of the settings of training, and does not differ by lacking those.
     """
 
     def kind(name: str, settings: dict[str, str]) -> str | None:
-        return None if name.endswith(".kind") else settings.get(f"{name.partition('.')[0]}.kind")
+        group = "model" if name in {"augment.speeds", *ONLY_FOR_THE_LSTM} else name.partition(".")[0]
+        return None if name.endswith(".kind") else settings.get(f"{group}.kind")
 
     values = defaultdict(set)
     for name in {name for settings in runs for name in settings if not name.startswith("cache")}:
@@ -133,6 +142,7 @@ def telling_settings(runs: Sequence[dict[str, str]]) -> list[dict[str, str]]:
             name.removesuffix(".kind"): value
             for name, value in settings.items()
             if len(values[name, kind(name, settings)]) > 1
+            and (name not in ONLY_FOR_THE_LSTM or kind(name, settings) == "lstm")
         }
         for settings in runs
     ]

@@ -18,6 +18,7 @@ TEMPLATES = Environment(
     finalize=lambda value: value if isinstance(value, Markup) else wording.visible(value),
 )
 TEMPLATES.filters.update(percent=wording.percent, counted=wording.counted, flattened=wording.flattened)
+TEMPLATES.filters["file_uri"] = lambda path: Path(path).absolute().as_uri()
 TEMPLATES.globals.update(wording=wording, PERCENT=charts.PERCENT, tenths=charts.tenths)
 
 

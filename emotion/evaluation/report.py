@@ -12,6 +12,7 @@ from emotion.evaluation.metrics import f1_scores, reliability
 from emotion.evaluation.pages import write_page
 from emotion.evaluation.predictions import Predictions
 from emotion.evaluation.scatter import Vectors, scatter_map
+from emotion.evaluation.wording import common_folder
 
 MOST_CLASSES = 50
 MOST_MISTAKES = 12
@@ -40,7 +41,7 @@ def write_report(
     predictions: Predictions,
     record: Mapping[str, Any],
     curves: Mapping[str, Mapping[int, Sequence[float]]],
-    vectors: Vectors | None,
+    vectors: Vectors,
 ) -> None:
     """`curves` maps a figure's name and a fold to a value for each epoch; `vectors` has a row for each prediction."""
     labels = [predictions.labels[index] for index in predictions.truth]
@@ -52,7 +53,8 @@ def write_report(
         classes=_classes(metrics),
         bins=reliability(predictions),
         curves=learning_curves(curves),
-        map=None if vectors is None else scatter_map(vectors, predictions.utterances, labels, ~predictions.correct),
+        map=scatter_map(vectors, predictions.utterances, labels, ~predictions.correct),
+        folder=common_folder(utterance.path for utterance in predictions.utterances),
         mistakes=_confident_mistakes(predictions),
     )
 

@@ -24,7 +24,8 @@ class Run:
     name: str
     #: The data, with whatever keeps the score from being one on real, unheard speakers.
     tested_on: str
-    caveats: list[str]
+    #: Whether the data are synthetic, whether speakers are shared, and whether the audio was trained on.
+    flags: tuple[bool, bool, bool]
     figures: dict[str, float]
     validation_uar: float | None
     settings: dict[str, str]
@@ -80,7 +81,7 @@ def _read(folder: Path, name: str) -> Run:
     return Run(
         name=name,
         tested_on=wording.tested_on(metrics),
-        caveats=wording.caveats(metrics),
+        flags=(metrics["synthetic"], metrics["shares_speakers"], not metrics["is_test"]),
         figures={figure: _finite(figures[figure]) for figure in FIGURES},
         validation_uar=None if metrics["validation_uar"] is None else _finite(metrics["validation_uar"]),
         settings=wording.flattened(json.loads((folder / "settings.json").read_bytes())["settings"]),

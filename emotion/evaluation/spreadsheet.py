@@ -16,7 +16,7 @@ NUMBER = re.compile(r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?")
 def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Write UTF-8, with an apostrophe before any cell that would run as a formula, and `None` as an empty cell."""
     with atomically(path) as draft, draft.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
-        csv.writer(file).writerows(map(_guarded, row) for row in chain([header], rows))
+        csv.writer(file).writerows(map(guarded, row) for row in chain([header], rows))
 
 
 def read_csv(path: Path) -> list[dict[str, str]]:
@@ -27,7 +27,7 @@ def read_csv(path: Path) -> list[dict[str, str]]:
         return [dict(zip(header, map(_unguarded, row), strict=True)) for row in rows]
 
 
-def _guarded(cell: object) -> str:
+def guarded(cell: object) -> str:
     text = "" if cell is None else str(cell)
     return f"'{text}" if FORMULA.match(text) and not NUMBER.fullmatch(text) else text
 

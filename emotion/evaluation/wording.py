@@ -1,8 +1,10 @@
 """How every output words a result, so that the terminal, the report and a comparison say the same."""
 
 import json
+import os
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from pathlib import Path
 from typing import Any
 
 # Controls move a terminal's cursor, surrogates and non-characters spoil a file, and the rest break or reorder a line.
@@ -32,6 +34,12 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def common_folder(paths: Iterable[Path]) -> str:
+    """The text with which all these paths begin, up to its last separator. The rest of a path identifies its file."""
+    prefix = os.path.commonprefix(list(map(str, paths)))  # noqa: RUF071 (`commonpath` refuses two drives)
+    return prefix[: prefix.rfind(os.sep) + 1]
+
+
 def flattened(settings: Mapping[str, Any], prefix: str = "") -> dict[str, str]:
     """Nested settings as the dotted names and the values that a command line would have."""
     flat: dict[str, str] = {}
@@ -54,6 +62,10 @@ def tested_on(metrics: Mapping[str, Any]) -> str:
     return f"{data_name(metrics)}{shared}{heard}"
 
 
+def model_name(settings: Mapping[str, Any]) -> str:
+    return settings.get("model_path") or f"{settings['model']['kind']} on {settings['frontend']['kind']}"
+
+
 def score_name(metrics: Mapping[str, Any]) -> str:
     return "UAR" if metrics["is_test"] else "UAR (not a test)"
 
@@ -66,12 +78,16 @@ def interval_sentence(metrics: Mapping[str, Any]) -> str:
 
 def caveats(metrics: Mapping[str, Any]) -> list[str]:
     """Why the score does not tell how the model does on real speakers that it has not heard."""
-    reasons = {
-        "Not a test: the model was trained on some or all of this audio.": not metrics["is_test"],
-        "Speakers are shared between training and test, so expect less on new speakers.": metrics["shares_speakers"],
-        "The data is synthetic: this score says nothing about real speech.": metrics["synthetic"],
-    }
-    return [sentence for sentence, holds in reasons.items() if holds]
+    found = []
+    if not metrics["is_test"]:
+        found.append("Not a test: the model was trained on some or all of this audio.")
+    elif metrics["shares_speakers"] and metrics["speakers"]:
+        found.append("Speakers are shared between training and test, so expect less on new speakers.")
+    elif metrics["shares_speakers"]:
+        found.append("The data name no speakers, so a voice may be in both training and test. Expect less on new ones.")
+    if metrics["synthetic"]:
+        found.append("The data are synthetic: this score says nothing about real speech.")
+    return found
 
 
 def clusters_sentence(metrics: Mapping[str, Any]) -> str:

@@ -49,12 +49,28 @@ def test_a_kind_stands_for_its_settings_until_they_differ_within_it():
         {"kind": "lstm", "units": 96},
     ]
     runs = [{"model": model, "seed": 0, "trainer": {"devices": 1}} for model in models]
-    runs[2]["trainer"]["precision"] = "bf16"
+    runs[2] |= {"trainer": {"devices": 1, "num_nodes": 2, "max_epochs": 2}, "augment": {"speeds": [0.9, 1.1]}}
     assert telling_settings([flattened(run) for run in runs]) == [
         {"model": "meslin", "model.units": "64"},
         {"model": "meslin", "model.units": "128"},
-        {"model": "lstm", "trainer.precision": "bf16"},
+        {"model": "lstm", "trainer.num_nodes": "2"},
     ]
+
+
+def test_the_number_of_epochs_shows_only_where_it_applies():
+    runs = [{"model.kind": kind, "trainer.max_epochs": epochs} for kind in ("svm", "lstm") for epochs in "12"]
+    assert [run.get("trainer.max_epochs") for run in telling_settings(runs)] == [None, None, "1", "2"]
+
+
+@pytest.mark.parametrize("columns", [40, 80, 200])
+def test_a_job_is_called_by_what_was_swept_in_unbroken_words(tmp_path, compared, monkeypatch, columns):
+    monkeypatch.setenv("COLUMNS", str(columns))
+    sweep = "2027-01-02_10-15-00_123456_sweep"
+    for number, rates in enumerate([[1, 0.3], [1, 0.5]]):
+        folder = tmp_path / sweep / f"{number}_experiment=mine,model.leak_rates=1_{rates[1]}"
+        write_run(folder, made_up(seed=number), {"model": {"kind": "meslin", "leak_rates": rates}})
+    for output in compared()[1:]:
+        assert f"experiment=mine model.leak_rates=[1, 0.5] ({sweep}/1_*/)" in " ".join(output.split())
 
 
 @pytest.mark.parametrize(

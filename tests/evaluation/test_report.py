@@ -1,6 +1,7 @@
 import re
 from dataclasses import replace
 from html.parser import HTMLParser
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -13,6 +14,7 @@ from sklearn.preprocessing import scale
 from emotion.evaluation.charts import Axis, confusion_image, learning_curves
 from emotion.evaluation.report import write_report
 from emotion.evaluation.scatter import principal_plane
+from emotion.evaluation.wording import caveats
 from tests.evaluation.made_up import AWKWARD, answered, made_up, metrics_of, record_of
 
 
@@ -33,14 +35,14 @@ class Page(HTMLParser):
 
 @pytest.fixture
 def report(tmp_path):
-    def written(predictions, curves=None, mapped=True, record=None, **changes):
+    def written(predictions, curves=None, record=None, **changes):
         write_report(
             tmp_path / "report.html",
             metrics=metrics_of(predictions, **changes),
             predictions=predictions,
             record=record or record_of(),
             curves=curves or {},
-            vectors=predictions.probabilities.__getitem__ if mapped else None,
+            vectors=predictions.probabilities.__getitem__,
         )
         return Page((tmp_path / "report.html").read_text(encoding="utf-8"))
 
@@ -57,7 +59,7 @@ def test_the_report_shows_the_run_and_needs_nothing_else(report):
     speaker = metrics["speakers"][3]
     for expected in [
         f"{metrics['uar']:.1%} UAR 95% interval {low:.1%} to {high:.1%}, resampling speakers",
-        "10 folds, one speaker left out",
+        "meslin on acoustic; 10 folds, one speaker left out",
         "anger " + " ".join(str(count) for count in metrics["confusion"][0] if count),
         f"fear {recall:.1%} {precision:.1%} {f1:.1%} {tested}",
         f"03 {speaker['uar']:.1%} {speaker['accuracy']:.1%} 20",
@@ -65,7 +67,8 @@ def test_the_report_shows_the_run_and_needs_nothing_else(report):
         *["emotion train data=emodb", "model.units 64", "torch 2.11.0"],
     ]:
         assert expected in page.text
-    assert not page.attributes & {"src", "href"}
+    assert "src" not in page.attributes
+    assert set(re.findall(r'href="(\w+)', page.source)) == {"file"}
     assert not re.search(r"url\(|@import|<script", page.source)
 
 
@@ -79,12 +82,35 @@ def test_mistakes_come_most_confident_first_and_once_each(report):
     assert re.findall(r"\d\.wav \d \d \S+", mistakes) == ["2.wav 0 2 90.0%", "3.wav 1 0 70.0%", "0.wav 0 1 60.0%"]
 
 
+def test_files_are_named_below_their_common_folder_and_linked(report):
+    predictions = answered([0, 1], [1, 0])
+    first, second = predictions.utterances
+    utterances = [
+        replace(first, path=Path("/study/ann/take 1.wav")),
+        replace(second, path=Path('/study/anna/"><b>#1.wav'), start=2.5),
+    ]
+    page = report(replace(predictions, utterances=utterances))
+    assert '<a href="file:///study/ann/take%201.wav">ann/take 1.wav</a>' in page.source
+    assert 'href="file:///study/anna/%22%3E%3Cb%3E%231.wav#t=2.5"' in page.source
+    assert 'anna/"><b>#1.wav at 2.5 s' in page.text
+    assert "b" not in page.tags
+
+
+@pytest.mark.parametrize(
+    ("speakers", "is_test", "words"),
+    [(10, False, "Not a test"), (0, True, "name no speakers"), (10, True, "are shared")],
+)
+def test_a_leak_is_stated_once(speakers, is_test, words):
+    (caveat,) = caveats(metrics_of(made_up(speakers=speakers), shares_speakers=True, is_test=is_test))
+    assert words in caveat
+
+
 def test_users_text_stays_text(report):
     markup = '"><script onload="x">'
     page = report(
         made_up(labels=[*AWKWARD, markup], speakers=[markup, "caf\udce9"]),
         curves={markup: {0: [2.0, 1.0]}},
-        record={"settings": {markup: markup}, "command": markup, "versions": {markup: markup}},
+        record={"settings": {markup: markup, "model_path": markup}, "command": markup, "versions": {markup: markup}},
         data=markup,
         protocol=markup,
         notes=[markup],
@@ -107,8 +133,8 @@ def test_a_caveat_shows_only_where_it_holds(report, changes, words):
 
 
 def test_sections_with_nothing_to_show_are_left_out(report):
-    page = report(made_up(speakers=0), curves={"loss": {0: [1.0], 1: [float("nan"), 2.0]}}, mapped=False)
-    assert not re.search("Learning curves|Map of|By speaker|By fold|Skipped", page.text)
+    page = report(made_up(speakers=0), curves={"loss": {0: [1.0], 1: [float("nan"), 2.0]}})
+    assert not re.search("Learning curves|By speaker|By fold|Skipped", page.text)
     assert "too few speakers" in page.text
 
 
@@ -156,6 +182,11 @@ def test_an_axis_covers_its_range_with_a_few_ticks(low, span):
 def test_a_curve_keeps_its_epochs_across_a_gap():
     (chart,) = learning_curves({"loss": {4: [3.0, float("inf"), 1.0]}})
     assert chart.lines == {4: [(1, 3.0), (3, 1.0)]}
+
+
+def test_a_curve_of_scores_is_in_per_cent_from_the_first_epoch():
+    (chart,) = learning_curves({"validation_uar": {0: [0.25, 0.5]}})
+    assert (chart.name, chart.lines, chart.epochs.ticks) == ("Validation UAR (%)", {0: [(1, 25), (2, 50)]}, [1, 2])
 
 
 def test_the_confusion_image_has_true_classes_down():
