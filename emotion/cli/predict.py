@@ -1,17 +1,21 @@
 """`emotion predict`: label files, folders or standard input with a saved model."""
 
 import argparse
+import csv
 import itertools
 import json
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict
 from pathlib import Path
+from typing import Literal
 
 from rich.cells import cell_len, set_cell_size
 
 from emotion.audio import AUDIO_SUFFIXES, AudioError, decode_pieces
+from emotion.cli.outputs import require_output
 from emotion.errors import InputError, require
+from emotion.evaluation.spreadsheet import guarded
 from emotion.evaluation.wording import percent, visible
 from emotion.files import atomically, write_errors
 from emotion.folders import files_under
@@ -22,12 +26,14 @@ STANDARD_INPUT = "-"
 NO_SPEECH = "(no speech)"
 SYNTHETIC = "This model was trained on synthetic voices: its answers say nothing about real speech."
 
+Form = Literal["table", "json", "csv"]
+
 
 class Output:
-    """Prints each answer as it comes, as a table's row or a line of JSON, and each fault on standard error."""
+    """Prints each answer as it comes, as a table's row, JSON or CSV, and each fault on standard error."""
 
-    def __init__(self, labels: Sequence[str], as_json: bool) -> None:
-        self.as_json = as_json
+    def __init__(self, labels: Sequence[str], form: Form) -> None:
+        self.labels, self.form = labels, form
         self.width = max(cell_len(visible(label)) for label in [*labels, NO_SPEECH])
         self.begun = self.failed = False
 
@@ -35,31 +41,46 @@ class Output:
         if isinstance(answer, InputError):
             self.failed = True
             print(visible(f"error: {answer}"), file=sys.stderr)
-        elif self.as_json:
-            print(json.dumps({"path": name, **asdict(answer)}), flush=True)
         else:
-            times = (f"{answer.start:.2f}", f"{answer.end:.2f}") if isinstance(answer, Span) else ()
-            if not self.begun:
-                self.begun = True
-                self._row(("start", "end") if times else (), "label", "probability", "path")
-            if answer.label is None:
-                self._row(times, NO_SPEECH, "", name)
-            else:
-                self._row(times, answer.label, percent(answer.probabilities[answer.label]), name)
+            {"table": self._table, "json": self._json, "csv": self._csv}[self.form](name, answer)
+            self.begun = True
+            sys.stdout.flush()
 
     def note(self, text: str) -> None:
-        print(visible(text), file=sys.stderr if self.as_json else sys.stdout)
+        print(visible(text), file=sys.stdout if self.form == "table" else sys.stderr)
+
+    def _json(self, name: str, answer: Prediction) -> None:
+        print(json.dumps({"path": name, **asdict(answer)}))
+
+    def _csv(self, name: str, answer: Prediction) -> None:
+        cells: dict[str, object] = {"path": name, "predicted": answer.label}
+        cells |= {f"p_{label}": answer.probabilities.get(label) for label in self.labels}
+        if isinstance(answer, Span):
+            cells |= {"start": answer.start, "end": answer.end}
+        for row in [cells.values()] if self.begun else [cells.keys(), cells.values()]:
+            csv.writer(sys.stdout, lineterminator="\n").writerow(visible(guarded(cell)) for cell in row)
+
+    def _table(self, name: str, answer: Prediction) -> None:
+        times = (f"{answer.start:.2f}", f"{answer.end:.2f}") if isinstance(answer, Span) else ()
+        if not self.begun:
+            self._row(("start", "end") if times else (), "label", "probability", "path")
+        if answer.label is None:
+            self._row(times, NO_SPEECH, "", name)
+        else:
+            self._row(times, answer.label, percent(answer.probabilities[answer.label]), name)
 
     def _row(self, times: Sequence[str], label: str, probability: str, name: str) -> None:
         cells = [*(f"{time:>8}" for time in times), set_cell_size(visible(label), self.width), f"{probability:>11}"]
-        print(*cells, visible(name), sep="  ", flush=True)
+        print(*cells, visible(name), sep="  ")
 
 
 def run(arguments: argparse.Namespace) -> None:
     _check(arguments)
-    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]  # It is a text file.
+    form: Form = "json" if arguments.json else "csv" if getattr(arguments, "csv", False) else "table"
+    encoding = "utf-8" if form == "csv" else None
+    sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")  # type: ignore[union-attr]  # A text file.
     recognizer = load(arguments.model, arguments.device, speech_test=False if arguments.any_sound else None)
-    output = Output(recognizer.labels, arguments.json)
+    output = Output(recognizer.labels, form)
     if recognizer.synthetic:
         output.note(SYNTHETIC)
     names = list(_recordings(arguments.audio, recognizer, output))
@@ -86,9 +107,8 @@ def _check(arguments: argparse.Namespace) -> None:
         arguments.timeline or (picture is None and arguments.window is None), "--plot and --window need --timeline."
     )
     if picture:
-        require(picture.suffix.lower() == ".png", f"--plot writes a PNG file, so {picture} must end in .png.")
+        require_output(picture, ".png", Path(words[0]))
         require(len(words) == 1 and not Path(words[0]).is_dir(), "--plot draws one recording at a time.")
-        require(picture.resolve() != Path(words[0]).resolve(), f"{picture} is the recording itself.")
 
 
 def _recordings(words: Sequence[str], recognizer: Recognizer, output: Output) -> Iterator[str]:
@@ -118,7 +138,7 @@ def _show_timeline(name: str, recognizer: Recognizer, output: Output, arguments:
         spans = recognizer.timeline(name, window=window)
     # Only a picture needs the past of a stream, which may never end.
     spans, kept = itertools.tee(spans) if arguments.plot else (spans, ())
-    for span in spans if live or arguments.json else merged(spans):
+    for span in merged(spans) if output.form == "table" and not live else spans:
         output.answer(name, span)
     if arguments.plot:
         _draw(list(kept), name, recognizer, arguments.plot)

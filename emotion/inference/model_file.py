@@ -24,16 +24,13 @@ HEADER_KEY, CHECKSUM_KEY = "emotion", "emotion_sha256"
 DIGESTS_KEY = "training_digests"
 LARGEST_HEADER = 1_000_000
 
+PICKLE_OR_ZIP = (b"\x80\x02", b"\x80\x04", b"\x80\x05", b"PK\x03\x04")
+AUDIO = (b"RIFF", b"fLaC", b"OggS", b"ID3")
 #: How files begin that are given in a model's place by mistake.
 OTHER_KINDS = {
     (b"version https://git-lfs",): "a Git LFS pointer: run `git lfs pull`",
-    (
-        b"PK\x03\x04",
-        b"\x80\x02",
-        b"\x80\x04",
-        b"\x80\x05",
-    ): "a checkpoint or an archive: use the run's model.safetensors",
-    (b"RIFF", b"fLaC", b"OggS", b"ID3"): "audio: the model comes first, then the recordings",
+    PICKLE_OR_ZIP: "a checkpoint or an archive: use the run's model.safetensors",
+    AUDIO: "audio: the model comes first, then the recordings",
 }
 
 

@@ -19,14 +19,14 @@ from torch import Tensor, nn
 
 from emotion import __version__
 from emotion.data.voice import Voice, speak
-from emotion.errors import require
+from emotion.errors import listing, require
 from emotion.files import write_atomically
 from emotion.inference.model_file import SavedModel
 from emotion.inference.onnx_forms import replace_lstms
 from emotion.pipeline.pipeline import Pipeline
 
-FRONT_ENDS = ("acoustic", "rasta_plp", "mfcc")
-MODELS = ("meslin", "lstm")
+EXPORTABLE_FRONT_ENDS = ("acoustic", "rasta_plp", "mfcc")
+EXPORTABLE_MODELS = ("meslin", "lstm")
 #: The most by which a probability may differ between ONNX Runtime and PyTorch.
 TOLERANCE = 1e-3
 TRACED_SECONDS = 2
@@ -77,10 +77,14 @@ def export(saved: SavedModel, path: Path) -> float:
 def require_exportable(settings: Mapping[str, Any]) -> None:
     frontend, model = settings["frontend"]["kind"], settings["model"]["kind"]
     require(
-        frontend in FRONT_ENDS,
-        f"A model on the front end '{frontend}' cannot be exported. Those with an ONNX form: {', '.join(FRONT_ENDS)}.",
+        frontend in EXPORTABLE_FRONT_ENDS,
+        f"A model on the front end '{frontend}' cannot be exported. "
+        f"Those with an ONNX form: {listing(EXPORTABLE_FRONT_ENDS)}.",
     )
-    require(model in MODELS, f"The model '{model}' cannot be exported. Those with an ONNX form: {', '.join(MODELS)}.")
+    require(
+        model in EXPORTABLE_MODELS,
+        f"The model '{model}' cannot be exported. Those with an ONNX form: {listing(EXPORTABLE_MODELS)}.",
+    )
     require(
         not settings["voiced_parts"],
         "A model on voiced parts cannot be exported, as the search for them has no ONNX form. "

@@ -35,7 +35,7 @@ def test_never_overwrites_a_recording(tmp_path, out):
     recording(tmp_path / "other.wav")
     (tmp_path / "link").symlink_to(tmp_path)
     before = (tmp_path / out).read_bytes()
-    with pytest.raises(InputError, match=r"the recording itself|must end in \.png"):
+    with pytest.raises(InputError, match=r"the input itself|must end in \.png"):
         plot.run(Namespace(audio=audio, out=tmp_path / out))
     assert (tmp_path / out).read_bytes() == before
 

@@ -1,3 +1,4 @@
+import csv
 import io
 import json
 import shutil
@@ -11,7 +12,9 @@ from matplotlib.image import imread
 
 import emotion
 from emotion.audio import audio_files
+from emotion.cli.predict import Output
 from emotion.data.voice import Voice, speak
+from emotion.inference.answers import Span
 from emotion.inference.model_file import load_model, read_file, save_model, write_file
 from tests.inference.sounds import RATE, wav_bytes
 
@@ -109,6 +112,18 @@ def test_names_and_labels_stay_text(command, predict, trained, tmp_path):
     assert "$[red]\\x1b[2J怒" in result.out
     assert "$\\x$ \\x1b]0;\\n.wav" in result.out
     assert imread(tmp_path / "out.png").std() > 0
+
+
+def test_csv_has_the_columns_of_predictions_and_no_formula(capsys):
+    output = Output(["=1+1", "怒, a"], "csv")
+    output.answer("@a.wav", Span("=1+1", {"=1+1": 0.75, "怒, a": 0.25}, 0.0, 3.0))
+    output.answer("\x1b.wav", Span(None, {}, 3.0, 5.0))
+    output.note("A remark")
+    assert list(csv.reader(io.StringIO(capsys.readouterr().out))) == [
+        ["path", "predicted", "p_=1+1", "p_怒, a", "start", "end"],
+        ["'@a.wav", "'=1+1", "0.75", "0.25", "0.0", "3.0"],
+        [r"\x1b.wav", "", "", "", "3.0", "5.0"],
+    ]
 
 
 @pytest.mark.parametrize(

@@ -151,7 +151,7 @@ def test_other_combinations_are_refused(command, tmp_path, frontend, model, voic
 def test_the_model_is_never_overwritten(command, trained, tmp_path):
     content = trained.model_path.read_bytes()
     (tmp_path / "model.onnx").write_bytes(content)
-    assert "is the model itself" in command("export", "model.onnx", tmp_path / "model.onnx").err
+    assert "is the input itself" in command("export", "model.onnx", tmp_path / "model.onnx").err
     assert "must end in .onnx" in command("export", "model.onnx", "other.safetensors").err
     assert (tmp_path / "model.onnx").read_bytes() == content
 
@@ -159,4 +159,4 @@ def test_the_model_is_never_overwritten(command, trained, tmp_path):
 def test_a_missing_extra_is_named(command, trained, monkeypatch):
     monkeypatch.setitem(sys.modules, "onnxruntime", None)
     monkeypatch.delitem(sys.modules, "emotion.inference.onnx_export")
-    assert "emotion[onnx]" in command("export", trained.model_path, "out.onnx").err
+    assert "pip install -e '.[onnx]'" in command("export", trained.model_path, "out.onnx").err
