@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
+from emotion.errors import require_range
 from emotion.registry import Registry, Settings
 
 Streams = tuple[tuple[int, ...], ...]
@@ -33,6 +34,12 @@ class FrontEnd(nn.Module):
         """State each column's typical value and variation on levelled speech. Both go into the model file."""
         self.register_buffer("centre", torch.as_tensor(centre, dtype=torch.float32))
         self.register_buffer("spread", torch.as_tensor(spread, dtype=torch.float32))
+
+    def declare_streams(self, stream_width: int | None) -> None:
+        """Give each stream so many neighbouring columns, or with None one stream all. Declare the scaling first."""
+        columns, size = tuple(range(self.width)), self.width if stream_width is None else stream_width
+        require_range("stream_width", size, 1, whole=True)
+        self.streams = tuple(columns[start : start + size] for start in columns[::size])
 
     def resolved_settings(self) -> Settings:
         """What settings that were left open came to, such as a download's revision. The model file records these."""

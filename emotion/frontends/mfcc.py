@@ -22,6 +22,8 @@ SCALED_LIMIT = 5.0
 TYPICAL_SPECTRUM = {0: -83, 200: -73, 500: -77, 900: -87, 3400: -95, 7000: -105, 20000: -125}
 #: The most numbers in the filter bank, which a model file's settings could otherwise make huge.
 LARGEST_BANK = 2_000_000
+#: Samples in the frames of one transform. On the CPU, they fit in the cache.
+CPU_SAMPLES, GPU_SAMPLES = 2**17, 2**25
 
 
 @FRONT_ENDS.register("mfcc")
@@ -57,8 +59,6 @@ class MFCC(FrontEnd):
         require_range("first_filter", first_filter, filter_spacing, 10_000)
         if upper_limit is not None:
             require_range("upper_limit", upper_limit, first_filter, 10_000)
-        if stream_width is not None:
-            require_range("stream_width", stream_width, 1, 1000, whole=True)
         require_switches(paper_columns=paper_columns)
         self.sample_rate, self.window, self.hop = sample_rate, window, hop
         self.has_level = not paper_columns
@@ -84,9 +84,7 @@ class MFCC(FrontEnd):
         self.register_buffer("filters", filters, persistent=False)
         self.register_buffer("cosines", cosines, persistent=False)
         self.declare_scaling(self._typical_levels() @ cosines, _typical_spread(orders, bands))
-        columns = tuple(range(self.width))
-        width = stream_width or self.width
-        self.streams = tuple(columns[start : start + width] for start in columns[::width])
+        self.declare_streams(stream_width)
 
     def forward(self, waveforms: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
         batch, samples = waveforms.shape
@@ -150,7 +148,7 @@ class MFCC(FrontEnd):
         if torch.compiler.is_exporting():  # ONNX has no views, so it would copy a frame for every sample.
             return analyse(signal[starts[:, None] + torch.arange(size, device=starts.device)])
         every_frame = signal.unfold(0, size, 1)
-        at_once = max((2**17 if signal.is_cpu else 2**25) // size, 1)  # On the CPU, what fits in the cache.
+        at_once = max((CPU_SAMPLES if signal.is_cpu else GPU_SAMPLES) // size, 1)
         return torch.cat([analyse(every_frame.index_select(0, some)) for some in starts.split(at_once)])
 
     def _typical_levels(self) -> Tensor:

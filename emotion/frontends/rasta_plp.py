@@ -49,17 +49,11 @@ class RastaPLP(FrontEnd):
         centres = band_centres(sample_rate)
         bands = len(centres)
         require_range(f"At {sample_rate} Hz there are {bands} Bark bands, so order", order, 1, bands - 1, whole=True)
-        if stream_width is not None:
-            require_range("stream_width", stream_width, 1, whole=True)
         require_switches(rasta=rasta)
         self.sample_rate, self.order, self.rasta = sample_rate, order, rasta
         self.shortest = round_half_up(0.025 * sample_rate)
         self.step = round_half_up(0.010 * sample_rate)
         self.hop = self.step / sample_rate
-
-        columns = tuple(range(order + 1))
-        width = stream_width or len(columns)
-        self.streams = tuple(columns[start : start + width] for start in columns[::width])
 
         # These stay in float64 and are cast at each call, so that float64 input gets float64 accuracy.
         self.register_buffer("window", FULL_SCALE * hann(self.shortest), persistent=False)
@@ -71,8 +65,9 @@ class RastaPLP(FrontEnd):
 
         # Speech varies around the cepstrum of equal bands, and each coefficient less than the one before.
         flat = torch.full((1, 1, len(centres)), 0.0 if rasta else TYPICAL_LOG_BAND)
-        spread = [0.65, *(max(0.05, 0.3 * math.exp(-index / 11)) for index in columns[1:])]
+        spread = [0.65, *(max(0.05, 0.3 * math.exp(-index / 11)) for index in range(1, order + 1))]
         self.declare_scaling(self._cepstra(flat).flatten(), torch.tensor(spread) * (1.0 if rasta else 1.4))
+        self.declare_streams(stream_width)
 
     def forward(self, waveforms: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
         frames = count_frames(lengths, self.shortest, self.step)
