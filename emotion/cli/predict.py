@@ -57,7 +57,8 @@ class Output:
         cells |= {f"p_{label}": answer.probabilities.get(label) for label in self.labels}
         if isinstance(answer, Span):
             cells |= {"start": answer.start, "end": answer.end}
-        for row in [cells.values()] if self.begun else [cells.keys(), cells.values()]:
+        header, values = zip(*cells.items(), strict=True)
+        for row in [values] if self.begun else [header, values]:
             csv.writer(sys.stdout, lineterminator="\n").writerow(visible(guarded(cell)) for cell in row)
 
     def _table(self, name: str, answer: Prediction) -> None:
