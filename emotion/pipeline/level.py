@@ -1,6 +1,5 @@
 """Makes gain, offset and surrounding silence irrelevant to everything that follows."""
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import avg_pool1d, pad
@@ -9,9 +8,8 @@ from emotion.ragged import valid
 
 BLOCK_SECONDS = 0.01
 SHORTEST_SECONDS = 0.1
-#: Ends that are 35 dB under the loudest 30 ms are cut off.
-QUIET_SHARE = 10 ** (-35 / 10)
-LEAST_POWER = 1e-30
+#: Ends this far under the loudest 30 ms are cut off.
+TRIM_DECIBELS = 35.0
 #: The root mean square of the loudest 30 ms afterwards.
 LEVEL = 0.1
 #: An end that holds one value for this many samples is digital silence, whatever the value.
@@ -31,64 +29,27 @@ class TrimAndLevel(nn.Module):
         self.shortest = round(SHORTEST_SECONDS * sample_rate)
 
     def forward(self, waveforms: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
-        # Slices are several times as fast as masks on a CPU, but would stall a GPU and cannot be exported.
-        by_slices = waveforms.is_cpu and not torch.compiler.is_exporting()
-        speech, kept = self.by_slices(waveforms, lengths) if by_slices else self.by_masks(waveforms, lengths)
-        return speech, torch.maximum(kept, lengths.clamp(max=self.shortest))
-
-    def by_slices(self, waveforms: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
-        recordings, kept = waveforms.numpy(force=True), []
-        levelled = np.zeros_like(recordings)
-        for row, recording, length in zip(levelled, recordings, lengths.tolist(), strict=True):
-            speech = self._speech(_without_digital_silence(recording[:length]))
-            row[: len(speech)] = speech
-            kept.append(len(speech))
-        return torch.from_numpy(levelled), lengths.new_tensor(kept)
-
-    def _speech(self, sound: np.ndarray) -> np.ndarray:
-        if not len(sound):
-            return sound
-        sound = sound - sound.mean()
-        # Blocks are laid out from the highest sample, so they fall on the same sound wherever the recording begins.
-        lead = self.block - sound.argmax() % self.block
-        blocks = np.zeros((len(sound) // self.block + 3, self.block), sound.dtype)
-        blocks.ravel()[lead : lead + len(sound)] = sound
-        power = np.convolve(blocks.var(1), np.full(3, 1 / 3, sound.dtype), "same")
-        if not len(loud := np.flatnonzero(power > power.max() * QUIET_SHARE)):
-            return sound[:0]
-        speech = sound[max(loud[0] * self.block - lead, 0) : (loud[-1] + 1) * self.block - lead]
-        return (speech - speech.mean()) * (LEVEL / max(power.max(), LEAST_POWER) ** 0.5)
-
-    def by_masks(self, waveforms: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
-        """The same steps on the whole batch at once."""
-        size = waveforms.shape[1]
         first, last = _sounding_span(waveforms, lengths)
-        sound = _centre(_advance(waveforms, first, size), last - first)
+        sound = _centred(waveforms, first, last - first)
 
-        lead = self.block - sound.argmax(1) % self.block
+        # Blocks are laid out from the highest sample, so they fall on the same sound wherever the recording begins.
+        lead = self.block - _first_highest(sound) % self.block
         power = self._block_power(sound, lead)
         loudest = power.amax(1, keepdim=True)
-        first_block, last_block = _span(power > loudest * QUIET_SHARE)
+        first_block, last_block = _span(power > loudest * 10 ** (-TRIM_DECIBELS / 10))
         start = (first_block * self.block - lead).clamp(min=0)
         kept = (torch.minimum(last_block * self.block - lead, last - first) - start).clamp(min=0)
 
-        gain = LEVEL * loudest.clamp(min=LEAST_POWER).rsqrt()
-        return _centre(_advance(sound, start, size), kept) * gain, kept
+        gain = LEVEL * loudest.clamp(min=1e-30).rsqrt()
+        return _centred(sound, start, kept) * gain, torch.maximum(kept, lengths.clamp(max=self.shortest))
 
     def _block_power(self, sound: Tensor, lead: Tensor) -> Tensor:
         """The variance of each block, averaged with its two neighbours'. The first begins `lead` samples early."""
         count = sound.shape[1] // self.block + 2
-        padded = pad(sound, (self.block, 2 * self.block))
+        padded = pad(sound, (self.block, 3 * self.block))
         blocks = _advance(padded, self.block - lead, count * self.block).reshape(-1, count, self.block)
-        variance = (blocks - blocks.mean(2, keepdim=True)).square().mean(2)
+        variance = (blocks - blocks.mean(2, keepdim=True)).square_().mean(2)
         return avg_pool1d(variance[:, None], 3, stride=1, padding=1)[:, 0]
-
-
-def _without_digital_silence(samples: np.ndarray) -> np.ndarray:
-    edges = samples[:RESTING_SAMPLES], samples[-RESTING_SAMPLES:]
-    opening, closing = (edge[0] if (edge == edge[0]).all() else 0 for edge in edges)
-    sounding = (samples != opening) & (samples != closing)
-    return samples[sounding.argmax() : len(samples) - sounding[::-1].argmax()] if sounding.any() else samples[:0]
 
 
 def _sounding_span(waveforms: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
@@ -108,23 +69,37 @@ def _resting_value(edge: Tensor) -> Tensor:
 
 def _span(mask: Tensor) -> tuple[Tensor, Tensor]:
     """The first true position in each row and the one after the last. Both are 0 where there is none."""
-    size = mask.shape[1]
-    flags = mask.int()
-    positions = torch.arange(size, dtype=torch.int32, device=mask.device)
-    end = (flags * (positions + 1)).amax(1)
-    start = size - (flags * (size - positions)).amax(1)
-    return torch.minimum(start, end).long(), end.long()
+    flags = mask.to(torch.int8)
+    start = _first_highest(flags)
+    found = flags.gather(1, start[:, None])[:, 0]
+    return start, (flags.shape[1] - _first_highest(flags.flip(1))) * found
 
 
-def _advance(waveforms: Tensor, start: Tensor, size: int) -> Tensor:
-    """`size` samples of each row from its own start. The row's last sample stands in for those beyond it."""
-    positions = start[:, None] + torch.arange(size, device=start.device)
-    return waveforms.gather(1, positions.clamp_(max=waveforms.shape[1] - 1))
+def _by_rows(tensor: Tensor) -> bool:
+    """On a CPU, slices of rows are several times as fast as masks. They would stall a GPU, and cannot be exported."""
+    return tensor.is_cpu and not torch.compiler.is_exporting()
 
 
-def _centre(waveforms: Tensor, lengths: Tensor) -> Tensor:
-    """Each item less its mean, with zeros after its end."""
-    inside = valid(lengths, waveforms.shape[1])
-    kept = torch.where(inside, waveforms, 0.0)
-    mean = kept.sum(1, keepdim=True) / lengths.clamp(min=1)[:, None]
-    return kept - mean * inside
+def _first_highest(rows: Tensor) -> Tensor:
+    return torch.from_numpy(rows.detach().numpy().argmax(1)) if _by_rows(rows) else rows.argmax(1)
+
+
+def _advance(waveforms: Tensor, starts: Tensor, size: int) -> Tensor:
+    """`size` samples of each row from its own start."""
+    if _by_rows(waveforms):
+        return torch.stack([row[start : start + size] for row, start in zip(waveforms, starts.tolist(), strict=True)])
+    return waveforms.gather(1, starts[:, None] + torch.arange(size, device=starts.device))
+
+
+def _centred(waveforms: Tensor, starts: Tensor, lengths: Tensor) -> Tensor:
+    """A piece of each row less its mean, moved to the row's beginning and followed by zeros."""
+    size = waveforms.shape[1]
+    if _by_rows(waveforms):
+        pieces = torch.zeros_like(waveforms)
+        for row, (start, length) in enumerate(zip(starts.tolist(), lengths.tolist(), strict=True)):
+            piece = waveforms[row, start : start + length]
+            pieces[row, :length] = piece - piece.mean()
+        return pieces
+    inside = valid(lengths, size)
+    pieces = torch.where(inside, _advance(pad(waveforms, (0, size)), starts, size), 0.0)
+    return pieces - pieces.sum(1, keepdim=True) / lengths.clamp(min=1)[:, None] * inside

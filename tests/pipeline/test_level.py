@@ -1,3 +1,5 @@
+from unittest.mock import patch
+
 import pytest
 import torch
 from hypothesis import given
@@ -86,7 +88,9 @@ def test_a_click_is_left_a_tenth_of_a_second():
 def test_slices_and_masks_agree(samples, before, room, offset):
     clip = pad(torch.cat([hiss(room), SPEECH[-samples:], hiss(room)]), (before, 0)) + offset
     batch = pad(clip, (0, 300), value=7.0)[None], torch.tensor([len(clip)])
-    assert_same(LEVEL.by_slices(*batch), LEVEL.by_masks(*batch))
+    with patch("emotion.pipeline.level._by_rows", return_value=False):
+        masked = LEVEL(*batch)
+    assert_same(LEVEL(*batch), masked)
 
 
 def test_it_never_waits_for_the_device():
