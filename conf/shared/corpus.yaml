@@ -1,7 +1,7 @@
 # @package _global_
 # What every verb that reads a corpus takes.
 seed: 0
-skip_bad_files: false # true: go on without files that are missing, unreadable, silent, too short or too long
+skip_bad_files: false # true: go on without files that are missing, unreadable, silent, too short, too long or unlabelled
 cache_dir: null # downloads and encoded utterances; null: the user's cache folder
 cache_gigabytes: 20 # encoded utterances past this are evicted, least recently used first; 0: no cache
 

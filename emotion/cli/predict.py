@@ -77,7 +77,7 @@ class Output:
 
 def run(arguments: argparse.Namespace) -> None:
     _check(arguments)
-    form: Form = "json" if arguments.json else "csv" if getattr(arguments, "csv", False) else "table"
+    form: Form = "json" if arguments.json else "csv" if arguments.csv else "table"
     encoding = "utf-8" if form == "csv" else None
     sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")  # type: ignore[union-attr]  # A text file.
     recognizer = load(arguments.model, arguments.device, speech_test=False if arguments.any_sound else None)

@@ -80,7 +80,8 @@ def caveats(metrics: Mapping[str, Any]) -> list[str]:
     """Why the score does not tell how the model does on real speakers that it has not heard."""
     found = []
     if not metrics["is_test"]:
-        found.append("Not a test: the model was trained on some or all of this audio.")
+        heard, total = metrics["heard"], metrics["predictions"]
+        found.append(f"Not a test: {heard:,} of these {total:,} utterances were in the model's training data.")
     elif metrics["shares_speakers"] and metrics["speakers"]:
         found.append("Speakers are shared between training and test, so expect less on new speakers.")
     elif metrics["shares_speakers"]:

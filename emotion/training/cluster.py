@@ -31,7 +31,7 @@ def cluster(settings: ClusterSettings, folder: RunFolder) -> Run | None:
     if settings.remove_speaker_means:
         remove_speaker_means(codes, speakers)
         if not manifest.speakers:
-            notes.append("The data name no speakers, so the clusters may be voices rather than emotions.")
+            notes.append(f"The data name no speakers, so the clusters may be voices, not emotions. {manifest.advice}")
     points = principal_components(codes, settings.components, settings.seed)
     count, likelihoods = settings.clusters, {}
     if count is None:

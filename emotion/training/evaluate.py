@@ -5,9 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from emotion.data.labels import listing
 from emotion.data.sources import load_manifest
-from emotion.errors import require
+from emotion.errors import listing, require
 from emotion.inference.model_file import load_model
 from emotion.training import ranks
 from emotion.training.encoding import encoded_corpus
@@ -43,9 +42,8 @@ def evaluate(settings: EvaluateSettings, folder: RunFolder) -> Run | None:
             return None
         folder.begin(corpus.manifest, corpus.digests, Path(settings.model_path).read_bytes())
         everything = np.arange(len(corpus.digests))
-        if heard := sum(digest in saved.training_digests for digest in corpus.digests):
-            notes.append(f"{heard:,} of these {len(everything):,} utterances were in the model's training data.")
-        else:
+        heard = sum(digest in saved.training_digests for digest in corpus.digests)
+        if not heard:
             notes.append("The model has not heard this audio. Whether it has heard these speakers cannot be checked.")
         scores = utterance_scores(pipeline.model, corpus.examples(everything), device)
         scores = scores[:, [pipeline.labels.index(label) for label in shared]].double() / pipeline.temperature.item()
@@ -60,6 +58,7 @@ def evaluate(settings: EvaluateSettings, folder: RunFolder) -> Run | None:
             protocol="a saved model",
             shares_speakers=bool(heard),
             is_test=not heard,
+            heard=heard,
             notes=[*notes, *corpus.notes()],
             validation_uar=None,
         )

@@ -114,6 +114,15 @@ def test_names_and_labels_stay_text(command, predict, trained, tmp_path):
     assert imread(tmp_path / "out.png").std() > 0
 
 
+def test_csv_gives_what_json_gives(predict, voices):
+    rows = csv.DictReader(io.StringIO(predict(voices / "s01", "--csv").out))
+    lines = objects(predict(voices / "s01", "--json"))
+    assert [(row["path"], row["predicted"], float(row["p_anger"])) for row in rows] == [
+        (line["path"], line["label"], pytest.approx(line["probabilities"]["anger"])) for line in lines
+    ]
+    assert lines
+
+
 def test_csv_has_the_columns_of_predictions_and_no_formula(capsys):
     output = Output(["=1+1", "怒, a"], "csv")
     output.answer("@a.wav", Span("=1+1", {"=1+1": 0.75, "怒, a": 0.25}, 0.0, 3.0))

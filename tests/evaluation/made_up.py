@@ -46,6 +46,7 @@ def metrics_of(predictions, **changes):
         "protocol": "10 folds, one speaker left out",
         "shares_speakers": False,
         "is_test": True,
+        "heard": 0,
         "notes": [],
         "skipped": [],
         "validation_uar": None,

@@ -112,7 +112,7 @@ def test_a_class_that_one_speaker_has_is_tested_and_missed(train, own_voices):
         shutil.rmtree(own_voices / speaker / "anger")
     metrics = train(f"data.path={own_voices}").metrics
     assert metrics["recall"]["anger"] == 0
-    assert any("only one speaker has 'anger'" in note for note in metrics["notes"])
+    assert any("Only one speaker has 'anger'" in note for note in metrics["notes"])
 
 
 def test_the_file_predicts_with_the_settings_of_its_run(train, own_voices, tmp_path):
