@@ -40,15 +40,20 @@ def common_folder(paths: Iterable[Path]) -> str:
     return prefix[: prefix.rfind(os.sep) + 1]
 
 
-def flattened(settings: Mapping[str, Any], prefix: str = "") -> dict[str, str]:
-    """Nested settings as the dotted names and the values that a command line would have."""
-    flat: dict[str, str] = {}
+def dotted(settings: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Nested settings under the dotted names that a command line would have."""
+    flat: dict[str, Any] = {}
     for name, value in settings.items():
-        if isinstance(value, Mapping):
-            flat |= flattened(value, f"{prefix}{name}.")
-        else:
-            flat[f"{prefix}{name}"] = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+        flat |= dotted(value, f"{prefix}{name}.") if isinstance(value, Mapping) else {f"{prefix}{name}": value}
     return flat
+
+
+def as_text(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def flattened(settings: Mapping[str, Any]) -> dict[str, str]:
+    return {name: as_text(value) for name, value in dotted(settings).items()}
 
 
 def data_name(metrics: Mapping[str, Any]) -> str:

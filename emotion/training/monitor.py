@@ -1,6 +1,5 @@
 """What a run tells TensorBoard."""
 
-import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -9,7 +8,7 @@ from torch.utils.tensorboard import SummaryWriter
 from torch.utils.tensorboard.summary import hparams
 
 from emotion.evaluation.charts import confusion_image
-from emotion.evaluation.wording import flattened
+from emotion.evaluation.wording import as_text, dotted
 
 SCORES = ("uar", "accuracy", "macro_f1", "calibration_error")
 
@@ -29,13 +28,17 @@ class Monitor:
         scores = {f"test/{name}": metrics[name] for name in SCORES}
         if metrics["validation_uar"] is not None:
             scores["selection/validation_uar"] = metrics["validation_uar"]
-        columns = {name: _sortable(text) for name, text in flattened(settings).items()}
+        # Numbers stay numbers, so that their columns can be sorted and plotted.
+        columns = {
+            name: value if type(value) in (int, float) else as_text(value) for name, value in dotted(settings).items()
+        }
         columns |= {name: metrics[name] for name in ("synthetic", "shares_speakers")}
         # `add_hparams` would make a second run with a timestamp for its name, and would also declare the tab's columns.
         # TensorBoard heeds only one run's declaration. Without any, it takes every run's settings, the varied first.
         _, *session = hparams(columns, scores)
+        assert self._writer.file_writer
         for summary in session:
-            self._writer._get_file_writer().add_summary(summary)
+            self._writer.file_writer.add_summary(summary)
         for name, value in scores.items():
             self._writer.add_scalar(name, value, 0)
         for fold in metrics["folds"]:
@@ -44,8 +47,3 @@ class Monitor:
 
     def close(self) -> None:
         self._writer.close()
-
-
-def _sortable(text: str) -> float | str:
-    """A number becomes one again, so that its column can be sorted and plotted."""
-    return float(text) if re.fullmatch(r"-?\d+(\.\d+)?(e[+-]\d+)?", text) else text
