@@ -18,7 +18,7 @@ def generated(count: int) -> Examples:
     """Noise of 1.5 to 4.5 s, at 10 ms a frame."""
     lengths, owners = torch.randint(150, 450, (count,)), torch.arange(count)
     sequences = torch.randn(int(lengths.sum()), WIDTH).split(lengths.tolist())
-    return Examples(sequences, lengths, owners % CLASSES, torch.zeros_like(owners), owners)
+    return Examples(sequences, lengths, owners % CLASSES, owners)
 
 
 def run() -> Iterator[Row]:

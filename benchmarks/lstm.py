@@ -22,7 +22,8 @@ from emotion.models.base import Examples
 from emotion.ragged import pad
 from emotion.training.building import build_pipeline
 from emotion.training.encoding import encoded_corpus
-from emotion.training.fitting import Job, descend
+from emotion.training.fitting import Job
+from emotion.training.lstm.descent import descend
 from emotion.training.settings import TrainSettings
 from emotion.training.trainers import make_trainer, quiet_libraries
 

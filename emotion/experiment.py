@@ -41,9 +41,9 @@ def run(verb: str, config: DictConfig, path: Path, overrides: Sequence[str]) -> 
     """Do a verb's job in the folder at `path`."""
     settings = typed(config, SETTINGS[verb])
     # Only now, with the settings known to be sound, is Lightning's slow import paid for.
-    from emotion.training.jobs import run_job
+    from emotion.training.jobs import start_job
 
-    return run_job(verb, settings, path.absolute(), shlex.join(["emotion", verb, *overrides]))
+    return start_job(verb, settings, path.absolute(), shlex.join(["emotion", verb, *overrides]))
 
 
 def compose(name: str, overrides: Sequence[str]) -> DictConfig:

@@ -28,11 +28,11 @@ def mean_over_time(sequences: Tensor, lengths: Tensor) -> Tensor:
     return zero_padding(sequences, lengths).sum(1) / lengths[:, None]
 
 
-def mean_and_deviation(sequences: Tensor, lengths: Tensor, floor: float = 0.0) -> Tensor:
-    """[batch, time, width] -> [batch, 2·width]: the means, then √(variance + floor)."""
+def mean_and_deviation(sequences: Tensor, lengths: Tensor) -> Tensor:
+    """[batch, time, width] -> [batch, 2·width]: the means, then the standard deviations."""
     mean = mean_over_time(sequences, lengths)
     variance = mean_over_time((sequences - mean[:, None]).square(), lengths)
-    return torch.cat([mean, (variance + floor).sqrt()], dim=1)
+    return torch.cat([mean, variance.sqrt()], dim=1)
 
 
 def reverse(sequences: Tensor, lengths: Tensor) -> Tensor:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from emotion.audio import AudioError
-from emotion.data.batching import read_ahead
+from emotion.data.background import read_ahead
 from emotion.data.cautions import cautions
 from emotion.data.manifest import Manifest
 from emotion.data.reading import Clip, read_utterance

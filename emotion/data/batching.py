@@ -1,8 +1,6 @@
-"""Streams of items: read ahead of their use, and grouped into batches of similar length."""
+"""Groups items into batches of similar length that suit the device's memory."""
 
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import TypeVar
 
@@ -12,52 +10,12 @@ from emotion.errors import InputError
 from emotion.frontends import FrontEnd
 
 Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 #: How many batches' worth of a stream are sorted together.
 POOLED_BATCHES = 4
-#: More would only wait for the interpreter's lock.
-MOST_THREADS = 8
 CPU_SECONDS, GPU_SECONDS = 60.0, 2000.0
 #: The features of a GPU's batch. Speed copies and intermediate results take several times as much.
 GPU_NUMBERS = 50_000_000
-
-
-def read_ahead(
-    read: Callable[[Item], Result], items: Iterable[Item], depth: int | Callable[[], int] = 32
-) -> Iterator[Result]:
-    """`map` on background threads, in order, never more than `depth` items ahead of its consumer. That may vary."""
-    pending: deque[Future[Result]] = deque()
-    pool = ThreadPoolExecutor(min(torch.get_num_threads(), MOST_THREADS))
-    try:
-        for item in items:
-            pending.append(pool.submit(read, item))
-            while len(pending) > (depth() if callable(depth) else depth):
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
-    finally:
-        pool.shutdown(cancel_futures=True)
-
-
-def side_by_side(compute: Callable[[Item], Result], batches: Iterable[Item]) -> Iterator[Result]:
-    """`read_ahead` for tensor work on the CPU, with PyTorch's threads divided between the batches.
-
-    A front end's operations are too small to divide well: their threads would mostly wait for each other.
-    """
-    threads = torch.get_num_threads()
-    at_once = min(threads, MOST_THREADS)
-
-    @torch.inference_mode()
-    def on_own_threads(batch: Item) -> Result:
-        torch.set_num_threads(threads // at_once)
-        return compute(batch)
-
-    try:
-        yield from read_ahead(on_own_threads, batches, at_once)
-    finally:
-        # The number is each thread's own, but new threads start with the one that was set last.
-        torch.set_num_threads(threads)
 
 
 def similar_lengths(lengths: Sequence[float], budget: float) -> list[list[int]]:

@@ -11,14 +11,8 @@ import numpy as np
 import torch
 
 from emotion.audio import AudioError, Samples
-from emotion.data.batching import (
-    POOLED_BATCHES,
-    batch_seconds,
-    gpu_memory_errors,
-    read_ahead,
-    side_by_side,
-    similar_lengths,
-)
+from emotion.data.background import read_ahead, side_by_side
+from emotion.data.batching import POOLED_BATCHES, batch_seconds, gpu_memory_errors, similar_lengths
 from emotion.errors import InputError, require
 from emotion.inference.answers import Prediction, Span, most_probable, summary
 from emotion.inference.inputs import UNNAMED, Array, Audio, audio_pieces, chunk_pieces, name_of, sequence_of

@@ -35,8 +35,6 @@ class Examples:
     sequences: Sequence[Tensor]
     lengths: Tensor
     targets: Tensor
-    #: A number for each speaker. All are equal where speakers are unknown.
-    speakers: Tensor
     #: The utterance that each sequence comes from, numbered from 0.
     owners: Tensor
 

@@ -14,11 +14,13 @@ from torch import Tensor
 from emotion.data.splits import Fold
 from emotion.models import Model
 from emotion.models.base import Examples, SelfFittingModel
+from emotion.models.lstm import LSTM
 from emotion.models.meslin import MESLiN
 from emotion.pipeline.pipeline import Pipeline
 from emotion.training.calibration import fit_temperature, score_spread
 from emotion.training.encoding import EncodedCorpus, scaled_for
-from emotion.training.fitting import Job, fit
+from emotion.training.fitting import Job, SelfFittingModule, run_fit
+from emotion.training.lstm.descent import descend
 from emotion.training.monitor import Monitor
 from emotion.training.run_folder import RunFolder
 from emotion.training.scoring import utterance_scores
@@ -100,6 +102,7 @@ class CrossValidation:
 
     @cached_property
     def _trainer(self) -> lightning.Trainer:
+        """Self-fitting models share one, since building it takes as long as fitting a small head."""
         return placed_trainer(self.device)
 
     def _job(self, name: str, corpus: EncodedCorpus, training: np.ndarray, curves: dict[str, list[float]]) -> Job:
@@ -121,7 +124,11 @@ class CrossValidation:
     def _fit(self, job: Job) -> tuple[Model, int | None]:
         # The pipeline keeps its untrained model until the final fit.
         model = deepcopy(self.pipeline.model)
-        return model, fit(model, job, self._trainer)
+        if isinstance(model, LSTM):
+            return model, descend(model, job)
+        assert isinstance(model, SelfFittingModel)
+        run_fit(self._trainer, SelfFittingModule(model, job))
+        return model, None
 
     def _refit(self, job: Job, training: Examples) -> Model:
         return self._fit(replace(job, training=training, log=lambda epoch, figures: None))[0]

@@ -11,7 +11,8 @@ import torch
 from torch import Tensor
 
 from emotion.data.audit import Audit
-from emotion.data.batching import POOLED_BATCHES, batch_seconds, side_by_side, stream_batches
+from emotion.data.background import side_by_side
+from emotion.data.batching import POOLED_BATCHES, batch_seconds, stream_batches
 from emotion.data.manifest import Utterance
 from emotion.pipeline.pipeline import Parts, Pipeline
 from emotion.ragged import pad
@@ -19,7 +20,7 @@ from emotion.training.augmentation import change_speed
 
 
 @dataclass
-class Batch:
+class AudioBatch:
     #: Each utterance's index in the manifest.
     indices: np.ndarray
     waveforms: Tensor
@@ -46,7 +47,7 @@ class UtteranceStream(lightning.LightningDataModule):
         self.speeds = speeds
         self.skip_bad_files = skip_bad_files
 
-    def predict_dataloader(self) -> Iterator[Batch]:
+    def predict_dataloader(self) -> Iterator[AudioBatch]:
         assert self.trainer
         device = self.trainer.strategy.root_device
         seconds = batch_seconds(device, self.pipeline.frontend)
@@ -58,7 +59,7 @@ class UtteranceStream(lightning.LightningDataModule):
         else:
             yield from map(_padded, groups)
 
-    def transfer_batch_to_device(self, batch: Batch, device: torch.device, dataloader_idx: int) -> Batch:
+    def transfer_batch_to_device(self, batch: AudioBatch, device: torch.device, dataloader_idx: int) -> AudioBatch:
         """A GPU copies a batch on a stream of its own, while it still computes the batch before."""
         if device.type != "cuda":
             return super().transfer_batch_to_device(batch, device, dataloader_idx)
@@ -69,12 +70,12 @@ class UtteranceStream(lightning.LightningDataModule):
         computing.wait_stream(self._copying)
         for tensor in (waveforms, lengths):
             tensor.record_stream(computing)
-        return Batch(batch.indices, waveforms, lengths)
+        return AudioBatch(batch.indices, waveforms, lengths)
 
-    def on_after_batch_transfer(self, batch: Batch, dataloader_idx: int) -> Batch:
+    def on_after_batch_transfer(self, batch: AudioBatch, dataloader_idx: int) -> AudioBatch:
         return batch if batch.versions else self._with_features(batch)
 
-    def _with_features(self, batch: Batch) -> Batch:
+    def _with_features(self, batch: AudioBatch) -> AudioBatch:
         shortest = self.pipeline.frontend.shortest
         copies = (change_speed(batch.waveforms, batch.lengths, speed, shortest) for speed in self.speeds)
         versions = [self.pipeline.features(*version) for version in [(batch.waveforms, batch.lengths), *copies]]
@@ -93,9 +94,9 @@ class UtteranceStream(lightning.LightningDataModule):
                 yield index, torch.from_numpy(samples)
 
 
-def _padded(group: Sequence[tuple[int, Tensor]]) -> Batch:
+def _padded(group: Sequence[tuple[int, Tensor]]) -> AudioBatch:
     indices, samples = zip(*group, strict=True)
-    return Batch(np.array(indices), *pad(samples))
+    return AudioBatch(np.array(indices), *pad(samples))
 
 
 def _likely_length(utterance: Utterance) -> float:

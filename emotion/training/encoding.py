@@ -10,10 +10,10 @@ import numpy as np
 import torch
 
 from emotion.data.audit import Audit
-from emotion.data.batching import read_ahead
+from emotion.data.background import read_ahead
 from emotion.data.manifest import Manifest
+from emotion.data.protocols import Columns
 from emotion.data.reading import read_utterance
-from emotion.data.splits import Columns
 from emotion.errors import require
 from emotion.frontends.precomputed import Precomputed
 from emotion.models.base import Examples
@@ -25,7 +25,7 @@ from emotion.training.datamodule import UtteranceStream
 from emotion.training.encoding_module import EncodingModule
 from emotion.training.settings import CorpusSettings
 from emotion.training.store import Store
-from emotion.training.trainers import chosen_device, placed_trainer
+from emotion.training.trainers import chosen_device, placed_trainer, stoppable
 
 #: How much of its encodings a rank sends to the others at once.
 PARCEL_BYTES = 32_000_000
@@ -58,8 +58,7 @@ class EncodedCorpus:
 
     def examples(self, utterances: np.ndarray, copies: bool = False) -> Examples:
         """With `copies`, augmented copies come too."""
-        targets, speakers = self.columns.labels[utterances], self.columns.speakers[utterances]
-        return self.store.examples(self._listed[utterances].tolist(), targets, speakers, copies)
+        return self.store.examples(self._listed[utterances].tolist(), self.columns.labels[utterances], copies)
 
     def summaries(self, utterances: np.ndarray) -> np.ndarray:
         """[utterances, size]: the mean of each one's encoded frames."""
@@ -106,11 +105,11 @@ def encoded_corpus(
                 else:
                     wanted.append(index)
             if wanted:
-                placed_trainer(chosen_device(settings.trainer)).predict(
-                    EncodingModule(pipeline, audit, keep_new),
-                    datamodule=UtteranceStream(audit, wanted, pipeline, speeds, settings.skip_bad_files),
-                    return_predictions=False,
-                )
+                trainer = placed_trainer(chosen_device(settings.trainer))
+                module = EncodingModule(pipeline, audit, keep_new)
+                stream = UtteranceStream(audit, wanted, pipeline, speeds, settings.skip_bad_files)
+                with stoppable(trainer):
+                    trainer.predict(module, datamodule=stream, return_predictions=False)
         for causes in ranks.gather(audit.causes):
             audit.causes.update(causes)
         if rank.count > 1 and (settings.skip_bad_files or not audit.causes):

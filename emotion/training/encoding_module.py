@@ -11,7 +11,7 @@ from torch import Tensor
 from emotion.data.audit import Audit
 from emotion.pipeline.pipeline import Parts, Pipeline
 from emotion.training.cache import Encoded
-from emotion.training.datamodule import Batch
+from emotion.training.datamodule import AudioBatch
 from emotion.training.trainers import exit_if_terminated
 
 
@@ -33,7 +33,7 @@ class EncodingModule(lightning.LightningModule):
         self.keep = keep
         self._returning: Returning | None = None
 
-    def predict_step(self, batch: Batch) -> None:
+    def predict_step(self, batch: AudioBatch) -> None:
         exit_if_terminated(self.trainer)
         versions = [_to_host(self.pipeline.encode(features)) for features in batch.versions]
         arrived = torch.cuda.current_stream().record_event() if self.device.type == "cuda" else None

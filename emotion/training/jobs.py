@@ -22,7 +22,7 @@ JOBS: dict[str, Callable[[Any, RunFolder], Run | None]] = {"train": train, "eval
 MOST_DEVICES = 64
 
 
-def run_job(verb: str, settings: CorpusSettings, path: Path, command: str) -> Run:
+def start_job(verb: str, settings: CorpusSettings, path: Path, command: str) -> Run:
     with quiet_libraries():
         trainer = make_trainer(settings.trainer)
     wanted, device_type = trainer.num_devices * trainer.num_nodes, trainer.strategy.root_device.type

@@ -9,15 +9,14 @@ from emotion.models.base import Examples
 from emotion.pipeline.pipeline import mean_answer
 from emotion.ragged import pad
 
-#: Numbers in one padded batch of sequences.
-BATCH_SIZE = 2_000_000
+NUMBERS_PER_BATCH = 2_000_000
 
 
 @torch.no_grad()
 def utterance_scores(model: Model, examples: Examples, device: torch.device) -> Tensor:
     """[utterances, classes] on the CPU: log posteriors up to a constant, before calibration."""
     model.to(device).eval()
-    batches = similar_lengths(examples.lengths.tolist(), BATCH_SIZE / examples.sequences[0].shape[1])
+    batches = similar_lengths(examples.lengths.tolist(), NUMBERS_PER_BATCH / examples.sequences[0].shape[1])
     scores = []
     for batch in batches:
         sequences, lengths = pad([examples.sequences[index] for index in batch])

@@ -50,8 +50,8 @@ class Store:
             self._file.readinto(sequence.data)
         return torch.from_numpy(sequence)
 
-    def examples(self, utterances: Iterable[int], targets: np.ndarray, speakers: np.ndarray, copies: bool) -> Examples:
-        """The sequences of some utterances, whose targets and speakers are given in the same order."""
+    def examples(self, utterances: Iterable[int], targets: np.ndarray, copies: bool) -> Examples:
+        """The sequences of some utterances, whose targets are given in the same order."""
         places, owners = [], []
         for owner, utterance in enumerate(utterances):
             own, originals = self._places[utterance]
@@ -62,7 +62,6 @@ class Store:
             sequences=_StoredSequences(self, places),
             lengths=torch.tensor([steps for _, steps in places], dtype=torch.long),
             targets=torch.from_numpy(targets[owners]),
-            speakers=torch.from_numpy(speakers[owners]),
             owners=torch.tensor(owners, dtype=torch.long),
         )
 

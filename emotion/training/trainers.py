@@ -80,6 +80,19 @@ def exit_if_terminated(trainer: lightning.Trainer) -> None:
 
 
 @contextmanager
+def stoppable(trainer: lightning.Trainer) -> Iterator[None]:
+    """Let Ctrl-C and SIGTERM end the block as they end other code. On Ctrl-C Lightning exits with status 1."""
+    try:
+        yield
+    except SystemExit as stop:
+        if isinstance(stop.__context__, KeyboardInterrupt):
+            raise stop.__context__ from None
+        raise
+    finally:
+        exit_if_terminated(trainer)
+
+
+@contextmanager
 def quiet_libraries() -> Iterator[None]:
     """Hold back advice that is meant for those who write Lightning or scikit-learn code, not for our users."""
     loggers = [logging.getLogger(name) for name in ("lightning", "lightning.pytorch", "lightning.fabric")]

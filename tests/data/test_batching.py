@@ -7,7 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from emotion.data.audit import Audit
-from emotion.data.batching import batch_seconds, read_ahead, side_by_side, stream_batches
+from emotion.data.background import read_ahead, side_by_side
+from emotion.data.batching import batch_seconds, stream_batches
 from emotion.data.reading import Clip
 from emotion.frontends import Acoustic
 
@@ -48,6 +49,7 @@ def test_a_wide_front_end_gets_smaller_batches_on_a_gpu_only():
 def test_fewer_long_utterances_are_read_ahead(monkeypatch, seconds, ahead):
     monkeypatch.setattr("emotion.data.audit.read_utterance", lambda *_: (None, Clip(seconds, "")))
     indices = count()
-    reading = Audit(SimpleNamespace(utterances=range(9000))).read(indices, None, seconds_ahead=1000)
+    audit = Audit(SimpleNamespace(utterances=range(9000), unlabelled=()))
+    reading = audit.read(indices, None, seconds_ahead=1000)
     assert [index for index, _ in islice(reading, 5)] == [0, 1, 2, 3, 4]
     assert next(indices) == 5 + ahead

@@ -20,7 +20,7 @@ def sequences_of(targets, seed=0, separation=2.0):
 
 def examples_of(sequences, targets):
     lengths = torch.tensor([len(sequence) for sequence in sequences])
-    return Examples(sequences, lengths, torch.as_tensor(targets), torch.zeros_like(lengths), torch.arange(len(lengths)))
+    return Examples(sequences, lengths, torch.as_tensor(targets), torch.arange(len(lengths)))
 
 
 def build(settings, classes=3, seed=0, streams=((0, 1), (2, 3))):

@@ -103,7 +103,9 @@ def test_frames_are_averaged_and_stacked_within_their_items(lengths, count):
 def test_pooling_has_autograds_values_and_gradients(device):
     sequences = torch.randn(3, 6, 2, dtype=torch.float64, device=device, requires_grad=True)
     lengths = torch.tensor([6, 3, 1], device=device)
-    torch.testing.assert_close(moments(sequences, lengths), mean_and_deviation(sequences, lengths, VARIANCE_FLOOR))
+    mean, deviation = mean_and_deviation(sequences, lengths).chunk(2, 1)
+    floored = (deviation.square() + VARIANCE_FLOOR).sqrt()
+    torch.testing.assert_close(moments(sequences, lengths), torch.cat([mean, floored], 1))
     assert torch.autograd.gradcheck(moments, (sequences, lengths))
 
 

@@ -26,7 +26,7 @@ def clips(device, first_seed=0):
 
 def fit(pipeline, device):
     parts = pipeline.to(device).encode(pipeline.features(*clips(device)))
-    examples = Examples(list(parts.sequences.cpu()), parts.lengths.cpu(), TARGETS, 0 * TARGETS, torch.arange(8))
+    examples = Examples(list(parts.sequences.cpu()), parts.lengths.cpu(), TARGETS, torch.arange(8))
     list(pipeline.model.fit(examples))
     return pipeline
 

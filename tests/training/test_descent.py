@@ -9,13 +9,13 @@ from torch.nn.functional import cross_entropy, one_hot
 
 from emotion.errors import InputError
 from emotion.models.base import Examples
-from emotion.training import checkpoints
-from emotion.training.descent import rate_factor
-from emotion.training.distortion import Distorter
-from emotion.training.epochs import Epochs
-from emotion.training.fitting import Job, descend
+from emotion.training.fitting import Job
+from emotion.training.lstm import checkpoints
+from emotion.training.lstm.descent import descend, rate_factor
+from emotion.training.lstm.distortion import Distorter
+from emotion.training.lstm.epochs import Epochs
+from emotion.training.lstm.selection import Selection
 from emotion.training.scoring import utterance_scores
-from emotion.training.selection import Selection
 from emotion.training.trainers import quiet_libraries
 from tests.models.fitted import WIDTH, build, examples_of, sequences_of
 from tests.models.paper_cell import PAPER, respond
@@ -131,7 +131,7 @@ def test_the_final_fit_stops_where_a_fold_would_have_been(job, tmp_path):
 def test_the_chosen_epochs_weights_are_the_ones_kept(job, tmp_path, monkeypatch):
     right = one_hot(job.validation.targets).float()
     answers = iter([-right, right, -right, -right])
-    monkeypatch.setattr("emotion.training.descent.utterance_scores", lambda *_: next(answers))
+    monkeypatch.setattr("emotion.training.lstm.descent.utterance_scores", lambda *_: next(answers))
     epochs, _, weights = outcome(job)
     assert epochs == 2
     assert weights == outcome(replace(job, validation=None, chosen_epochs=2, checkpoint=tmp_path / "final.ckpt"))[2]
@@ -160,7 +160,7 @@ def test_an_epoch_shows_a_crop_of_one_sequence_of_each_utterance():
     lengths = torch.tensor([30, 10, 4] * 20)
     sequences = [torch.cartesian_prod(torch.tensor([i]), torch.arange(n)).float() for i, n in enumerate(lengths)]
     owners = torch.arange(60) // 3
-    epochs = Epochs(Examples(sequences, lengths, owners % 2, owners, owners), new_model().recipe, seed=0)
+    epochs = Epochs(Examples(sequences, lengths, owners % 2, owners), new_model().recipe, seed=0)
     shown, starts = [], set()
     for epoch in range(20):
         items = [item[:frames] for batch in epochs.batches(epoch) for item, frames in zip(*batch[:2], strict=True)]

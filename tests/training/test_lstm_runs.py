@@ -37,7 +37,7 @@ def unbroken(train):
     return train(*SETTINGS)
 
 
-@pytest.mark.parametrize(("number", "status"), [(signal.SIGKILL, -9), (signal.SIGTERM, 143), (signal.SIGINT, 1)])
+@pytest.mark.parametrize(("number", "status"), [(signal.SIGKILL, -9), (signal.SIGTERM, 143), (signal.SIGINT, 130)])
 def test_a_stopped_run_fails_and_resumes_to_the_same_result(
     number, status, unbroken, train, voices, cache_dir, tmp_path
 ):

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from statistics import fmean
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import lightning
 import numpy as np
@@ -14,28 +14,58 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy
 
 from emotion.errors import require
+from emotion.kernels.threads import run_in_threads
 from emotion.models.lstm import LSTM
 from emotion.models.lstm_layers import State
 from emotion.ragged import valid
 from emotion.training import ranks
-from emotion.training.distortion import Distorter
-from emotion.training.epochs import Batch, Epochs
+from emotion.training.fitting import Job, run_fit
+from emotion.training.lstm.checkpoints import AtomicCheckpointIO, ThriftyCheckpoint
+from emotion.training.lstm.distortion import Distorter
+from emotion.training.lstm.epochs import Batch, Epochs
+from emotion.training.lstm.selection import Selection
 from emotion.training.scoring import utterance_scores
-from emotion.training.selection import Selection
-
-if TYPE_CHECKING:
-    from emotion.training.fitting import Job
+from emotion.training.trainers import chosen_device, make_trainer
 
 #: The part of the schedule over which the learning rate rises.
 WARM_UP = 0.1
 #: Adam moves every weight about equally far, so a layer with more inputs than this gets a lower rate in proportion.
 WIDE_LAYER = 512
+#: Those that leave the weights in float32, as prediction needs them.
+PRECISIONS = (None, 32, "32", "32-true", 16, "16", "16-mixed", "bf16", "bf16-mixed")
+
+
+def descend(model: LSTM, job: Job) -> int:
+    """Fit the model in place, and return the number of epochs that it chose."""
+    scheduled = job.trainer["max_epochs"]
+    require(type(scheduled) is int and scheduled >= 1, "trainer.max_epochs must be a whole number of at least 1.")
+    require(job.trainer["precision"] in PRECISIONS, "trainer.precision must be null, 32, 16-mixed or bf16-mixed.")
+    device = chosen_device(job.trainer)
+    gpus = [device] if device.type == "cuda" else []
+    trainer = make_trainer(
+        job.trainer,
+        max_epochs=job.chosen_epochs or scheduled,
+        precision=job.trainer["precision"] or ("16-mixed" if gpus else "32-true"),
+        enable_checkpointing=True,
+        callbacks=[ThriftyCheckpoint(job.checkpoint)],
+        plugins=[AtomicCheckpointIO()],
+    )
+    module = DescentModule(model, job)
+    checkpoint = job.checkpoint if job.checkpoint.exists() else None
+    with torch.random.fork_rng(devices=gpus):
+        # A lone job runs in this thread, with denormals flushed: vanishing gradients would slow it tenfold.
+        run_in_threads(lambda kept: run_fit(trainer, module, kept), [checkpoint])
+    model.eval()
+    if not module.selection.epochs:
+        return len(module.history)
+    model.load_state_dict(module.selection.weights)
+    return module.selection.epochs
 
 
 class DescentModule(lightning.LightningModule):
     """AdamW on the weighted cross-entropy, with a learning rate that rises and then falls along a cosine to zero."""
 
-    def __init__(self, model: LSTM, job: "Job") -> None:
+    def __init__(self, model: LSTM, job: Job) -> None:
         super().__init__()
         self.model = model.train()
         self.job = job

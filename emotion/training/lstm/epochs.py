@@ -7,13 +7,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from emotion.data.batching import read_ahead
+from emotion.data.background import read_ahead
 from emotion.models.base import Examples
 from emotion.models.lstm_recipe import Recipe
-from emotion.training.portions import Portion
+from emotion.training.lstm.portions import Portion
 
 #: The most batches of whole sequences that are sorted together, so that little of each is padding.
-POOLED_BATCHES = 32
+SORTED_TOGETHER = 32
 #: Batches that wait, pinned, for a GPU.
 PREFETCHED = 4
 
@@ -97,7 +97,7 @@ def class_weights(examples: Examples, priors: str) -> Tensor:
 
 
 def _regrouped_by_length(groups: list[np.ndarray], lengths: np.ndarray) -> list[np.ndarray]:
-    regrouped, pools = [], -(-len(groups) // POOLED_BATCHES)
+    regrouped, pools = [], -(-len(groups) // SORTED_TOGETHER)
     for first in range(pools):
         pooled = groups[first::pools]
         pool = np.concatenate(pooled)

@@ -1,0 +1,51 @@
+"""Work on a stream's items that runs ahead of their use, on background threads."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
+
+import torch
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+#: More would only wait for the interpreter's lock.
+MOST_THREADS = 8
+
+
+def read_ahead(
+    read: Callable[[Item], Result], items: Iterable[Item], depth: int | Callable[[], int] = 32
+) -> Iterator[Result]:
+    """`map` on background threads, in order, never more than `depth` items ahead of its consumer. That may vary."""
+    pending: deque[Future[Result]] = deque()
+    pool = ThreadPoolExecutor(min(torch.get_num_threads(), MOST_THREADS))
+    try:
+        for item in items:
+            pending.append(pool.submit(read, item))
+            while len(pending) > (depth() if callable(depth) else depth):
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def side_by_side(compute: Callable[[Item], Result], batches: Iterable[Item]) -> Iterator[Result]:
+    """`read_ahead` for tensor work on the CPU, with PyTorch's threads divided between the batches.
+
+    A front end's operations are too small to divide well: their threads would mostly wait for each other.
+    """
+    threads = torch.get_num_threads()
+    at_once = min(threads, MOST_THREADS)
+
+    @torch.inference_mode()
+    def on_own_threads(batch: Item) -> Result:
+        torch.set_num_threads(threads // at_once)
+        return compute(batch)
+
+    try:
+        yield from read_ahead(on_own_threads, batches, at_once)
+    finally:
+        # The number is each thread's own, but new threads start with the one that was set last.
+        torch.set_num_threads(threads)

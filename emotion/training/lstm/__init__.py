@@ -1,0 +1,1 @@
+"""Gradient training, which only the LSTM needs."""
