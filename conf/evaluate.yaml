@@ -1,7 +1,7 @@
 defaults:
   - shared/corpus
   - _self_
-  - data: demo
+  - data: demo # only for --help and --cfg: the command asks for data
   - override hydra/job_logging: none
   - override hydra/hydra_logging: none
 

@@ -1,8 +1,10 @@
 """A composed config in, a run folder out."""
 
+import difflib
 import os
 import re
 import shlex
+import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,35 +17,63 @@ from hydra.errors import HydraException
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from emotion.errors import InputError
+from emotion.errors import InputError, require
+from emotion.evaluation.wording import dotted
 from emotion.training.settings import SETTINGS
 
 if TYPE_CHECKING:
     from emotion.training.run import Run
 
-Settings = TypeVar("Settings")
+Schema = TypeVar("Schema")
 
 _PACKAGE = Path(__file__).parent
 #: A wheel holds the configs inside the package, and a checkout beside it.
 CONFIGS = _PACKAGE.parent / "conf" if (_PACKAGE.parent / "pyproject.toml").exists() else _PACKAGE / "conf"
 _PATH_KEYS = {"data.path", "data.root", "cache_dir", "model_path", "frontend.name", "hydra.run.dir", "hydra.sweep.dir"}
 _LABEL_KEYS = {"data.keep", "data.drop", "data.merge"}
+_NAME_KEYS = re.compile(r"data\.(name|columns\.\w+)")
 
 
 def train(*overrides: str) -> "Run":
     """Cross-validate and save a model, as `emotion train` does: `train("data=emodb", "model=lstm")`."""
-    with config_errors():
+    require(
+        all(isinstance(override, str) for override in overrides),
+        'Each override is a string of its own: train("data=emodb", "model=lstm"), or train(*overrides).',
+    )
+    with config_errors("train", overrides):
         config = compose("train", overrides)
         return run("train", config, Path(config.hydra.run.dir), config.hydra.overrides.task)
 
 
-def run(verb: str, config: DictConfig, path: Path, overrides: Sequence[str]) -> "Run":
-    """Do a verb's job in the folder at `path`."""
+def run(verb: str, config: DictConfig, path: Path, words: Sequence[str]) -> "Run":
+    """Do a verb's job in the folder at `path`. `words` are those that repeat it."""
     settings = typed(config, SETTINGS[verb])
     # Only now, with the settings known to be sound, is Lightning's slow import paid for.
-    from emotion.training.jobs import start_job
+    with slow_imports():
+        from emotion.training.jobs import start_job
 
-    return start_job(verb, settings, path.absolute(), shlex.join(["emotion", verb, *overrides]))
+    return start_job(verb, settings, path.absolute(), shlex.join(["emotion", verb, *map(_as_typed, words)]))
+
+
+@contextmanager
+def slow_imports() -> Iterator[None]:
+    """Tell a terminal what it waits for, and leave nothing behind."""
+    notice = "Loading PyTorch..."
+    shown = sys.stderr.isatty() and "torch" not in sys.modules
+    print(f"{notice}\r" * shown, end="", file=sys.stderr, flush=True)
+    yield
+    print(f"{' ' * len(notice)}\r" * shown, end="", file=sys.stderr, flush=True)
+
+
+def groups(name: str) -> list[str]:
+    """The groups from which a user chooses in the config of this name."""
+    defaults = OmegaConf.load(CONFIGS / f"{name}.yaml").defaults
+    return [group for entry in defaults if OmegaConf.is_dict(entry) for group in entry if group.isidentifier()]
+
+
+def bundled(group: str) -> list[str]:
+    """The options of a config group that come with the package."""
+    return sorted(path.stem for path in (CONFIGS / group).glob("*.yaml"))
 
 
 def compose(name: str, overrides: Sequence[str]) -> DictConfig:
@@ -57,7 +87,7 @@ def compose(name: str, overrides: Sequence[str]) -> DictConfig:
         GlobalHydra.instance().hydra = outer
 
 
-def typed(config: DictConfig, schema: type[Settings]) -> Settings:
+def typed(config: DictConfig, schema: type[Schema]) -> Schema:
     """Plain settings. A key that the schema lacks, or a value of another type, is an error."""
     plain = {key: config[key] for key in config if key != "hydra"}
     resolved = {
@@ -69,45 +99,75 @@ def typed(config: DictConfig, schema: type[Settings]) -> Settings:
 
 
 def quote_text(overrides: Sequence[str], sweeping: bool = False) -> list[str]:
-    """Quote paths, labels and text that is not ASCII, which Hydra's grammar would refuse or misread.
+    """Quote paths, labels, headings and text that is not ASCII, which Hydra's grammar would refuse or misread.
 
     A value that is quoted already or holds an interpolation is left to Hydra.
     """
+    return [_quote(override, sweeping) for override in overrides]
+
+
+def _quote(override: str, sweeping: bool) -> str:
+    key, _, value = override.partition("=")
+    name = key.lstrip("+")
+    is_path, is_name = name in _PATH_KEYS, _NAME_KEYS.fullmatch(name)
 
     def quoted(text: str) -> str:
-        return QuotedString(os.path.expanduser(text), Quote.single).with_quotes()  # noqa: PTH111
+        if is_name and text.lower() in ("null", "false"):
+            return text
+        return QuotedString(os.path.expanduser(text) if is_path else text, Quote.single).with_quotes()  # noqa: PTH111
 
     def items(text: str) -> str:
         return ",".join(quoted(item.strip()) for item in text.split(","))
 
-    def rewritten(override: str) -> str:
-        key, _, value = override.partition("=")
-        is_path, is_label = key.lstrip("+") in _PATH_KEYS, key.lstrip("+") in _LABEL_KEYS
-        if key.startswith("-") or value in ("", "null", "[]") or re.search(r"(^\[?|,\s*)['\"]", value) or "${" in value:
-            return override
-        if is_label and re.fullmatch(r"\[[^]]*\]", value):
-            return f"{key}=[{items(value[1:-1])}]"
-        if not is_path and (value.isascii() or value[0] in "[{"):
-            return override
-        return f"{key}={items(value) if sweeping and not os.path.exists(value) else quoted(value)}"  # noqa: PTH110
+    if key.startswith("-") or value in ("", "null", "[]") or re.search(r"(^\[?|,\s*)['\"]", value) or "${" in value:
+        return override
+    if name in _LABEL_KEYS and re.fullmatch(r"\[[^]]*\]", value):
+        return f"{key}=[{items(value[1:-1])}]"
+    if name in _LABEL_KEYS and value[0] not in "[{":
+        return f"{key}={items(value)}" if sweeping or "," not in value else f"{key}=[{items(value)}]"
+    if not (is_path or is_name) and (value.isascii() or value[0] in "[{"):
+        return override
+    return f"{key}={items(value) if sweeping and not os.path.exists(value) else quoted(value)}"  # noqa: PTH110
 
-    return [rewritten(override) for override in overrides]
+
+def _as_typed(override: str) -> str:
+    """Without the quotes that `quote_text` would put back."""
+    plain = override.replace("'", "")
+    return plain if quote_text([plain]) == [override] else override
 
 
 @contextmanager
-def config_errors() -> Iterator[None]:
-    """Turn the complaints of Hydra and OmegaConf into short messages."""
+def config_errors(name: str, overrides: Sequence[str]) -> Iterator[None]:
+    """Turn the complaints of Hydra and OmegaConf about the config of this name into short messages."""
     try:
         yield
     except (HydraException, OmegaConfBaseException) as error:
         message = re.split(r"\n(?:Config search path|To append|See https|    full_key)", str(error))[0].strip()
         if unknown := re.match(r"Could not override '(.*?)'\.|Key '(.*?)' not in ", message):
-            message = f"There is no setting '{unknown[1] or unknown[2]}'. `emotion train --help` lists them."
+            message = _no_such_setting(unknown[1] or unknown[2], name, overrides)
+        elif several := re.match(r"Ambiguous value for argument '(.*)'", message):
+            message = f"`{several[1]}` has several values. Add -m to sweep over them, or write a list as [A,B]."
         elif key := getattr(error, "full_key", None):
             message = f"{key}: {message}"
         elif hasattr(error, "override"):
-            message = (
-                f"Cannot read `{error.override}` ({message}). An override is KEY=VALUE, and a value with special "
-                "characters is quoted twice: \"KEY='VALUE'\"."
-            )
+            message = _unreadable(error.override)
         raise InputError(message) from error
+
+
+def _no_such_setting(key: str, name: str, overrides: Sequence[str]) -> str:
+    choices = {f"{group}={option}" for group in groups(name) for option in bundled(group)}
+    config: Any = OmegaConf.to_container(compose(name, [each for each in overrides if each in choices]))
+    known = [each for each in dotted(config) if not each.startswith("hydra.") and each != key]
+    likely = difflib.get_close_matches(key, known, 1, cutoff=0.85) or [each for each in known if key in each]
+    guess = f" Did you mean {' or '.join(likely)}?" if 0 < len(likely) <= 3 else ""
+    return f"There is no setting '{key}'.{guess} `emotion {name} --help` lists them."
+
+
+def _unreadable(override: str) -> str:
+    if os.path.exists(override):  # noqa: PTH110
+        source = "folder" if Path(override).is_dir() else "table"
+        return f"An override is KEY=VALUE. Did you mean data={source} {shlex.quote(f'data.path={override}')}?"
+    return (
+        f"Cannot read `{override}`. An override is KEY=VALUE, and a value with special characters is quoted twice: "
+        "\"KEY='VALUE'\"."
+    )

@@ -25,10 +25,9 @@ hydra:
       _target_: emotion.cli.sweep.Sweep
   help:
     template: |
-      Overrides: GROUP=OPTION chooses a config, KEY=VALUE changes a setting, and -m sweeps over comma-separated values.
+      GROUP=OPTION chooses a config, KEY=VALUE changes a setting, and -m sweeps over comma-separated values.
       --cfg job prints the settings without running, and --config-dir DIR adds configs of your own.
 
-      $APP_CONFIG_GROUPS
       Settings:
 
       $CONFIG

@@ -24,7 +24,7 @@ def run(words: Sequence[str]) -> None:
     others = [word for word in words if not word.startswith("hydra.run.dir=")]
     # Hydra makes a folder for every job, and this one has nothing to keep.
     with tempfile.TemporaryDirectory() as scratch:
-        launch("train", [f"hydra.run.dir={scratch}", *others], _task)
+        launch("check", [f"hydra.run.dir={scratch}", *others], _task)
 
 
 def _task(config: DictConfig) -> None:
@@ -32,7 +32,9 @@ def _task(config: DictConfig) -> None:
 
     from emotion.cli.summary import say
     from emotion.evaluation.wording import counted
-    from emotion.training.check import audit_corpus, plan_training
+
+    with experiment.slow_imports():
+        from emotion.training.check import audit_corpus, plan_training
 
     audit = audit_corpus(settings)
     manifest = audit.usable_manifest()
@@ -46,7 +48,9 @@ def _task(config: DictConfig) -> None:
     audit.require_usable(settings.skip_bad_files)
     if audit.causes:
         say(f"Training would skip {counted(len(audit.causes), 'file')}; skip_bad_files=false lists them.", "yellow")
-    plan = plan_training(manifest, audit.digests(), settings)
+    plan = plan_training(manifest, audit.digests(), settings, expected=audit.manifest.labels)
+    for note in plan.notes:
+        say(note)
     shared = ", with speakers shared between training and test" if plan.shares_speakers else ""
     say(f"Ready to train: {plan.description}{shared}.")
 

@@ -13,7 +13,7 @@ def run(words: Sequence[str]) -> None:
 
 
 def _task(config: DictConfig) -> None:
-    from emotion.cli.summary import say
+    from emotion.cli.summary import print_closing, say
     from emotion.evaluation.wording import clusters_sentence, counted, data_name
 
     finished = run_job("cluster", config)
@@ -24,9 +24,4 @@ def _task(config: DictConfig) -> None:
         typical = "".join(f", such as {file['path'].removeprefix(metrics['folder'])}" for file in group["typical"][:1])
         labels = ", ".join(f"{label} {count}" for label, count in islice(group["by_label"].items(), 3))
         say(f"{group['cluster']:>3}  {counted(group['size'], 'utterance')}{typical}{f': {labels}' if labels else ''}")
-    for note in metrics["notes"]:
-        say(note)
-    if metrics["skipped"]:
-        say(f"Skipped {counted(len(metrics['skipped']), 'utterance')}; metrics.json says why.", "yellow")
-    say(f"Results in {finished.folder}")
-    say("  report.html  metrics.json  clusters.csv", "dim")
+    print_closing(metrics, finished.folder)

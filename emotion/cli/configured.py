@@ -7,6 +7,7 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -15,14 +16,15 @@ from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig, OmegaConf
 
 from emotion import experiment
-from emotion.cli import exit_on_error, sweep
+from emotion.cli import CONFIGURED, exit_on_error, sweep
 from emotion.errors import require
 from emotion.training.launchers import given_rank
 
 if TYPE_CHECKING:
     from emotion.training.run import Run
 
-SWEEP_FLAGS = ("-m", "--multirun")
+#: The options of Hydra that take the next word as their value.
+VALUED_OPTION = re.compile(r"--(cfg|package|info|config-(dir|name|path))|-(c[dnp]?|p|i)")
 ADDED_SETTING = re.compile(r"\++(data|frontend|model|protocol)\.(\w+)")
 
 
@@ -32,17 +34,20 @@ class _NothingToPrint(Exception):
 
 def launch(verb: str, words: Sequence[str], task: Callable[[DictConfig], object], compare: bool = False) -> None:
     """Call `task` with the composed config, or with each config of a sweep, whose runs may then be compared."""
-    sweeping = any(word in SWEEP_FLAGS for word in words)
-    if sweeping:
+    name = "train" if verb == "check" else verb
+    overrides, options = _apart(words)
+    if sweeping := any(option in ("-m", "--multirun") for option in options):
         sweep.require_own_process()
-    others = experiment.quote_text([word for word in words if word not in SWEEP_FLAGS], sweeping)
-    # Hydra reads `sys.argv`, and refuses -m between two overrides.
-    sys.argv = [f"emotion {verb}", *(["-m"] if sweeping else []), *others]
+        require("--cfg" not in options, "--cfg prints the settings of one run. Leave out -m.")
+    if any(option in ("-h", "--help") for option in options):
+        _introduce(verb, name)
+    # Hydra reads `sys.argv`, and refuses an option between two overrides.
+    sys.argv = [f"emotion {verb}", *experiment.quote_text(overrides, sweeping), *options]
     # Errors then reach us, where Hydra would print a traceback.
     os.environ["HYDRA_FULL_ERROR"] = "1"
 
     def attempt(config: DictConfig) -> object:
-        with experiment.config_errors(), _no_empty_folder(), suppress(_NothingToPrint):
+        with experiment.config_errors(name, overrides), _no_empty_folder(), suppress(_NothingToPrint):
             _require_known_additions(config)
             return task(config)
         return None
@@ -51,15 +56,17 @@ def launch(verb: str, words: Sequence[str], task: Callable[[DictConfig], object]
         with exit_on_error():
             return sweep.surviving(partial(attempt, config)) if sweep.in_sweep() else attempt(config)
 
-    with sweep.concluded(compare), experiment.config_errors():
-        hydra.main(str(experiment.CONFIGS), verb, version_base="1.3")(guarded)()
+    with sweep.concluded(compare), experiment.config_errors(name, overrides):
+        hydra.main(str(experiment.CONFIGS), name, version_base="1.3")(guarded)()
 
 
 def run_job(verb: str, config: DictConfig) -> "Run":
     """Do a verb's job in the folder that Hydra has made for it."""
-    folder = Path(HydraConfig.get().runtime.output_dir)
+    job = HydraConfig.get()
+    folder = Path(job.runtime.output_dir)
+    added = [f"--config-dir={each.path}" for each in job.runtime.config_sources if each.provider == "command-line"]
     try:
-        finished = experiment.run(verb, config, folder, HydraConfig.get().overrides.task)
+        finished = experiment.run(verb, config, folder, [*job.overrides.task, *added])
     except (KeyboardInterrupt, SystemExit):
         resume = f"hydra.sweep.dir={folder.parent}" if sweep.in_sweep() else f"hydra.run.dir={folder}"
         print(f"\nStopped. To resume, repeat the command with {shlex.quote(resume)}", file=sys.stderr)
@@ -67,6 +74,25 @@ def run_job(verb: str, config: DictConfig) -> "Run":
     if given_rank(config.trainer).number > 0:
         raise _NothingToPrint
     return finished
+
+
+def _apart(words: Sequence[str]) -> tuple[list[str], list[str]]:
+    """The overrides, and the options with their values."""
+    overrides: list[str] = []
+    options: list[str] = []
+    for before, word in pairwise(["", *words]):
+        (options if word.startswith("-") or VALUED_OPTION.fullmatch(before) else overrides).append(word)
+    return overrides, options
+
+
+def _introduce(verb: str, name: str) -> None:
+    """The top of a verb's help. Hydra prints the rest, from `conf/shared/corpus.yaml`."""
+    command = f"emotion {verb}{' MODEL' * (verb == 'evaluate')}"
+    print(f"usage: {command} [GROUP=OPTION ...] [KEY=VALUE ...] [-m] [--cfg job] [--config-dir DIR]\n")
+    print(f"{CONFIGURED[verb].capitalize()}:\n  {command} data=table data.path=calls.xlsx\n\nGroups:")
+    for group in experiment.groups(name):
+        print(f"  {group}: {', '.join(experiment.bundled(group))}")
+    print()
 
 
 @contextmanager
@@ -84,6 +110,6 @@ def _require_known_additions(config: DictConfig) -> None:
     for added in filter(None, map(ADDED_SETTING.match, HydraConfig.get().overrides.task)):
         group, name = added.groups()
         kind = OmegaConf.select(config, f"{group}.kind")
-        if kind in [path.stem for path in (experiment.CONFIGS / group).glob("*.yaml")]:
+        if kind in experiment.bundled(group):
             known = [str(key) for key in experiment.compose("train", [f"{group}={kind}"])[group]]
             require(name in known, f"{group}={kind} has no setting '{name}'. Its settings are: {', '.join(known)}.")

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig
 
 from emotion.cli.configured import launch, run_job
@@ -21,5 +22,7 @@ def run(words: Sequence[str]) -> None:
 def _task(config: DictConfig) -> None:
     from emotion.cli.summary import print_summary
 
+    chosen = any(override.lstrip("+").startswith(("data=", "data.")) for override in HydraConfig.get().overrides.task)
+    require(chosen, "Name the data to score the model on, as in data=ravdess or data=table data.path=calls.xlsx.")
     finished = run_job("evaluate", config)
     print_summary(finished.metrics, finished.folder)

@@ -12,7 +12,7 @@ from emotion.evaluation import wording
 from emotion.evaluation.wording import percent, visible
 
 BAR_WIDTH = 24
-RESULT_FILES = ["report.html", "metrics.json", "predictions.csv", "model.safetensors"]
+RESULT_FILES = ["report.html", "metrics.json", "predictions.csv", "clusters.csv", "model.safetensors"]
 
 
 def say(text: str, style: str = "") -> None:
@@ -27,9 +27,14 @@ def print_summary(metrics: Mapping[str, Any], folder: Path) -> None:
     say(f"{metrics['protocol']}; {wording.counted(metrics['predictions'], 'prediction')}")
     say("")
     Console().print(_recalls(metrics["recall"]))
+    say(f"UAR, the unweighted average recall, is their mean. Chance is {percent(1 / len(metrics['labels']))}.", "dim")
     say("")
     for caveat in wording.caveats(metrics):
         say(caveat, "yellow")
+    print_closing(metrics, folder)
+
+
+def print_closing(metrics: Mapping[str, Any], folder: Path) -> None:
     for note in metrics["notes"]:
         say(note)
     if metrics["skipped"]:

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 from emotion.data.audit import Audit, require_classes
 from emotion.data.manifest import Manifest
-from emotion.data.splits import Columns, Plan, plan_folds
+from emotion.data.protocols import Columns
+from emotion.data.splits import Plan, plan_folds
 from emotion.progress import progress_bar
 from emotion.training.building import build_manifest, build_pipeline
 from emotion.training.settings import TrainSettings
@@ -19,7 +20,9 @@ def audit_corpus(settings: TrainSettings) -> Audit:
     return audit
 
 
-def plan_training(manifest: Manifest, digests: Sequence[str], settings: TrainSettings) -> Plan:
-    """The folds, or the reason why these data cannot be trained on under this protocol."""
-    require_classes(manifest)
+def plan_training(
+    manifest: Manifest, digests: Sequence[str], settings: TrainSettings, expected: Sequence[str] = ()
+) -> Plan:
+    """The folds, or the reason why these data cannot be trained on, such as the loss of an `expected` label."""
+    require_classes(manifest, expected)
     return plan_folds(Columns.of(manifest, digests, settings.seed), settings.protocol)

@@ -7,6 +7,7 @@ from typing import Any
 import platformdirs
 
 from emotion.errors import require
+from emotion.folders import absolute_path
 
 #: Copies gain the LSTM several points, and MESLiN too little to pay for encoding them.
 LSTM_SPEEDS = (0.9, 1.1)
@@ -45,7 +46,7 @@ class CorpusSettings:
     def cache_folder(self) -> Path:
         if self.cache_dir is None:
             return platformdirs.user_cache_path("emotion")
-        return Path(self.cache_dir).expanduser().absolute()
+        return absolute_path(self.cache_dir)
 
 
 @dataclass
@@ -56,7 +57,7 @@ class PipelineSettings(CorpusSettings):
 
     @property
     def takes_sequences(self) -> bool:
-        return self.frontend["kind"] == "precomputed"
+        return self.frontend.get("kind") == "precomputed"
 
 
 @dataclass
@@ -67,7 +68,8 @@ class TrainSettings(PipelineSettings):
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.augment.speeds is None:
-            self.augment.speeds = [*LSTM_SPEEDS] if self.model["kind"] == "lstm" and not self.takes_sequences else []
+            lstm_on_audio = self.model.get("kind") == "lstm" and not self.takes_sequences
+            self.augment.speeds = [*LSTM_SPEEDS] if lstm_on_audio else []
         require(not (self.augment.speeds and self.takes_sequences), "augment.speeds changes audio, not sequences.")
 
 

@@ -5,7 +5,6 @@ from contextlib import closing
 
 import numpy as np
 
-from emotion.data.audit import require_classes
 from emotion.data.splits import Fold
 from emotion.evaluation.metrics import overall
 from emotion.inference.model_file import SavedModel, save_model
@@ -32,8 +31,7 @@ def train(settings: TrainSettings, folder: RunFolder) -> Run | None:
     pipeline = build_pipeline(settings, manifest, manifest.labels)
 
     with encoded_corpus(manifest, pipeline, settings, settings.augment.speeds or ()) as corpus:
-        require_classes(corpus.manifest, expected=manifest.labels)
-        plan = plan_training(corpus.manifest, corpus.digests, settings)
+        plan = plan_training(corpus.manifest, corpus.digests, settings, expected=manifest.labels)
         folder.begin(corpus.manifest, corpus.digests)
         with closing(Monitor(folder.path / "tensorboard")) as monitor:
             study = CrossValidation(pipeline, corpus, settings, folder, monitor, device)

@@ -54,6 +54,7 @@ def test_its_recorded_command_repeats_it(evaluate, command):
     assert command(*words[1:]).out.splitlines()[:9] == run.out.splitlines()[:9]
 
 
-def test_the_model_must_be_named(command):
+def test_the_model_and_the_data_must_be_named(command):
     assert "Name the model first" in command("evaluate", "data=demo").err
-    assert "no model file" in command("evaluate", "nothing.safetensors").err
+    assert "no model file" in command("evaluate", "nothing.safetensors", "data=demo").err
+    assert "Name the data" in command("evaluate", "nothing.safetensors").err

@@ -1,5 +1,6 @@
 import json
 import os
+import shlex
 import subprocess
 import sys
 
@@ -7,6 +8,7 @@ import numpy as np
 import pytest
 import soundfile
 
+import emotion
 from tests.training.runs import listing, table
 
 
@@ -21,6 +23,7 @@ def test_the_demo_prints_a_summary_and_nothing_else(tmp_path):
     assert metrics["synthetic"]
     assert f"UAR {100 * metrics['uar']:.1f}% on demo (synthetic)" in done.stdout
     assert "synthetic" in (folder / "report.html").read_text()
+    assert "Chance is 25.0%" in done.stdout
     assert str(folder) in done.stdout
     assert len(done.stdout.splitlines()) < 18
 
@@ -50,6 +53,11 @@ def test_help_imports_nothing_heavy():
         ("protocol=given", "`split` column"),
         ("frontend=precomputed", ".npy"),
         ("two words", "KEY=VALUE"),
+        ("epochs=2", "trainer.max_epochs"),
+        ("seed=1,2", "Add -m"),
+        (".", "Did you mean data=folder data.path=.?"),
+        (__file__, "Did you mean data=table "),
+        ("~model.kind", "kind: NAME"),
     ],
 )
 def test_a_mistake_gets_a_message_and_leaves_nothing(override, message, command, cache_dir, tmp_path):
@@ -58,6 +66,39 @@ def test_a_mistake_gets_a_message_and_leaves_nothing(override, message, command,
     assert done.err.startswith("error: ")
     assert message in done.err
     assert not list(tmp_path.glob("outputs/*"))
+
+
+def test_a_list_of_overrides_is_refused_in_python():
+    with pytest.raises(emotion.InputError, match="string of its own"):
+        emotion.train(["seed=1"])
+
+
+@pytest.mark.parametrize(("verb", "groups"), [("train", 5), ("check", 5), ("cluster", 3), ("evaluate", 1)])
+def test_help_names_its_verb_and_only_the_groups_to_choose_from(verb, groups, command):
+    usage, _, listed, *_ = command(verb, "--help").out.split("\n\n")
+    assert usage.startswith(f"usage: emotion {verb} ")
+    assert len(listed.splitlines()) == 1 + groups
+    assert "shared" not in listed
+
+
+@pytest.mark.parametrize("verb", [["train"], ["check"], ["evaluate", "model.safetensors"]], ids=lambda words: words[0])
+def test_options_may_stand_between_overrides(verb, command, tmp_path):
+    (tmp_path / "own/data").mkdir(parents=True)
+    (tmp_path / "own/data/mine.yaml").write_text("defaults: [table, _self_]\npath: mine.xlsx")
+    done = command(*verb, "seed=7", "--config-dir", "own", "data=mine", "--cfg", "job", "cache_dir=~nobody's")
+    assert {"seed: 7", "  path: mine.xlsx"} <= set(done.out.splitlines())
+
+
+def test_headings_are_taken_and_recorded_as_typed(command, voices, cache_dir, tmp_path):
+    rows = [[*row, "?"] for row in listing(voices)]
+    data = table(tmp_path / "my log.csv", rows, header=("2026", "Mood (rated)", "[who], exactly", "split"))
+    columns = ["path=2026", "label=Mood (rated)", "speaker=[who], exactly", "split=false"]
+    words = [*data, *(f"data.columns.{column}" for column in columns), f"cache_dir={cache_dir}"]
+    done = command("train", *words, "data.keep=Anger,Sadness", "hydra.run.dir=run", "--config-dir", tmp_path)
+    assert done.status == 0, done.err
+    assert json.loads((tmp_path / "run/metrics.json").read_text())["labels"] == ["anger", "sadness"]
+    recorded = shlex.split(json.loads((tmp_path / "run/settings.json").read_text())["command"])
+    assert recorded == ["emotion", "train", *words, "data.keep=[Anger,Sadness]", f"--config-dir={tmp_path}"]
 
 
 def test_paths_are_taken_as_typed(command, own_voices, cache_dir):
@@ -82,6 +123,13 @@ def test_labels_and_the_home_folder_are_taken_as_typed(command, own_voices, cach
 def test_check_refuses_the_settings_that_training_refuses(command, cache_dir):
     assert "model.units" in command("check", f"cache_dir={cache_dir}", "model.units=-4").err
     assert "not sequences" in command("check", "frontend=precomputed", "augment.speeds=[0.9]").err
+
+
+def test_check_refuses_a_class_whose_files_are_all_skipped(command, own_voices, cache_dir):
+    for file in own_voices.glob("*/anger/*"):
+        file.write_bytes(b"")
+    done = command("check", "data=folder", f"data.path={own_voices}", f"cache_dir={cache_dir}", "skip_bad_files=true")
+    assert "No usable file is left of: anger" in done.err
 
 
 @pytest.fixture
