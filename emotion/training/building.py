@@ -8,7 +8,9 @@ from emotion.audio import AudioError
 from emotion.data.manifest import Manifest
 from emotion.data.reading import read_sequence
 from emotion.data.sources import load_manifest
-from emotion.errors import InputError
+from emotion.errors import InputError, require
+from emotion.models.base import SelfFittingModel
+from emotion.models.lstm import LSTM
 from emotion.pipeline.pipeline import Pipeline
 from emotion.training.settings import PipelineSettings
 
@@ -18,7 +20,7 @@ def build_manifest(settings: PipelineSettings) -> Manifest:
 
 
 def build_pipeline(settings: PipelineSettings, manifest: Manifest, labels: Sequence[str]) -> Pipeline:
-    return Pipeline(
+    pipeline = Pipeline(
         labels=labels,
         frontend=_frontend_settings(settings, manifest),
         model=settings.model,
@@ -26,6 +28,11 @@ def build_pipeline(settings: PipelineSettings, manifest: Manifest, labels: Seque
         voiced_parts=settings.prepare.voiced_parts,
         seed=settings.seed,
     )
+    require(
+        isinstance(pipeline.model, LSTM | SelfFittingModel),
+        f"The model '{settings.model['kind']}' cannot be fitted, since it is not a SelfFittingModel.",
+    )
+    return pipeline
 
 
 def _frontend_settings(settings: PipelineSettings, manifest: Manifest) -> dict[str, Any]:

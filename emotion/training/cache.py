@@ -1,6 +1,7 @@
 """Encoded utterances on disk, found by the content of their files and by all that shaped them."""
 
 import hashlib
+import inspect
 import json
 import os
 from collections.abc import Sequence
@@ -121,6 +122,9 @@ def _fingerprint(pipeline: Pipeline, speeds: Sequence[float]) -> str:
     for module in (pipeline.frontend, pipeline.model.encoder):
         digest.update(repr(module).encode())
         digest.update(save({name: value.cpu().contiguous().clone() for name, value in module.state_dict().items()}))
+        # It may come from another package. A class that is defined in a notebook has no file.
+        with suppress(OSError, TypeError):
+            digest.update(Path(inspect.getfile(type(module))).read_bytes())
     package = Path(emotion.__file__).parent
     for source in sorted(path for pattern in ENCODING_CODE for path in package.glob(pattern)):
         digest.update(source.read_bytes())

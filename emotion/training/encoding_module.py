@@ -62,5 +62,7 @@ class EncodingModule(lightning.LightningModule):
 
 def _to_host(parts: Parts) -> Parts:
     """From CUDA this only queues a copy into pinned memory."""
-    sequences, lengths, owners = (tensor.to("cpu", non_blocking=tensor.is_cuda) for tensor in parts[:3])
+    # The store reads float32, whatever another package's front end returns.
+    tensors = parts.sequences.float(), parts.lengths, parts.owners
+    sequences, lengths, owners = (tensor.to("cpu", non_blocking=tensor.is_cuda) for tensor in tensors)
     return Parts(sequences, lengths, owners, parts.unvoiced)

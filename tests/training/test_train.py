@@ -12,7 +12,7 @@ import emotion
 from emotion.data.voice import Voice, speak
 from emotion.errors import InputError
 from emotion.inference.model_file import load_model, save_model
-from emotion.training import crossvalidation
+from emotion.training.crossvalidation import CrossValidation
 from tests.training.runs import listing, predictions, probabilities, table
 
 
@@ -56,19 +56,19 @@ def test_nothing_is_learned_from_test_speakers(model, train, own_voices, tmp_pat
     def first_fold(rows):
         learned = []
 
-        def spy(model, job, trainer):
-            epochs = fit(model, job, trainer)
+        def spy(study, job):
+            model, epochs = fit(study, job)
             if job.checkpoint.stem == "fold_00":
                 learned.append({name: value.tolist() for name, value in model.state_dict().items()})
-            return epochs
+            return model, epochs
 
-        monkeypatch.setattr(crossvalidation, "fit", spy)
+        monkeypatch.setattr(CrossValidation, "_fit", spy)
         run = train(*table(tmp_path / "table.csv", rows), *model, "cache_gigabytes=0")
         return learned, probabilities(predictions(run)[:1])
 
     # One utterance a batch, since rounding may depend on the other lengths in a batch.
     monkeypatch.setattr("emotion.training.datamodule.batch_seconds", lambda device, frontend: 0.1)
-    fit, rows = crossvalidation.fit, listing(own_voices)
+    fit, rows = CrossValidation._fit, listing(own_voices)
     learned, first_answer = first_fold(rows)
     for row in rows[:12]:
         soundfile.write(row[0].with_suffix(".flac"), soundfile.read(row[0])[0][::-1], 16000)
