@@ -251,7 +251,7 @@ def _cut(container: InputContainer, start: float, end: float | None) -> Iterator
         raise outside
     _check_length(container, position)
     if last is not None and last > position + _END_SLACK * rate:
-        raise outside
+        raise Fault(f"{span} ends after the file, which lasts {position / rate:.1f} s")
 
 
 def _frames_from(container: InputContainer, seconds: float) -> tuple[int, Iterable[av.AudioFrame]]:

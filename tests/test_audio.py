@@ -99,9 +99,14 @@ def test_a_cut_is_exact_to_the_sample(recording, start, end):
     np.testing.assert_allclose(decode(recording, 48000, start, end), expected, atol=1e-4)
 
 
-@pytest.mark.parametrize(("start", "end"), [(4, 5), (2, 4), (500, None), (0, 1e300)])
+@pytest.mark.parametrize(("start", "end"), [(4, 5), (500, None), (0, 1e300)])
 def test_a_cut_outside_the_file(recording, start, end):
     assert "outside" in cause(recording, start, end)
+
+
+def test_a_cut_that_overruns_the_file_is_told_its_length(recording):
+    seconds = len(decode(recording, 48000)) / 48000
+    assert f"ends after the file, which lasts {seconds:.1f} s" in cause(recording, 2, 4)
 
 
 def test_a_cut_may_end_at_a_rounded_time_but_not_run_backwards(tmp_path):
