@@ -23,7 +23,7 @@ dropout: 0.5              # before the output layer
 truncation: null          # steps between updates, for pooling=answers; null: one update for a whole batch
 
 # Random changes to what training sees.
-crop: 1.5                 # seconds; null: whole sequences
+crop: 2.5                 # seconds; null: whole sequences
 voice_noise: 1.0          # offsets like those between utterances of one class, at this many times their size
 offset_noise: 0.1         # the deviation of each column's own offset
 scale_noise: 0.1          # the deviation of the logarithm of each column's gain

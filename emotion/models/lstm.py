@@ -56,7 +56,7 @@ class LSTM(Model):
         label_smoothing: float = 0.1,
         dropout: float = 0.5,
         truncation: int | None = None,
-        crop: float | None = 1.5,
+        crop: float | None = 2.5,
         voice_noise: float = 1.0,
         offset_noise: float = 0.1,
         scale_noise: float = 0.1,

@@ -109,7 +109,7 @@ def test_pooling_has_autograds_values_and_gradients(device):
     assert torch.autograd.gradcheck(moments, (sequences, lengths))
 
 
-@pytest.mark.parametrize(("hop", "averaged", "crop"), [(0.005, 4, 300), (0.02, 1, 75), (10, 1, 1)])
+@pytest.mark.parametrize(("hop", "averaged", "crop"), [(0.005, 4, 500), (0.02, 1, 125), (10, 1, 1)])
 def test_settings_in_seconds_follow_the_front_end(hop, averaged, crop):
     model = MODELS.build({"kind": "lstm"}, task=Task(WIDTH, (), hop, 3, 0))
     assert (model.averaged_frames, model.recipe.crop) == (averaged, crop)
