@@ -27,4 +27,5 @@ def run() -> Iterator[Row]:
         for step, overrides in STEPS.items():
             settings |= {override.partition("=")[0]: override for override in overrides}
             yield Row(step, percents([metrics(*settings.values())["uar"]]))
-        yield Row("The `acoustic` front end: the default", percents([metrics()["uar"]]))
+        yield Row("The `acoustic` front end", percents([metrics("model.pooling=mean_deviation")["uar"]]))
+        yield Row("Pooling by four views: the default", percents([metrics()["uar"]]))

@@ -43,11 +43,11 @@ def tenfold(times: int = 10) -> Iterator[Row]:
         metrics, large = train("data=ravdess", f"data.path={scratch}")
     assert metrics["predictions"] == times * count
     yield cost(f"{times} times as much distinct audio", large, f"{large.seconds / small.seconds:.1f} times as long")
-    codes, head = 4 * CODE_SIZE * (times - 1) * count, 4 * (min(CODE_SIZE, times * count) ** 2 - count**2)
+    codes = 4 * CODE_SIZE * (times - 1) * count
     yield Row(
-        "Growth of peak memory, beside that of the codes and of the head's matrix",
+        "Growth of peak memory, beside that of the codes",
         f"{large.peak_gigabytes - small.peak_gigabytes:.2f} GB",
-        f"{codes / 1e9:.2f} + {head / 1e9:.2f} GB",
+        f"{codes / 1e9:.2f} GB",
     )
 
 
