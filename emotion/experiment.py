@@ -52,7 +52,7 @@ def run(verb: str, config: DictConfig, path: Path, words: Sequence[str]) -> "Run
     with slow_imports():
         from emotion.training.jobs import start_job
 
-    return start_job(verb, settings, path.absolute(), shlex.join(["emotion", verb, *map(_as_typed, words)]))
+    return start_job(verb, settings, path.absolute(), shlex.join(["emotion", verb, *map(_plainly, words)]))
 
 
 @contextmanager
@@ -119,7 +119,9 @@ def _quote(override: str, sweeping: bool) -> str:
     def items(text: str) -> str:
         return ",".join(quoted(item.strip()) for item in text.split(","))
 
-    if key.startswith("-") or value in ("", "null", "[]") or re.search(r"(^\[?|,\s*)['\"]", value) or "${" in value:
+    is_one_text = (is_path or is_name) and not sweeping
+    has_quotes = re.match(r"\[?['\"]", value) or (not is_one_text and re.search(r",\s*['\"]", value))
+    if key.startswith("-") or value in ("", "null", "[]") or has_quotes or "${" in value:
         return override
     if name in _LABEL_KEYS and re.fullmatch(r"\[[^]]*\]", value):
         return f"{key}=[{items(value[1:-1])}]"
@@ -130,7 +132,7 @@ def _quote(override: str, sweeping: bool) -> str:
     return f"{key}={items(value) if sweeping and not os.path.exists(value) else quoted(value)}"  # noqa: PTH110
 
 
-def _as_typed(override: str) -> str:
+def _plainly(override: str) -> str:
     """Without the quotes that `quote_text` would put back."""
     plain = override.replace("'", "")
     return plain if quote_text([plain]) == [override] else override

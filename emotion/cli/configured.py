@@ -38,7 +38,6 @@ def launch(verb: str, words: Sequence[str], task: Callable[[DictConfig], object]
     overrides, options = _apart(words)
     if sweeping := any(option in ("-m", "--multirun") for option in options):
         sweep.require_own_process()
-        require("--cfg" not in options, "--cfg prints the settings of one run. Leave out -m.")
     if any(option in ("-h", "--help") for option in options):
         _introduce(verb, name)
     # Hydra reads `sys.argv`, and refuses an option between two overrides.
@@ -57,7 +56,11 @@ def launch(verb: str, words: Sequence[str], task: Callable[[DictConfig], object]
             return sweep.surviving(partial(attempt, config)) if sweep.in_sweep() else attempt(config)
 
     with sweep.concluded(compare), experiment.config_errors(name, overrides):
-        hydra.main(str(experiment.CONFIGS), name, version_base="1.3")(guarded)()
+        try:
+            hydra.main(str(experiment.CONFIGS), name, version_base="1.3")(guarded)()
+        except ValueError as error:
+            require(not str(error).startswith("Only one of --run"), "Give only one of -m, --run, --cfg and --info.")
+            raise
 
 
 def run_job(verb: str, config: DictConfig) -> "Run":

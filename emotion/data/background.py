@@ -1,5 +1,6 @@
 """Work on a stream's items that runs ahead of their use, on background threads."""
 
+import math
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -15,11 +16,14 @@ MOST_THREADS = 8
 
 
 def read_ahead(
-    read: Callable[[Item], Result], items: Iterable[Item], depth: int | Callable[[], int] = 32
+    read: Callable[[Item], Result],
+    items: Iterable[Item],
+    depth: int | Callable[[], int] = 32,
+    most_threads: int = MOST_THREADS,
 ) -> Iterator[Result]:
     """`map` on background threads, in order, never more than `depth` items ahead of its consumer. That may vary."""
     pending: deque[Future[Result]] = deque()
-    pool = ThreadPoolExecutor(min(torch.get_num_threads(), MOST_THREADS))
+    pool = ThreadPoolExecutor(min(torch.get_num_threads(), most_threads))
     try:
         for item in items:
             pending.append(pool.submit(read, item))
@@ -37,15 +41,16 @@ def side_by_side(compute: Callable[[Item], Result], batches: Iterable[Item]) -> 
     A front end's operations are too small to divide well: their threads would mostly wait for each other.
     """
     threads = torch.get_num_threads()
-    at_once = min(threads, MOST_THREADS)
+    each = math.ceil(threads / MOST_THREADS)
+    at_once = threads // each
 
     @torch.inference_mode()
     def on_own_threads(batch: Item) -> Result:
-        torch.set_num_threads(threads // at_once)
+        torch.set_num_threads(each)
         return compute(batch)
 
     try:
-        yield from read_ahead(on_own_threads, batches, at_once)
+        yield from read_ahead(on_own_threads, batches, depth=at_once, most_threads=at_once)
     finally:
         # The number is each thread's own, but new threads start with the one that was set last.
         torch.set_num_threads(threads)

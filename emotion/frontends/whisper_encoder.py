@@ -37,7 +37,7 @@ class Convolution(Frozen):
     def forward(self, inputs: Tensor, lengths: Tensor, stride: int) -> Tensor:
         """Over [batch, channels, time]. Each item is followed by zeros, as it would be alone."""
         inputs = inputs * valid(lengths, inputs.shape[2])[:, None]
-        with without_tf32("conv"):
+        with without_tf32("conv", inputs.device):
             return gelu(conv1d(inputs, self.weight, self.bias, stride, padding=1))
 
 

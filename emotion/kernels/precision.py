@@ -13,8 +13,12 @@ def without_autocast(device: torch.device) -> torch.autocast:
 
 
 @contextmanager
-def without_tf32(operation: Literal["conv", "rnn"]) -> Iterator[None]:
+def without_tf32(operation: Literal["conv", "rnn"], device: torch.device) -> Iterator[None]:
     """By default cuDNN rounds the factors of convolutions and recurrences to ten bits."""
+    if device.type != "cuda":
+        # The setting is the whole process's, and the CPU's threads would restore it out of order.
+        yield
+        return
     backend = getattr(torch.backends.cudnn, operation)
     before, backend.fp32_precision = backend.fp32_precision, "ieee"
     try:

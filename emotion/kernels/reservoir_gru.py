@@ -29,7 +29,7 @@ def torch_states(sequences: Tensor, weights: Weights) -> Tensor:
     second_biases.zero_()
     reservoirs = zip(sequences.split(width, 2), weights.starts, *_gates(weights, update_gate=1), strict=True)
     states = []
-    with without_autocast(sequences.device), without_tf32("rnn"):
+    with without_autocast(sequences.device), without_tf32("rnn", sequences.device):
         for sequence, start, inputs, recurrent, biases in reservoirs:
             gru_inputs.copy_(inputs)
             gru_recurrent.copy_(recurrent)

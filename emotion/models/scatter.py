@@ -13,7 +13,7 @@ LEAST_FLOAT32_SHRINKAGE = 0.05
 #: With more points and dimensions than this over √shrinkage, one solve by iteration is quicker than a factorisation.
 LARGEST_TO_FACTOR = 2700
 #: The residual, relative to the means, at which the iteration is as accurate as a factorisation in float32.
-TOLERANCE = 1e-6
+TOLERANCE, MOST_STEPS = 1e-6, 2000
 #: So much of the points stays in a core's cache between the two products of an iteration.
 CACHED_NUMBERS = 2**20
 #: The most that is kept of the latest fits' products.
@@ -97,7 +97,9 @@ def solve_by_iteration(points: Tensor, shrinkage: float, responsibilities: Tenso
         return (scattered.double() / len(points)).lerp(directions, shrinkage)
 
     solved, residuals, directions = torch.zeros_like(means), means, means
-    while residuals.norm() > TOLERANCE * means.norm():
+    for _ in range(MOST_STEPS):
+        if residuals.norm() <= TOLERANCE * means.norm():
+            return means, solved
         # Orthonormal directions keep the curvature invertible, though the means of centred points are dependent.
         directions = torch.linalg.qr(directions.T).Q.T
         products = times_covariance(directions)
@@ -105,7 +107,7 @@ def solve_by_iteration(points: Tensor, shrinkage: float, responsibilities: Tenso
         steps = residuals @ directions.T @ inverse_curvature
         solved, residuals = solved + steps @ directions, residuals - steps @ products
         directions = residuals - residuals @ products.T @ inverse_curvature @ directions
-    return means, solved
+    raise ArithmeticError("Conjugate gradients did not converge.")
 
 
 def _factor(rows: Tensor, scale: float, ridge: float, dtype: torch.dtype) -> Tensor:

@@ -92,6 +92,11 @@ def test_any_overrides_give_one_short_plain_name(values):
     assert len(name.encode()) <= 120
 
 
+@pytest.mark.parametrize("option", [["--cfg", "job"], ["--cfg=job"], ["-c", "job"], ["--info"], ["--run"]])
+def test_options_that_exclude_a_sweep_are_refused(sweep, option):
+    assert "only one of -m" in sweep("seed=1,2", *option).err
+
+
 def test_a_sweep_under_torchrun_is_refused(sweep, monkeypatch):
     for name, value in {"TORCHELASTIC_RUN_ID": "a", "RANK": "0", "WORLD_SIZE": "2", "LOCAL_RANK": "0"}.items():
         monkeypatch.setenv(name, value)

@@ -9,6 +9,7 @@ import pytest
 import soundfile
 
 import emotion
+from emotion.experiment import compose
 from tests.training.runs import listing, table
 
 
@@ -99,6 +100,11 @@ def test_headings_are_taken_and_recorded_as_typed(command, voices, cache_dir, tm
     assert json.loads((tmp_path / "run/metrics.json").read_text())["labels"] == ["anger", "sadness"]
     recorded = shlex.split(json.loads((tmp_path / "run/settings.json").read_text())["command"])
     assert recorded == ["emotion", "train", *words, "data.keep=[Anger,Sadness]", f"--config-dir={tmp_path}"]
+
+
+def test_a_quote_after_a_comma_is_part_of_a_path_or_heading():
+    data = compose("train", ["data=table", "data.path=a, 'b'.csv", "data.columns.label=Mood, 'rated'"]).data
+    assert (data.path, data.columns.label) == ("a, 'b'.csv", "Mood, 'rated'")
 
 
 def test_paths_are_taken_as_typed(command, own_voices, cache_dir):

@@ -21,13 +21,14 @@ def test_every_item_is_batched_once_within_the_budget(lengths, budget):
         assert len(batch) == 1 or len(batch) * max(lengths[index] for index in batch) <= budget
 
 
-def test_batches_side_by_side_keep_their_order_and_give_the_threads_back():
+@pytest.mark.parametrize(("threads", "each"), [(2, 1), (12, 2)])
+def test_batches_side_by_side_keep_their_order_and_give_the_threads_back(threads, each):
     before = torch.get_num_threads()
-    torch.set_num_threads(2)
+    torch.set_num_threads(threads)
     try:
         seen = side_by_side(lambda item: (item, torch.get_num_threads(), torch.is_grad_enabled()), range(5))
-        assert list(seen) == [(item, 1, False) for item in range(5)]
-        assert [*read_ahead(lambda _: torch.get_num_threads(), [0]), torch.get_num_threads()] == [2, 2]
+        assert list(seen) == [(item, each, False) for item in range(5)]
+        assert [*read_ahead(lambda _: torch.get_num_threads(), [0]), torch.get_num_threads()] == [threads] * 2
     finally:
         torch.set_num_threads(before)
 

@@ -119,6 +119,12 @@ def test_a_shrunk_density_is_normalised_in_the_units_of_the_points(kind, device)
     assert_close(fitted(kind(12).to(device), training)(held_out.float().to(device))[:, 0], expected, 1e-4)
 
 
+def test_an_iteration_that_cannot_converge_says_so(monkeypatch):
+    monkeypatch.setattr(scatter, "MOST_STEPS", 3)
+    with pytest.raises(ArithmeticError):
+        scatter.solve_by_iteration(torch.full((4, 3), torch.nan), 0.6, torch.eye(4))
+
+
 def test_only_the_same_points_share_a_product_and_only_the_latest_are_kept(monkeypatch):
     def scores(points, shrinkage):
         return fitted(SharedMixture(90, 2, shrinkage=shrinkage), points, targets)(points)
