@@ -13,6 +13,7 @@ from emotion.errors import InputError
 from emotion.frontends import whisper_encoder
 from emotion.frontends.whisper import Whisper, middle_layers
 from emotion.inference.model_file import SavedModel, load_model, read_file, save_model, write_file
+from emotion.kernels.precision import without_tf32
 from emotion.pipeline.pipeline import Pipeline
 from emotion.ragged import pad
 
@@ -204,7 +205,7 @@ def test_an_unknown_name_is_explained(tmp_path):
 
 def test_a_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "huggingface_hub", None)
-    with pytest.raises(InputError, match=r"emotion\[whisper\]"):
+    with pytest.raises(InputError, match=r"install -e '\.\[whisper\]"):
         Whisper(TINY)
 
 
@@ -216,6 +217,7 @@ def test_the_convolutions_are_not_rounded_to_tf32(saved_folder, monkeypatch):
         return torch.conv1d(*arguments, **options)
 
     monkeypatch.setattr(whisper_encoder, "conv1d", convolve)
+    monkeypatch.setattr(whisper_encoder, "without_tf32", lambda name, _: without_tf32(name, torch.device("cuda")))
     alone(Whisper(str(saved_folder)), speech(0.2))
     assert (precisions, backend.fp32_precision) == (["ieee", "ieee"], "tf32")
 
