@@ -7,7 +7,7 @@ import torch
 from lyon.calc import LyonCalc
 
 from benchmarks.harness import Row, race, threads
-from benchmarks.survey import RATES, in_batches, on_each, race_sizes, workloads
+from benchmarks.survey import RATES, Job, in_batches, on_each, race_sizes, workloads
 from emotion.frontends import Lyon
 from emotion.ragged import pad
 
@@ -26,11 +26,14 @@ def against_itself(rate: int) -> Iterator[Row]:
     silence = torch.where(torch.arange(len(speech)) < rate // 100, speech, 0)
     yield race("A clip that falls silent, against our own on speech", hear([silence]), hear([speech]), rounds=10)
 
-    def hear_corpus(thread_count: int) -> None:
-        torch.set_num_threads(thread_count)
-        hear(clips)()
+    def on_threads(count: int, job: Job) -> None:
+        torch.set_num_threads(count)
+        job()
 
-    yield race("The corpus on two threads, against our one", partial(hear_corpus, 2), partial(hear_corpus, 1), 10)
+    ear, padded = Lyon(rate), [pad(clips[start : start + 32]) for start in range(0, len(clips), 32)]
+    for what, job in ("32 clips", lambda: [ear(*batch) for batch in padded]), ("60 s", hear(clips)):
+        two, one = partial(on_threads, 2, job), partial(on_threads, 1, job)
+        yield race(f"The corpus in batches of {what} on two threads, against our one", two, one, rounds=20)
 
 
 def run() -> Iterator[Row]:

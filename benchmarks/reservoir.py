@@ -46,7 +46,7 @@ def against_reservoirpy(units: int, what: str, lengths: list[int]) -> Row:
 
 def default_bank() -> Iterator[Row]:
     frontend = Acoustic()
-    bank = ReservoirBank(frontend.streams)
+    bank = ReservoirBank(frontend.streams, pooling="views", voicing=frontend.voicing)
     for clips in 1, 64:
         encode = partial(bank, torch.randn(clips, 300, frontend.width), torch.full((clips,), 300))
         (seconds,) = best_times(encode, rounds=20)

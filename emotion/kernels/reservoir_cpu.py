@@ -13,7 +13,7 @@ from torch import Tensor
 
 from emotion.errors import require
 from emotion.kernels.reservoir_tiles import TILE, cycle, load, store, widen
-from emotion.kernels.reservoir_weights import Weights
+from emotion.kernels.reservoir_weights import VIEWS, Weights
 from emotion.kernels.simd import at_least, at_most
 from emotion.kernels.threads import run_in_threads
 
@@ -38,9 +38,7 @@ def encode(features: Tensor, frames: Tensor, weights: Weights, washout: int, las
     )
     tiles = _tile(biases, diagonals, inputs)
     offsets = offsets % units  # They may come from a file, and the loop checks no bounds.
-    emphases = views.contiguous().numpy()
-    # A running sum, unlike a plain one, is rounded alike whatever the padding.
-    shares = emphases / emphases.cumsum(1, np.float64)[np.arange(batch), lengths - 1, None]
+    shares = _shares(views.contiguous().numpy(), lengths)
     codes = np.empty((batch, reservoirs, units if last else 2 * units), np.float32)
     runs = _schedule((-lengths).argsort(), reservoirs)
     arguments = lengths, sequences, shares, tiles, columns, offsets, starts, leak_rates, backward, washout, last, codes
@@ -61,6 +59,21 @@ def _schedule(longest_first: np.ndarray, reservoirs: int) -> np.ndarray:
             rank, reservoir = rank // GROUP * GROUP + run % GROUP, run // GROUP % reservoirs
         runs[run, 0], runs[run, 1] = longest_first[rank], reservoir
     return runs
+
+
+@numba.njit(cache=True, nogil=True, error_model="numpy")
+def _shares(views: np.ndarray, frames: np.ndarray) -> np.ndarray:
+    """The views in double precision, each scaled to add up to 1 over its item's frames."""
+    shares = np.empty(views.shape)
+    for item in range(len(frames)):
+        for view in range(VIEWS):
+            total = 0.0
+            for frame in range(frames[item]):
+                total += views[item, frame, view]
+            scale = 1 / total
+            for frame in range(frames[item]):
+                shares[item, frame, view] = views[item, frame, view] * scale
+    return shares
 
 
 @numba.njit(cache=True, nogil=True)
