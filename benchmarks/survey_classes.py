@@ -138,8 +138,9 @@ def mixture() -> Iterator[Row]:
     model, fits, scores = SharedMixture(size, classes), [], []
     for points in torch.randn(2003, size).split([97, 499, 1407]):
         targets = torch.arange(len(points)) % classes
-        fit, gram = partial(model.fit, points, targets), partial(torch.mm, points, points.T)
-        fits.append(best_times(lambda fit=fit: list(fit()), gram, rounds=2))
+        # New points each round, or the fit would reuse its product.
+        fresh = iter([model.fit(torch.randn_like(points), targets) for _ in range(3)])
+        fits.append(best_times(lambda fresh=fresh: list(next(fresh)), partial(torch.mm, points, points.T), rounds=3))
         scores.append(best_times(partial(model, points), partial(torch.mm, points, model.directions.T)))
     yield joint_row(f"The mixture's fit to 97 / 499 / 1,407 codes of {size:,}, against their Gram matrix", fits)
     yield joint_row("Its scores for them, against the bare product", scores)
