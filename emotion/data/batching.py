@@ -13,9 +13,9 @@ Item = TypeVar("Item")
 
 #: How many batches' worth of a stream are sorted together.
 POOLED_BATCHES = 4
-CPU_SECONDS, GPU_SECONDS = 60.0, 2000.0
-#: The features of a GPU's batch. Speed copies and intermediate results take several times as much.
-GPU_NUMBERS = 50_000_000
+LEAST_SECONDS, CPU_SECONDS, GPU_SECONDS = 15.0, 60.0, 2000.0
+#: The features of a batch. Speed copies and intermediate results take several times as much, for each thread.
+CPU_NUMBERS, GPU_NUMBERS = 1_250_000, 50_000_000
 
 
 def similar_lengths(lengths: Sequence[float], budget: float) -> list[list[int]]:
@@ -49,10 +49,11 @@ def stream_batches(items: Iterable[Item], length_of: Callable[[Item], float], bu
 
 def batch_seconds(device: torch.device, frontend: FrontEnd | None = None) -> float:
     """Seconds of padded audio a batch: few enough for a CPU's caches, and enough to fill a GPU but not its memory."""
-    if device.type != "cuda":
-        return CPU_SECONDS
-    fitting = GPU_NUMBERS * frontend.hop / frontend.width if frontend else GPU_SECONDS
-    return min(max(fitting, CPU_SECONDS), GPU_SECONDS)
+    on_gpu = device.type == "cuda"
+    numbers, least, most = (
+        (GPU_NUMBERS, CPU_SECONDS, GPU_SECONDS) if on_gpu else (CPU_NUMBERS, LEAST_SECONDS, CPU_SECONDS)
+    )
+    return min(max(numbers * frontend.hop / frontend.width, least), most) if frontend else most
 
 
 @contextmanager

@@ -39,11 +39,11 @@ def test_reading_keeps_order_and_stays_near_its_consumer():
     assert next(items) == 8
 
 
-def test_a_wide_front_end_gets_smaller_batches_on_a_gpu_only():
+def test_a_wide_front_end_gets_smaller_batches():
     cpu, gpu = torch.device("cpu"), torch.device("cuda")
     whisper, widest = SimpleNamespace(width=4608, hop=0.02), SimpleNamespace(width=16_384, hop=0.001)
     assert [round(batch_seconds(gpu, frontend)) for frontend in (Acoustic(), whisper, widest)] == [2000, 217, 60]
-    assert batch_seconds(cpu, whisper) == batch_seconds(cpu, Acoustic())
+    assert [batch_seconds(cpu, frontend) for frontend in (Acoustic(), whisper, widest)] == [60, 15, 15]
 
 
 @pytest.mark.parametrize(("seconds", "ahead"), [(300, 8), (10, 100), (0.01, 2000)])
