@@ -98,6 +98,17 @@ def test_real_file_names(corpora, tmp_path, corpus, speakers, expected):
             [("speech/B1/ANGRY/GO1.SPH", "anger", "b1"), ("speech/g1/Loud/go1.sph", "loud", "g1")],
             ["speech/g1/fast/go1.sph", "speech/actual/roller/f1/freefall/freeze1.sph"],
         ),
+        (
+            "banglaser",
+            [("03-01-01-02-03-01-07.wav", "happiness", "07"), ("Actor 34/03-01-05-01-03-03-34.wav", "neutral", "34")],
+            ["copy/Actor 34/03-01-05-01-03-03-34.wav"],
+        ),
+        (
+            "nemo",
+            [("samples/EB0_neutral_13.wav", "neutral", "eb0"), ("samples/WR0_surprised_4.wav", "surprise", "wr0")],
+            ["samples/intro.wav"],
+        ),
+        ("emotale", [("wav/DK_001_B_1.wav", "boredom", "001"), ("wav/EN_001_B_1.wav", "boredom", "001")], []),
         ("wasep", [("actor/joy/1.wav", "joy", "actor")], []),
     ],
 )

@@ -1,0 +1,7 @@
+# BanglaSER: Bangla, 34 speakers, 5 emotions. CC BY 4.0.
+defaults:
+  - shared/labels
+  - _self_
+
+kind: banglaser
+path: null

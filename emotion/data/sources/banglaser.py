@@ -1,0 +1,21 @@
+"""BanglaSER, acted speech in Bangla (Das et al. 2022)."""
+
+from pathlib import Path
+
+from emotion.audio import audio_files
+from emotion.data.manifest import Manifest, Utterance
+from emotion.data.sources import SOURCES
+from emotion.data.sources.locations import corpus_folder, named_like
+
+ORIGIN = "BanglaSER is at doi.org/10.17632/t9h6p943xy.5."
+EMOTIONS = {"01": "happiness", "02": "sadness", "03": "anger", "04": "surprise", "05": "neutral"}
+
+
+@SOURCES.register("banglaser")
+def banglaser(cache_dir: Path, path: str | None = None) -> Manifest:
+    files = audio_files(corpus_folder(path, "BanglaSER", ORIGIN))
+    # Mode, type, emotion, intensity, sentence, take and actor.
+    pattern = rf"03-01-(?P<emotion>{'|'.join(EMOTIONS)})-(\d\d)-(\d\d)-(\d\d)-(?P<actor>\d\d)"
+    found = named_like(pattern, files, "BanglaSER", "03-01-05-01-03-03-34.wav")
+    utterances = (Utterance(file, EMOTIONS[name["emotion"]], name["actor"]) for file, name in found)
+    return Manifest("banglaser", tuple(utterances))
