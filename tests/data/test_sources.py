@@ -100,7 +100,7 @@ def test_real_file_names(corpora, tmp_path, corpus, speakers, expected):
         ),
         (
             "banglaser",
-            [("03-01-01-02-03-01-07.wav", "happiness", "07"), ("Actor 34/03-01-05-01-03-03-34.wav", "neutral", "34")],
+            [("01-01-01-02-03-01-07.wav", "happiness", "07"), ("Actor 34/03-01-05-01-03-03-34.wav", "neutral", "34")],
             ["copy/Actor 34/03-01-05-01-03-03-34.wav"],
         ),
         (

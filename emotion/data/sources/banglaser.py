@@ -14,8 +14,8 @@ EMOTIONS = {"01": "happiness", "02": "sadness", "03": "anger", "04": "surprise",
 @SOURCES.register("banglaser")
 def banglaser(cache_dir: Path, path: str | None = None) -> Manifest:
     files = audio_files(corpus_folder(path, "BanglaSER", ORIGIN))
-    # Mode, type, emotion, intensity, sentence, take and actor.
-    pattern = rf"03-01-(?P<emotion>{'|'.join(EMOTIONS)})-(\d\d)-(\d\d)-(\d\d)-(?P<actor>\d\d)"
+    # Mode, type, emotion, intensity, sentence, take and actor. Three files have the mode 01 for 03.
+    pattern = rf"0[13]-01-(?P<emotion>{'|'.join(EMOTIONS)})-(\d\d)-(\d\d)-(\d\d)-(?P<actor>\d\d)"
     found = named_like(pattern, files, "BanglaSER", "03-01-05-01-03-03-34.wav")
     utterances = (Utterance(file, EMOTIONS[name["emotion"]], name["actor"]) for file, name in found)
     return Manifest("banglaser", tuple(utterances))
