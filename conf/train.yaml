@@ -5,14 +5,11 @@ defaults:
   - data: demo
   - frontend: acoustic
   - model: meslin
+  - augment: standard
   - protocol: speakers
   - experiment: null
   - override hydra/job_logging: none
   - override hydra/hydra_logging: none
-
-augment:
-  # Training also sees a copy of each utterance at each of these speeds. null: [0.9, 1.1] for the LSTM, otherwise none.
-  speeds: null
 
 trainer:
   max_epochs: 40 # this and the next apply to models that learn by gradient descent

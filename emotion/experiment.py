@@ -29,7 +29,17 @@ Schema = TypeVar("Schema")
 _PACKAGE = Path(__file__).parent
 #: A wheel holds the configs inside the package, and a checkout beside it.
 CONFIGS = _PACKAGE.parent / "conf" if (_PACKAGE.parent / "pyproject.toml").exists() else _PACKAGE / "conf"
-_PATH_KEYS = {"data.path", "data.root", "cache_dir", "model_path", "frontend.name", "hydra.run.dir", "hydra.sweep.dir"}
+_PATH_KEYS = {
+    "data.path",
+    "data.root",
+    "augment.noise",
+    "augment.rooms",
+    "cache_dir",
+    "model_path",
+    "frontend.name",
+    "hydra.run.dir",
+    "hydra.sweep.dir",
+}
 _LABEL_KEYS = {"data.keep", "data.drop", "data.merge"}
 _NAME_KEYS = re.compile(r"data\.(name|columns\.\w+)")
 

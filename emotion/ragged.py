@@ -18,6 +18,20 @@ def valid(lengths: Tensor, size: int) -> Tensor:
     return torch.arange(size, device=lengths.device) < lengths[:, None]
 
 
+def by_rows(tensor: Tensor) -> bool:
+    """On a CPU, slices of rows are several times as fast as masks. They would stall a GPU, and cannot be exported."""
+    return tensor.is_cpu and not torch.compiler.is_exporting()
+
+
+def silence_(waveforms: Tensor, lengths: Tensor) -> Tensor:
+    """[batch, samples] with zeros after each item's end, in place."""
+    if not by_rows(waveforms):
+        return waveforms.masked_fill_(~valid(lengths, waveforms.shape[1]), 0)
+    for row, length in enumerate(lengths.tolist()):
+        waveforms[row, length:] = 0
+    return waveforms
+
+
 def zero_padding(sequences: Tensor, lengths: Tensor) -> Tensor:
     """[batch, time, width] with zeros after each item's end."""
     return torch.where(valid(lengths, sequences.shape[1])[..., None], sequences, 0.0)

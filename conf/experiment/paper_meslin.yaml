@@ -2,6 +2,7 @@
 # The MESLiN paper's structure and protocol. Its ascent climbs the logarithm of the likelihood, at larger rates,
 # since as printed it moves no parameter: experiment=paper_meslin_literal shows that.
 defaults:
+  - override /augment: none
   - override /frontend: rasta_plp
   - override /model: meslin
   - override /protocol: kfold
@@ -23,6 +24,7 @@ model:
   reservoir_per_class: true
   kernels: 3
   covariance: diagonal
+  shrinkage: 0.6
   training: ascent
   epochs: 20
   objective: log_likelihood

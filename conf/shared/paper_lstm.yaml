@@ -2,14 +2,12 @@
 # The cochlear paper's LSTM. It names no loss, optimiser or number of epochs, so those are ours.
 # Its update after every frame is model.truncation=1 model.batch_size=1, which takes far longer.
 defaults:
+  - override /augment: none
   - override /model: lstm
   - override /protocol: holdout
 
 prepare:
   voiced_parts: true
-
-augment:
-  speeds: []
 
 frontend:
   sample_rate: 8000

@@ -83,7 +83,7 @@ def _parser() -> argparse.ArgumentParser:
     form.add_argument("--json", action="store_true", help="print one JSON object a line")
     form.add_argument("--csv", action="store_true", help="print CSV, with each label's probability")
     predict.add_argument("--timeline", action="store_true", help="label each stretch of a recording; live with -")
-    predict.add_argument("--window", type=float, metavar="S", help="seconds in a window of the timeline (4 by default)")
+    predict.add_argument("--window", type=float, metavar="S", help="the longest span of the timeline (4 s by default)")
     predict.add_argument("--plot", type=Path, metavar="OUT.png", help="draw the timeline of one recording")
     predict.add_argument("--any-sound", action="store_true", help="also label audio that does not sound like speech")
     predict.add_argument("--device", default="cpu", metavar="D", help="cpu (the default), cuda, cuda:1, ...")

@@ -15,7 +15,7 @@ from rich.cells import cell_len, set_cell_size
 from emotion.audio import AUDIO_SUFFIXES, AudioError, decode_pieces
 from emotion.cli.outputs import require_output
 from emotion.errors import InputError, require
-from emotion.evaluation.spreadsheet import guarded
+from emotion.evaluation.spreadsheet import FLAGS, guarded
 from emotion.evaluation.wording import percent, visible
 from emotion.files import atomically, write_errors
 from emotion.folders import files_under
@@ -24,6 +24,7 @@ from emotion.inference.recognizer import WINDOW_SECONDS, Recognizer, load
 
 STANDARD_INPUT = "-"
 NO_SPEECH = "(no speech)"
+UNFAMILIAR = "  (unsure: unlike the audio that the model learned from)"
 SYNTHETIC = "This model was trained on synthetic voices: its answers say nothing about real speech."
 
 Form = Literal["table", "json", "csv"]
@@ -57,6 +58,7 @@ class Output:
         cells |= {f"p_{label}": answer.probabilities.get(label) for label in self.labels}
         if isinstance(answer, Span):
             cells |= {"start": answer.start, "end": answer.end}
+        cells["familiar"] = FLAGS[answer.familiar]
         header, values = zip(*cells.items(), strict=True)
         for row in [values] if self.begun else [header, values]:
             csv.writer(sys.stdout, lineterminator="\n").writerow(visible(guarded(cell)) for cell in row)
@@ -68,7 +70,12 @@ class Output:
         if answer.label is None:
             self._row(times, NO_SPEECH, "", name)
         else:
-            self._row(times, answer.label, percent(answer.probabilities[answer.label]), name)
+            self._row(
+                times,
+                answer.label,
+                percent(answer.probabilities[answer.label]),
+                name + UNFAMILIAR * (answer.familiar is False),
+            )
 
     def _row(self, times: Sequence[str], label: str, probability: str, name: str) -> None:
         cells = [*(f"{time:>8}" for time in times), set_cell_size(visible(label), self.width), f"{probability:>11}"]

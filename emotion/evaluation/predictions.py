@@ -25,6 +25,8 @@ class Predictions:
     folds: np.ndarray
     #: Equal where the audio is equal.
     digests: Sequence[str]
+    #: Whether each is like the audio that the model learned from, where that is known.
+    familiar: Sequence[bool | None] = ()
 
     def __post_init__(self) -> None:
         require(len(self), "There is no test prediction to score.")
@@ -58,7 +60,8 @@ class Predictions:
     def write_csv(self, path: Path) -> None:
         has_cuts = any(utterance.start is not None or utterance.end is not None for utterance in self.utterances)
         header = ["path", "speaker", "label", "predicted", "fold", *(f"p_{label}" for label in self.labels)]
-        spreadsheet.write_csv(path, [*header, *(["start", "end"] if has_cuts else []), "digest"], self._rows(has_cuts))
+        header += [*(["start", "end"] if has_cuts else []), "digest", "familiar"]
+        spreadsheet.write_csv(path, header, self._rows(has_cuts))
 
     def _rows(self, has_cuts: bool) -> Iterator[list[object]]:
         for index, utterance in enumerate(self.utterances):
@@ -71,6 +74,7 @@ class Predictions:
                 *self.probabilities[index],
                 *([utterance.start, utterance.end] if has_cuts else []),
                 self.digests[index],
+                spreadsheet.FLAGS[self.familiar[index] if self.familiar else None],
             ]
 
     @classmethod
@@ -84,6 +88,7 @@ class Predictions:
             probabilities=np.array([[float(row[f"p_{label}"]) for label in labels] for row in rows]),
             folds=np.array([int(row["fold"]) for row in rows]),
             digests=[row["digest"] for row in rows],
+            familiar=[{"true": True, "false": False}.get(row.get("familiar", "")) for row in rows],
         )
 
 

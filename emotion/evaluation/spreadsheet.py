@@ -11,6 +11,7 @@ from emotion.files import atomically
 # Apostrophes that were there already count as part of the lead-in, so that reading can undo exactly what writing did.
 FORMULA = re.compile(r"'*(?:\s*[=+\-@＝＋－＠]|[\t\r\n])")
 NUMBER = re.compile(r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?")
+FLAGS = {True: "true", False: "false", None: ""}
 
 
 def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

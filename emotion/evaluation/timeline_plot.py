@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from emotion.evaluation.signal_plot import legible
-from emotion.inference.answers import Span, merged, summary
+from emotion.inference.answers import Span, mean_probabilities, merged
 
 MOST_ROWS = 20
 LONGEST_LABEL = 30
@@ -18,7 +18,7 @@ BAR_COLOUR = "#d9480f"
 
 def timeline_figure(spans: Sequence[Span], labels: Sequence[str], title: str) -> Figure:
     """A row for each label, shaded by its probability and marked where it wins. Of very many, the likeliest."""
-    overall = summary(spans).probabilities
+    overall = mean_probabilities(spans)
     likeliest = sorted(labels, key=lambda label: -overall.get(label, 0))[:MOST_ROWS]
     rows = [label for label in labels if label in likeliest]
     figure = Figure(figsize=(10, 1.8 + 0.35 * len(rows)), dpi=100, layout="constrained")

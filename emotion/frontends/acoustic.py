@@ -16,7 +16,7 @@ from emotion.frontends.spectra import (
     round_half_up,
 )
 from emotion.kernels.precision import without_autocast
-from emotion.ragged import valid, zero_padding
+from emotion.ragged import silence_, zero_padding
 
 BANDS, CEPSTRA = 24, 8
 #: The bands stop short of what resamplers and codecs remove: MP3 at 24 kbit/s keeps nothing above 5.7 kHz.
@@ -106,7 +106,7 @@ class Acoustic(FrontEnd):
 
     def forward(self, waveforms: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
         require(waveforms.shape[1] >= self.shortest, f"The acoustic front end needs at least {self.shortest} samples.")
-        waveforms = torch.where(valid(lengths, waveforms.shape[1]), waveforms.to(self.window.dtype), 0.0)
+        waveforms = silence_(waveforms.to(self.window.dtype, copy=True), lengths)
         frames = count_frames(lengths, self.shortest, self.step)
         with without_autocast(waveforms.device):
             bands = band_powers(waveforms, self.window, self.step, self.mel_weights)

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -16,10 +16,12 @@ from torch import Tensor
 from emotion import __version__
 from emotion.errors import InputError, require
 from emotion.files import write_atomically
+from emotion.inference.cutting import Lengths
 from emotion.inference.restoring import RestoredPipeline
+from emotion.pipeline.familiarity import Familiarity
 from emotion.pipeline.pipeline import Pipeline
 
-FORMAT = 1
+FORMAT = 2
 HEADER_KEY, CHECKSUM_KEY = "emotion", "emotion_sha256"
 DIGESTS_KEY = "training_digests"
 LARGEST_HEADER = 1_000_000
@@ -42,6 +44,7 @@ class SavedModel:
     synthetic: bool
     #: Whether that audio sounded like speech. If not, no speech test is put before the model.
     speech: bool = True
+    lengths: Lengths = field(default_factory=Lengths)
 
 
 def save_model(path: Path, model: SavedModel) -> None:
@@ -53,6 +56,7 @@ def save_model(path: Path, model: SavedModel) -> None:
         "version": __version__,
         "synthetic": model.synthetic,
         "speech": model.speech,
+        "lengths": asdict(model.lengths),
         "streams": model.pipeline.frontend.streams,
         "pipeline": model.pipeline.settings,
     }
@@ -63,14 +67,22 @@ def load_model(path: Path, check: Callable[[Mapping[str, Any]], None] = lambda s
     """`check` may refuse the pipeline's settings before anything is built or downloaded."""
     header, tensors = read_file(path)
     try:
+        if header["format"] == 1:
+            header, tensors = _from_format_1(header, tensors)
         check(header["pipeline"])
         digests = frozenset(row.tobytes().hex() for row in tensors.pop(DIGESTS_KEY).numpy())
         pipeline = RestoredPipeline(header["pipeline"], header["streams"], tensors)
-        return SavedModel(pipeline.eval(), digests, bool(header["synthetic"]), bool(header["speech"]))
+        lengths = Lengths(**header["lengths"])
+        return SavedModel(pipeline.eval(), digests, bool(header["synthetic"]), bool(header["speech"]), lengths)
     except InputError as error:
         raise InputError(f"{path} cannot be used. {error}") from error
     except (ArithmeticError, AttributeError, LookupError, RuntimeError, TypeError, ValueError) as error:
         raise InputError(f"{path} is damaged: its settings and weights do not make a model ({error}).") from error
+
+
+def _from_format_1(header: dict[str, Any], tensors: dict[str, Tensor]) -> tuple[dict[str, Any], dict[str, Tensor]]:
+    """Format 1 kept neither the lengths of the training clips nor what they were like."""
+    return header | {"lengths": asdict(Lengths())}, tensors | Familiarity().state_dict(prefix="familiarity.")
 
 
 def write_file(path: Path, header: Mapping[str, Any], tensors: dict[str, Tensor]) -> None:

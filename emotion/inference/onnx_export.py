@@ -11,7 +11,6 @@ from typing import Any
 
 import numpy as np
 import onnx
-import onnxruntime
 import torch
 from onnx_ir.passes.common import ClearMetadataAndDocStringPass
 from onnxscript import optimizer
@@ -23,6 +22,7 @@ from emotion.errors import listing, require
 from emotion.files import write_atomically
 from emotion.inference.model_file import SavedModel
 from emotion.inference.onnx_forms import replace_lstms
+from emotion.inference.speech import onnx_runtime
 from emotion.pipeline.pipeline import Pipeline
 
 EXPORTABLE_FRONT_ENDS = ("acoustic", "rasta_plp", "mfcc")
@@ -59,6 +59,7 @@ def export(saved: SavedModel, path: Path) -> float:
         "labels": json.dumps(saved.pipeline.labels),
         "sample_rate": str(saved.pipeline.frontend.sample_rate),
         "shortest_samples": str(saved.pipeline.frontend.shortest),
+        "longest_seconds": str(saved.lengths.whole),
         "synthetic": json.dumps(saved.synthetic),
         "emotion_version": __version__,
     }
@@ -117,7 +118,7 @@ def _trace(clip: OneClip) -> onnx.ModelProto:
 
 @torch.inference_mode()
 def _largest_difference(content: bytes, clip: OneClip) -> float:
-    session = onnxruntime.InferenceSession(content, providers=["CPUExecutionProvider"])
+    session = onnx_runtime().InferenceSession(content, providers=["CPUExecutionProvider"])
     rate = clip.pipeline.frontend.sample_rate
     differences = []
     for seconds, voice in CHECKS.items():

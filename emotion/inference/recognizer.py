@@ -3,35 +3,38 @@
 import itertools
 import math
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from numbers import Real
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 import torch
 
-from emotion.audio import AudioError, Samples
+from emotion.audio import AudioError
 from emotion.data.background import read_ahead, side_by_side
 from emotion.data.batching import POOLED_BATCHES, batch_seconds, gpu_memory_errors, similar_lengths
 from emotion.errors import InputError, require
-from emotion.inference.answers import Prediction, Span, most_probable, summary
+from emotion.inference.answers import Judgements, Prediction, Span, most_probable
+from emotion.inference.cutting import Cutter, Lengths
 from emotion.inference.inputs import UNNAMED, Array, Audio, audio_pieces, chunk_pieces, name_of, sequence_of
 from emotion.inference.model_file import load_model
-from emotion.inference.speech import holds_sound, holds_speech
-from emotion.inference.windows import Window, windows
+from emotion.inference.segments import Segment, Sound, segments
+from emotion.inference.speech import deserves_label
 from emotion.pipeline.pipeline import Pipeline
 from emotion.ragged import pad
 
-#: A recording up to this long is judged whole, as the training utterances were.
-WHOLE_SECONDS = 30
-WINDOW_SECONDS = 4.0
-SHORTEST_WINDOW_SECONDS = 0.5
-#: Speech is sought this far around a span, so that a short word on the border of two is not lost to both.
-MARGIN_SECONDS = 0.25
-FILES_AHEAD = 8
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+Answer = TypeVar("Answer", bound=Prediction)
 
-#: A clip's one window, or the samples of a longer recording, yet to be read.
-Opened = Window | Iterator[Samples]
+WINDOW_SECONDS = 4.0
+SHORTEST_WINDOW_SECONDS, LONGEST_WINDOW_SECONDS = 0.5, 30
+FILES_AHEAD = 8
+NO_SPEECH = Prediction(None, {})
+
+#: A clip, if it may be speech, or the pieces of a longer recording, yet to be read.
+Opened = list[Sound] | Iterator[Sound]
 #: A recording's name, and what came of opening it.
 Attempt = tuple[object, Opened | AudioError]
 
@@ -42,8 +45,11 @@ class Recognizer:
     A model on precomputed features takes a `.npy` file or an array of [time, columns] instead.
     """
 
-    def __init__(self, pipeline: Pipeline, *, speech_test: bool = True, synthetic: bool = False) -> None:
+    def __init__(
+        self, pipeline: Pipeline, *, speech_test: bool = True, synthetic: bool = False, lengths: Lengths | None = None
+    ) -> None:
         self.pipeline = pipeline
+        self.lengths = lengths or Lengths()
         #: Whether audio must sound like speech to get a label. Digital silence never gets one.
         self.speech_test = speech_test
         #: Whether the model was trained on generated voices, and so knows nothing of real ones.
@@ -62,9 +68,8 @@ class Recognizer:
         return self.pipeline.temperature.device
 
     def predict(self, audio: Audio, sample_rate: int | None = None) -> Prediction:
-        """One answer for the recording. Beyond 30 s it is the mean over the windows that hold speech."""
-        name, opened = name_of(audio), self._open(audio, sample_rate)
-        return _untimed(self._judge([opened])[0], name) if isinstance(opened, Window) else self._summary(opened, name)
+        """One answer for the recording. One that is longer than the training clips is cut at its pauses."""
+        return _finite(self._answer(self._open(audio, sample_rate)), name_of(audio))
 
     def predict_many(
         self, recordings: Iterable[Audio], sample_rate: int | None = None
@@ -79,104 +84,135 @@ class Recognizer:
                 return name_of(audio), error
 
         for pool in self._pools(read_ahead(attempt, recordings, FILES_AHEAD)):
-            spans = self._judge_clips([opened for _, opened in pool if isinstance(opened, Window)])
+            answers = self._answer_clips([opened for _, opened in pool if isinstance(opened, list)])
             for name, opened in pool:
                 try:
-                    if isinstance(opened, Window):
-                        yield _untimed(next(spans), name)
-                    else:
-                        yield opened if isinstance(opened, AudioError) else self._summary(opened, name)
+                    if isinstance(opened, AudioError):
+                        raise opened
+                    yield _finite(next(answers) if isinstance(opened, list) else self._answer(opened), name)
                 except AudioError as error:
                     yield error
 
     def timeline(self, audio: Audio, sample_rate: int | None = None, *, window: float = WINDOW_SECONDS) -> list[Span]:
-        """Spans that cover the recording, one for each window of `window` seconds. Windows overlap by half."""
-        size = self._window_size(window)
-        return list(self._spans(audio_pieces(audio, sample_rate, self.pipeline.frontend), size, name_of(audio)))
+        """Spans that cover the recording and follow its pauses. None is longer than `window` seconds."""
+        self._require_window(window)
+        found = segments(
+            audio_pieces(audio, sample_rate, self.pipeline.frontend), self.sample_rate, window, self.speech_test
+        )
+        batches = self._batches(found, lambda segment: segment.end - segment.start)
+        return [_finite(span, name_of(audio)) for spans in self._map(self._spans, batches) for span in spans]
 
     def stream(
         self, chunks: Iterable[Array], sample_rate: int | None = None, *, window: float = WINDOW_SECONDS
     ) -> Iterator[Span]:
-        """The spans of `timeline`, each as soon as its window is full. Chunks are at the model's rate by default."""
-        size = self._window_size(window)
+        """The spans of `timeline`, each as soon as it has ended. Chunks are at the model's rate by default."""
+        self._require_window(window)
         require(isinstance(chunks, Iterable), f"stream takes chunks of samples, not {type(chunks).__name__}.")
-        pieces = chunk_pieces(chunks, sample_rate, self.pipeline.frontend)
-        return (_finite(self._judge([each])[0], UNNAMED) for each in windows(pieces, size))
+        found = segments(
+            chunk_pieces(chunks, sample_rate, self.pipeline.frontend), self.sample_rate, window, self.speech_test
+        )
+        return (_finite(self._spans([segment])[0], UNNAMED) for segment in found)
 
     def _open(self, audio: Audio, sample_rate: int | None) -> Opened:
-        frontend = self.pipeline.frontend
         if not self.pipeline.takes_audio:
-            return Window.whole(sequence_of(audio, frontend.width))
-        pieces = audio_pieces(audio, sample_rate, frontend)
-        opening, count = [], 0
-        for piece in pieces:
-            opening.append(piece)
-            count += len(piece)
-            if count > WHOLE_SECONDS * self.sample_rate:
-                return itertools.chain(opening, pieces)
-        return Window.whole(np.concatenate(opening))
+            return [Sound(sequence_of(audio, self.pipeline.frontend.width))]
+        return self._cutter.pieces(audio_pieces(audio, sample_rate, self.pipeline.frontend))
 
     def _pools(self, recordings: Iterable[Attempt]) -> Iterator[list[Attempt]]:
         """Runs of a few batches' worth of clips. A long recording ends its run, so that few files are open at once."""
         pool, held = [], 0
         for name, opened in recordings:
             pool.append((name, opened))
-            held += len(opened.samples) if isinstance(opened, Window) else 0
+            held += _size(opened) if isinstance(opened, list) else 0
             if isinstance(opened, Iterator) or held >= POOLED_BATCHES * self._batch_samples:
                 yield pool
                 pool, held = [], 0
         yield pool
 
-    def _summary(self, pieces: Iterable[Samples], name: object) -> Prediction:
-        return summary(self._spans(pieces, self._window_size(WINDOW_SECONDS), name))
+    def _answer(self, pieces: Opened) -> Prediction:
+        """For one recording of any length. Only a few batches of its pieces are held at once."""
 
-    def _spans(self, pieces: Iterable[Samples], size: int, name: object) -> Iterator[Span]:
-        waiting = windows(pieces, size)
-        batches = iter(lambda: list(itertools.islice(waiting, self._batch_samples // size)), [])
-        return (_finite(span, name) for span in self._judge_batches(batches))
+        def judge(batch: list[Sound]) -> tuple[Judgements, float]:
+            return self._judge(batch), max(piece.speech for piece in batch)
 
-    def _judge_clips(self, clips: Sequence[Window]) -> Iterator[Span]:
+        judged = list(self._map(judge, self._batches(pieces, lambda piece: len(piece.samples))))
+        if not judged:
+            return NO_SPEECH
+        batches, speech = zip(*judged, strict=True)
+        together = Judgements(*map(np.concatenate, zip(*batches, strict=True)))
+        return self._predictions(together.combined(np.zeros(len(together.seconds), int)), [max(speech)])[0]
+
+    def _answer_clips(self, clips: Sequence[list[Sound]]) -> Iterator[Prediction]:
         """In their own order, though those of similar length are judged together."""
-        groups = similar_lengths([len(clip.samples) for clip in clips], self._batch_samples)
-        spans = self._judge_batches([clips[index] for index in group] for group in groups)
-        by_index = dict(zip(itertools.chain(*groups), spans, strict=True))
+        groups = similar_lengths([*map(_size, clips)], self._batch_samples)
+        answers = self._map(self._answer_batch, ([clips[index] for index in group] for group in groups))
+        by_index = dict(zip(itertools.chain(*groups), itertools.chain(*answers), strict=True))
         return (by_index[index] for index in range(len(clips)))
 
-    def _judge_batches(self, batches: Iterator[list[Window]]) -> Iterator[Span]:
-        """The CPU's threads take a batch each, unless there is only one."""
-        opening = list(itertools.islice(batches, 2))
-        divisible = self.device.type == "cpu" and min(len(opening), torch.get_num_threads()) > 1
-        apply = side_by_side if divisible else map
-        return itertools.chain.from_iterable(apply(self._judge, itertools.chain(opening, batches)))
+    def _spans(self, batch: list[Segment]) -> list[Span]:
+        cut = self._cutter.cut
+        answers = self._answer_batch(
+            [[Sound(piece, sound.speech) for piece in cut(sound.samples)] if sound else [] for _, _, sound in batch]
+        )
+        return [
+            Span(**vars(answer), start=start / self.sample_rate, end=end / self.sample_rate)
+            for (start, end, _), answer in zip(batch, answers, strict=True)
+        ]
+
+    def _answer_batch(self, recordings: list[list[Sound]]) -> list[Prediction]:
+        """For recordings that fit in one batch, each as its pieces."""
+        if not (heard := [pieces for pieces in recordings if pieces]):
+            return [NO_SPEECH] * len(recordings)
+        owners = np.repeat(np.arange(len(heard)), [*map(len, heard)])
+        judged = self._judge([*itertools.chain(*heard)]).combined(owners)
+        answers = iter(self._predictions(judged, [max(piece.speech for piece in pieces) for pieces in heard]))
+        return [next(answers) if pieces else NO_SPEECH for pieces in recordings]
+
+    def _predictions(self, judged: Judgements, speech: Sequence[float]) -> list[Prediction]:
+        answers = []
+        for row, familiar, score in zip(judged.probabilities.tolist(), judged.flags, speech, strict=True):
+            probabilities = dict(zip(self.labels, row, strict=True))
+            answer = Prediction(most_probable(probabilities), probabilities, familiar=familiar)
+            answers.append(answer if deserves_label(score, familiar) else NO_SPEECH)
+        return answers
 
     @gpu_memory_errors()
     @torch.inference_mode()
-    def _judge(self, batch: Sequence[Window]) -> list[Span]:
-        probabilities: list[dict[str, float]] = [{} for _ in batch]
-        if heard := [index for index, window in enumerate(batch) if self._deserves_label(window)]:
-            waveforms, lengths = pad([torch.from_numpy(batch[index].samples) for index in heard])
-            rows = self.pipeline(waveforms.to(self.device), lengths.to(self.device)).tolist()
-            for index, row in zip(heard, rows, strict=True):
-                probabilities[index] = dict(zip(self.labels, row, strict=True))
-        return [
-            Span(most_probable(answer), answer, window.start / self.sample_rate, window.end / self.sample_rate)
-            for window, answer in zip(batch, probabilities, strict=True)
-        ]
+    def _judge(self, pieces: Sequence[Sound]) -> Judgements:
+        waveforms, lengths = pad([torch.from_numpy(piece.samples) for piece in pieces])
+        judged = self.pipeline.judge(waveforms.to(self.device), lengths.to(self.device))
+        return Judgements(*(tensor.double().numpy(force=True) for tensor in judged))
 
-    def _deserves_label(self, window: Window) -> bool:
-        if not self.pipeline.takes_audio:
-            return True
-        samples = window.stretch(round(MARGIN_SECONDS * self.sample_rate))
-        return holds_speech(samples, self.sample_rate) if self.speech_test else holds_sound(samples)
+    def _batches(self, items: Iterable[Item], size_of: Callable[[Item], int]) -> Iterator[list[Item]]:
+        """Runs of items whose padded size fits in a batch."""
+        batch: list[Item] = []
+        longest = 0
+        for item in items:
+            if batch and (len(batch) + 1) * max(longest, size_of(item)) > self._batch_samples:
+                yield batch
+                batch, longest = [], 0
+            batch.append(item)
+            longest = max(longest, size_of(item))
+        if batch:
+            yield batch
 
-    def _window_size(self, seconds: float) -> int:
+    def _map(self, work: Callable[[Item], Result], batches: Iterator[Item]) -> Iterator[Result]:
+        """The CPU's threads take a batch each, unless there is only one."""
+        opening = list(itertools.islice(batches, 2))
+        divisible = self.device.type == "cpu" and min(len(opening), torch.get_num_threads()) > 1
+        return (side_by_side if divisible else map)(work, itertools.chain(opening, batches))
+
+    def _require_window(self, seconds: float) -> None:
         require(self.pipeline.takes_audio, "A model on precomputed features judges each sequence whole: no timeline.")
         shortest = max(SHORTEST_WINDOW_SECONDS, self.pipeline.frontend.shortest / self.sample_rate)
         require(
-            isinstance(seconds, Real) and shortest <= seconds <= WHOLE_SECONDS,
-            f"The window must last from {shortest:g} to {WHOLE_SECONDS} seconds, not {seconds!r}.",
+            isinstance(seconds, Real) and shortest <= seconds <= LONGEST_WINDOW_SECONDS,
+            f"The window must last from {shortest:g} to {LONGEST_WINDOW_SECONDS} seconds, not {seconds!r}.",
         )
-        return round(seconds * self.sample_rate)
+
+    @property
+    def _cutter(self) -> Cutter:
+        return Cutter(self.lengths, self.sample_rate, self.pipeline.frontend.shortest, self.speech_test)
 
     @property
     def _batch_samples(self) -> int:
@@ -191,17 +227,18 @@ def load(
     saved = load_model(Path(path))
     speech_test = saved.speech if speech_test is None else speech_test
     with gpu_memory_errors():
-        return Recognizer(saved.pipeline.to(target), speech_test=speech_test, synthetic=saved.synthetic)
+        pipeline = saved.pipeline.to(target)
+    return Recognizer(pipeline, speech_test=speech_test, synthetic=saved.synthetic, lengths=saved.lengths)
 
 
-def _finite(span: Span, name: object) -> Span:
-    if not all(map(math.isfinite, span.probabilities.values())):
+def _size(pieces: Sequence[Sound]) -> int:
+    return sum(len(piece.samples) for piece in pieces)
+
+
+def _finite(answer: Answer, name: object) -> Answer:
+    if not all(map(math.isfinite, answer.probabilities.values())):
         raise AudioError(name, "the model gives no finite answer: its input or its weights are too large")
-    return span
-
-
-def _untimed(span: Span, name: object) -> Prediction:
-    return Prediction(span.label, _finite(span, name).probabilities)
+    return answer
 
 
 def _usable_device(name: str | torch.device) -> torch.device:

@@ -1,76 +1,142 @@
-"""Tells speech from silence, steady tones and steady noise, at any gain and with no need for pitch.
+"""Voice activity detection by Silero VAD, made independent of the recording's gain."""
 
-When one steady sound starts, stops or fades over a steady background, all bands move the same way. In speech the
-formants move, so that some bands rise while others fall. They also do when one steady sound gives way to another, but
-then each moment is like the time before it or the time after it, whereas the sounds of speech pass.
-"""
-
-from collections.abc import Sequence
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
+from types import ModuleType
+from typing import Any
 
 import numpy as np
-import torch
 from numpy.lib.stride_tricks import sliding_window_view
 
-from emotion.audio import Samples
 from emotion.data.manifest import Utterance
 from emotion.data.reading import SILENCE, read_utterance
-from emotion.pipeline.pipeline import Pipeline
+from emotion.frontends import FrontEnd
+from emotion.pcm import Samples, at_rate
 
-#: Frames overlap by half. Lags and runs count frames.
-FRAME_SECONDS = 0.04
-#: Hertz. Each band is wide enough for the level of noise in it to be steady.
-BAND_EDGES = np.array([75, 250, 425, 625, 850, 1150, 1500, 2000, 2600, 3400, 4500, 6000])
-#: Bands are held up at this share of the highest power, under which lie leakage and rounding.
-FLOOR = 1e-5
-OPPOSED_DECIBELS, OPPOSED_LAGS = 4.7, (3, 6, 9, 12, 15, 18, 21)
-PASSING_DECIBELS, PASSING_LAG = 7.0, 8
-RUN = 3
-#: Less than this may be one vowel, which nothing tells from a steady sound.
+#: Silero's network reads frames of 32 ms at 16 kHz, each with the end of the frame before.
+RATE, FRAME, CONTEXT, STATE = 16000, 512, 64, 128
+FRAME_SECONDS = FRAME / RATE
+#: The network hears the loudest speech of the last 20 s at this root mean square.
+LEVEL, PEAK_FRAMES = 0.1, 625
+#: It hears the quietest moment of the last 2 s at a tenth of that, or less. Loud noise would dull it to what follows.
+BACKGROUND_SHARE, BACKGROUND_FRAMES = 0.1, 63
+#: Any sound counts down to this share of the peak's amplitude, which is 35 dB.
+AUDIBLE_SHARE = 0.018
+
+#: A clip's score is the mean probability of its likeliest frames.
+SCORED_FRAMES = 8
+#: From the first score on a clip may be speech, and from the second it is.
+POSSIBLE, LIKELY = 0.1, 0.6
+#: A recording that is shorter than this is too short to tell, and is taken for speech.
 SHORTEST_SECONDS = 0.4
 #: A corpus is speech if this share of so many of its utterances is.
-CORPUS_SHARE, CORPUS_SAMPLE = 0.95, 40
+CORPUS_SHARE, CORPUS_SAMPLE = 0.85, 40
 
 
 def holds_sound(samples: Samples) -> bool:
     return bool(np.ptp(samples) >= SILENCE)
 
 
-def holds_speech(samples: Samples, sample_rate: int) -> bool:
-    """Whether any of it sounds like speech. A sound that is too short to tell is taken for speech."""
-    if not holds_sound(samples):
-        return False
-    if len(samples) < SHORTEST_SECONDS * sample_rate:
-        return True
-    levels = _band_levels(samples, sample_rate)
-    changes = _changes(levels, OPPOSED_LAGS)
-    opposed = np.minimum(changes.max(0), -changes.min(0)).max(0) >= OPPOSED_DECIBELS
-    passing = np.abs(_changes(levels, (PASSING_LAG,))).max(0).min(0) >= PASSING_DECIBELS
-    return bool(sliding_window_view(opposed & passing, RUN).all(1).any())
+def speech_score(samples: Samples, sample_rate: int) -> float:
+    """From 0 to 1: how surely some part of a clip is speech."""
+    if len(samples) < SHORTEST_SECONDS * sample_rate or not holds_sound(samples):
+        return float(holds_sound(samples))
+    probabilities, sure = [], 0
+    for probability in speech_probabilities([samples], sample_rate):
+        probabilities.append(probability)
+        if (sure := sure + (probability >= LIKELY)) == SCORED_FRAMES:
+            break
+    return score_of(probabilities)
 
 
-def is_speech_corpus(utterances: Sequence[Utterance], pipeline: Pipeline) -> bool:
-    """Whether the test suits a model of these utterances. It would refuse sustained vowels or a machine's drone."""
-    if not pipeline.takes_audio:
-        return False
-    by_label, frontend = sorted(utterances, key=lambda utterance: utterance.label or ""), pipeline.frontend
+def score_of(probabilities: Sequence[float]) -> float:
+    return sum(sorted(probabilities)[-SCORED_FRAMES:]) / SCORED_FRAMES
+
+
+def deserves_label(score: float, familiar: bool | None) -> bool:
+    """The network doubts some shouts and distant voices, as it does barks. A model knows the voices, and not the barks."""
+    return score >= (POSSIBLE if familiar else LIKELY)
+
+
+def is_speech_corpus(utterances: Sequence[Utterance], frontend: FrontEnd) -> bool:
+    """Whether a model of these utterances should label only speech. One of sustained vowels or of machines must not."""
+    by_label = sorted(utterances, key=lambda utterance: utterance.label or "")
     positions = np.unique(np.linspace(0, len(by_label) - 1, CORPUS_SAMPLE, dtype=int))
-    heard = [holds_speech(read_utterance(by_label[at], frontend)[0], frontend.sample_rate) for at in positions]
-    return sum(heard) >= CORPUS_SHARE * len(heard)
+    scores = [speech_score(read_utterance(by_label[at], frontend)[0], frontend.sample_rate) for at in positions]
+    return bool(np.mean(np.array(scores) >= LIKELY) >= CORPUS_SHARE)
 
 
-def _band_levels(samples: Samples, sample_rate: int) -> np.ndarray:
-    """[bands, time] in decibels. Of each five frames the lowest three are averaged, which leaves out clicks."""
-    size = round(FRAME_SECONDS * sample_rate)
-    frames = torch.from_numpy(samples - samples.mean()).unfold(0, size, size // 2)
-    power = np.abs(torch.fft.rfft(frames * torch.hann_window(size)).numpy()) ** 2
-    edges = np.unique(np.rint(BAND_EDGES * FRAME_SECONDS).astype(int).clip(max=size // 2))
-    bands = np.add.reduceat(power, edges, axis=1)[:, :-1].T
-    neighbours = sliding_window_view(np.pad(bands, ((0, 0), (2, 2)), "reflect"), 5, axis=1)
-    smooth = np.sort(neighbours)[..., :3].mean(2)
-    return 10 * np.log10(smooth + FLOOR * smooth.max() + np.finfo(np.float32).tiny)
+def speech_probabilities(chunks: Iterable[Samples], sample_rate: int) -> Iterator[float]:
+    """The probability of speech in each 32 ms of a stream, the same however the stream is divided."""
+    hidden = cell = np.zeros((1, 1, STATE), np.float32)
+    context, meter = np.zeros((1, CONTEXT), np.float32), _Meter()
+    for frames in framed(at_rate(((sample_rate, chunk) for chunk in chunks), RATE), FRAME):
+        contexts = np.concatenate([context, frames[:, -CONTEXT:]])
+        inputs, context = np.concatenate([contexts[:-1], frames], axis=1), contexts[-1:]
+        levels, peaks, backgrounds = meter.measure(frames)
+        loudness = np.max([peaks, backgrounds / BACKGROUND_SHARE, levels / 2], axis=0)
+        inputs -= frames.mean(1, keepdims=True)
+        inputs *= np.where(levels > SILENCE / 10, LEVEL / loudness.clip(min=SILENCE / 10), 0)[:, None]
+        given = {"input": inputs, "h": hidden, "c": cell}
+        probabilities, hidden, cell = _network().run(["speech_probs", "hn", "cn"], given)
+        yield from probabilities.ravel().tolist()
 
 
-def _changes(levels: np.ndarray, lags: tuple[int, ...]) -> np.ndarray:
-    """[bands, 2·lags, time]: the change of level from each frame to those that lie a lag after it and before it."""
-    others = np.arange(levels.shape[1]) + np.array([*lags, *np.negative(lags)])[:, None]
-    return levels.take(others, axis=1, mode="clip") - levels[:, None]
+def sound_probabilities(chunks: Iterable[Samples], sample_rate: int) -> Iterator[float]:
+    """`speech_probabilities` for sounds of any kind: 1 where a frame is audible beside the recent ones, or else 0."""
+    meter = _Meter()
+    for frames in framed(chunks, round(FRAME_SECONDS * sample_rate)):
+        levels, peaks, _ = meter.measure(frames)
+        yield from map(float, levels > np.maximum(AUDIBLE_SHARE * peaks, SILENCE / 10))
+
+
+def framed(chunks: Iterable[Samples], size: int) -> Iterator[np.ndarray]:
+    """A stream as arrays [frames, size], of a second at most. The last frame is filled up with its last sample."""
+    rest = np.empty(0, np.float32)
+    for chunk in chunks:
+        for start in range(0, len(chunk), 32 * size):
+            samples = np.concatenate([rest, chunk[start : start + 32 * size]])
+            whole, rest = np.split(samples, [len(samples) // size * size])
+            if len(whole):
+                yield whole.reshape(-1, size)
+    if len(rest):
+        yield np.pad(rest, (0, size - len(rest)), "edge")[None]
+
+
+def onnx_runtime() -> ModuleType:
+    """ONNX Runtime, without the telemetry that it would otherwise send to its makers."""
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+    import onnxruntime
+
+    return onnxruntime
+
+
+class _Meter:
+    """Follows the level of a stream's frames."""
+
+    def __init__(self) -> None:
+        self._past = np.full(PEAK_FRAMES + 1, np.nan, np.float32)
+
+    def measure(self, frames: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Each frame's level, the highest recent level that lasted three frames as no click does, and the lowest."""
+        levels = frames.std(1)
+        recent = np.concatenate([self._past, levels])
+        self._past = recent[len(levels) :]
+        lasting = np.nan_to_num(sliding_window_view(recent, 3).min(1))
+        backgrounds = np.fmin.reduce(sliding_window_view(recent, BACKGROUND_FRAMES)[-len(levels) :], axis=1)
+        return levels, sliding_window_view(lasting, PEAK_FRAMES).max(1), backgrounds
+
+
+@cache
+def _network() -> Any:
+    # Importing silero_vad would limit PyTorch to one thread, and its wrapper cannot carry a stream's state.
+    package = find_spec("silero_vad")
+    assert package and package.origin  # noqa: PT018
+    runtime = onnx_runtime()
+    options = runtime.SessionOptions()
+    options.intra_op_num_threads = options.inter_op_num_threads = 1
+    path = Path(package.origin).parent / "data" / "silero_vad_16k_sequence.onnx"
+    return runtime.InferenceSession(path, options, providers=["CPUExecutionProvider"])

@@ -1,12 +1,13 @@
 """What every model offers, and what it learns from."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from torch import Tensor, nn
 
 from emotion.frontends.base import Streams
+from emotion.ragged import mean_and_deviation
 from emotion.registry import Registry
 
 #: About the score of a class that had no example, and the log weight of a kernel that holds no point.
@@ -37,6 +38,8 @@ class Examples:
     targets: Tensor
     #: The utterance that each sequence comes from, numbered from 0.
     owners: Tensor
+    #: How much each sequence should count, for a model that can weight them. None counts all alike.
+    weights: Tensor | None = field(default=None, kw_only=True)
 
 
 class Encoder(nn.Module):
@@ -59,6 +62,10 @@ class Model(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.encoder = Encoder()
+
+    def summarise(self, encoded: Tensor, steps: Tensor) -> Tensor:
+        """[batch, size]: one vector for each sequence, by which audio is compared with the training audio."""
+        return mean_and_deviation(encoded, steps)
 
 
 class SelfFittingModel(Model):

@@ -15,7 +15,7 @@ from emotion.ragged import mean_and_deviation
 
 MIXTURES = {"shared": SharedMixture, "diagonal": DiagonalMixture}
 #: The second is for a front end without streams, whose frames a pretrained encoder has made.
-SHRINKAGE, PRETRAINED_SHRINKAGE = 0.6, 0.85
+SHRINKAGE, PRETRAINED_SHRINKAGE = 0.45, 0.85
 
 
 class Moments(Encoder):
@@ -43,7 +43,7 @@ class MESLiN(SelfFittingModel):
         units: int = 64,
         connectivity: float = 0.1,
         spectral_radius: float = 1.3,
-        leak_rates: Sequence[float] = (1.0, 0.3, 0.08),
+        leak_rates: Sequence[float] = (1.0, 0.08),
         bidirectional: bool = True,
         input_scale: float = 1.2,
         bias_scale: float = 1.0,
@@ -108,6 +108,9 @@ class MESLiN(SelfFittingModel):
     def forward(self, codes: Tensor, steps: Tensor) -> Tensor:
         return self.mixture(codes[:, 0] if self.copies == 1 else self._by_class(codes)) + self.log_priors
 
+    def summarise(self, codes: Tensor, steps: Tensor) -> Tensor:
+        return codes[:, 0]
+
     def fit(self, examples: Examples) -> Iterator[dict[str, float]]:
         targets = examples.targets.cpu()
         if self.priors == "observed":
@@ -118,7 +121,7 @@ class MESLiN(SelfFittingModel):
         if self.copies > 1:
             codes = self._by_class(stack(codes))[torch.arange(len(targets)), targets]
         if not self.by_ascent:
-            return self.mixture.fit(codes, targets, epochs=self.epochs, seed=self.seed)
+            return self.mixture.fit(codes, targets, examples.weights, epochs=self.epochs, seed=self.seed)
         assert isinstance(self.mixture, DiagonalMixture)
         return ascend(
             self.mixture,

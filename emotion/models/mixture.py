@@ -57,21 +57,29 @@ class Mixture(nn.Module):
             return self.log_weights + self._log_kernels((points - self.centre) / self.spread)
 
     def fit(
-        self, points: Sequence[Tensor] | Tensor, targets: Tensor | None = None, *, epochs: int = 100, seed: int = 0
+        self,
+        points: Sequence[Tensor] | Tensor,
+        targets: Tensor | None = None,
+        weights: Tensor | None = None,
+        *,
+        epochs: int = 100,
+        seed: int = 0,
     ) -> Iterator[dict[str, float]]:
         """Run EM from a k-means start, yielding a lower bound on the mean log-likelihood after each iteration.
 
         The points are read once, one by one, into the only copy that is held. Without targets, all are of class 0.
+        A point of twice the weight counts as two do in the means and covariances.
         """
         device = self.centre.device if self.centre.is_cuda else torch.device("cpu")  # Others may lack float64.
         standard = stack(points).to(device)
         targets = torch.zeros(len(standard), dtype=torch.long) if targets is None else targets
         targets = targets.to(device)
         classes, kernels = self.log_weights.shape
-        membership = nn.functional.one_hot(targets, classes)[..., None]
+        weights = standard.new_ones(len(standard)) if weights is None else (weights / weights.mean()).to(standard)
+        membership = (nn.functional.one_hot(targets, classes) * weights[:, None])[..., None]
 
         self._standardise(standard)
-        maximise = self._maximiser(standard)
+        maximise = self._maximiser(standard, weights)
         responsibilities = _k_means(standard, targets, kernels, seed)
         for _ in range(epochs):
             with without_autocast(device):
@@ -108,7 +116,8 @@ class Mixture(nn.Module):
         if (log_determinant := maximise(responsibilities)) is None:
             return {}
         log_determinant += 2 * self.spread.log().sum().item()
-        mixing = (totals.xlogy(weights).sum() + torch.special.entr(responsibilities).sum()) / len(responsibilities)
+        entropy = -responsibilities.xlogy(responsibilities / responsibilities.sum((1, 2), keepdim=True)).sum()
+        mixing = (totals.xlogy(weights).sum() + entropy) / len(responsibilities)
         return {"log_likelihood_bound": float(mixing - (log_determinant + len(self.centre) * (1 + LOG_2PI)) / 2)}
 
     def _expectation(self, standard: Tensor, targets: Tensor) -> Tensor:
@@ -119,7 +128,7 @@ class Mixture(nn.Module):
         ]
         return torch.cat(scores).softmax(-1).to(standard.device)
 
-    def _maximiser(self, standard: Tensor) -> Maximiser:
+    def _maximiser(self, standard: Tensor, weights: Tensor) -> Maximiser:
         raise NotImplementedError
 
     def _log_kernels(self, standard: Tensor) -> Tensor:
@@ -146,11 +155,11 @@ class SharedMixture(Mixture):
         self.register_buffer("directions", torch.zeros(classes * kernels, size))
         self.register_buffer("biases", torch.zeros(classes * kernels))
 
-    def _maximiser(self, standard: Tensor) -> Maximiser:
+    def _maximiser(self, standard: Tensor, weights: Tensor) -> Maximiser:
         # One kernel a class takes one step of EM, which does not repay a large factorisation.
         if self.log_weights.shape[1] == 1 and suits_iteration(standard, self.shrinkage):
             return lambda shares: self._keep(*solve_by_iteration(standard, self.shrinkage, shares.flatten(1)))
-        return partial(self._maximise, Scatter(standard, self.shrinkage))
+        return partial(self._maximise, Scatter(standard, self.shrinkage, weights))
 
     def _maximise(self, scatter: Scatter, responsibilities: Tensor) -> Tensor:
         means, directions, log_determinant = scatter.solve(responsibilities.flatten(1))
@@ -174,13 +183,13 @@ class SharedDensity(SharedMixture):
         super().__init__(size, classes, kernels, shrinkage)
         self.register_buffer("whitening", torch.eye(size))
 
-    def _maximiser(self, standard: Tensor) -> Maximiser:
-        return partial(self._maximise, Scatter(standard, self.shrinkage))
+    def _maximiser(self, standard: Tensor, weights: Tensor) -> Maximiser:
+        return partial(self._maximise, Scatter(standard, self.shrinkage, weights))
 
     def _maximise(self, scatter: Scatter, responsibilities: Tensor) -> Tensor:
         points, shares = scatter.points.double(), responsibilities.flatten(1).double()
         sums = shares.T @ points
-        within = (points.T @ points - sums.T / shares.sum(0).clamp(min=1e-10) @ sums) / len(points)
+        within = (points.T * shares.sum(1) @ points - sums.T / shares.sum(0).clamp(min=1e-10) @ sums) / len(points)
         covariance = within.lerp(torch.eye(len(within)).to(within), self.shrinkage)
         self.whitening.copy_(torch.linalg.cholesky(covariance).inverse())
         return super()._maximise(scatter, responsibilities)
@@ -204,7 +213,7 @@ class DiagonalMixture(Mixture):
         self.register_buffer("means", torch.zeros(classes, kernels, size))
         self.register_buffer("deviations", torch.ones(classes, kernels, size))
 
-    def _maximiser(self, standard: Tensor) -> Maximiser:
+    def _maximiser(self, standard: Tensor, weights: Tensor) -> Maximiser:
         return partial(self._maximise, standard)
 
     def _maximise(self, standard: Tensor, responsibilities: Tensor) -> Tensor:

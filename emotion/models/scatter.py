@@ -1,6 +1,7 @@
 """The linear algebra of a covariance that all kernels share. This is where a default fit spends its time."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 import torch
@@ -11,11 +12,13 @@ CHUNK = 2048
 #: With less shrinkage than this, rounding in float32 shows in the posteriors.
 LEAST_FLOAT32_SHRINKAGE = 0.05
 #: With more points and dimensions than this over √shrinkage, one solve by iteration is quicker than a factorisation.
-LARGEST_TO_FACTOR = 2700
-#: The residual, relative to the means, at which the iteration is as accurate as a factorisation in float32.
-TOLERANCE, MOST_STEPS = 1e-6, 2000
-#: So much of the points stays in a core's cache between the two products of an iteration.
-CACHED_NUMBERS = 2**20
+LARGEST_TO_FACTOR = 1500
+#: The residual, relative to the means, at which the iteration is too accurate for a posterior to show the rest.
+TOLERANCE, MOST_STEPS = 1e-4, 2000
+#: The points whose covariance preconditions the iteration.
+PRECONDITIONING_POINTS = 256
+#: So much of the points stays in the cache between the two products of an iteration.
+CACHED_NUMBERS = 2**21
 #: The most that is kept of the latest fits' products.
 REMEMBERED_BYTES = 128_000_000
 
@@ -23,23 +26,26 @@ _products: dict[tuple[bytes, int, torch.dtype], Tensor] = {}
 
 
 class Scatter:
-    """A = (1 − λ)·ZᵀZ/n + λ·I for standardised points Z [n, size], factored once for all of EM's iterations.
+    """A = (1 − λ)·ZᵀZ/n + λ·I, factored once for all of EM's iterations.
 
+    Z [n, size] holds the standardised points, each times the root of its weight. The weights have a mean of 1.
     With fewer points than dimensions it factors the dual, (1 − λ)·ZZᵀ/n + λ·I, which is smaller. Otherwise it sums ZᵀZ
     over chunks of points.
     """
 
-    def __init__(self, points: Tensor, shrinkage: float) -> None:
+    def __init__(self, points: Tensor, shrinkage: float, weights: Tensor | None = None) -> None:
         count, size = points.shape
         self.points = points
         self.shrinkage = shrinkage
         self.is_dual = count < size
         # On CUDA, float32 products may be rounded to TF32.
         self.dtype = torch.float64 if points.is_cuda or shrinkage < LEAST_FLOAT32_SHRINKAGE else torch.float32
-        self.factor = _factor(points.T if self.is_dual else points, (1 - shrinkage) / count, shrinkage, self.dtype)
+        self.roots = (points.new_ones(count) if weights is None else weights).sqrt()[:, None]
+        rows, scales = (each.T if self.is_dual else each for each in (points, self.roots.expand_as(points)))
+        self.factor = _factor(rows, scales, (1 - shrinkage) / count, shrinkage, self.dtype)
 
     def solve(self, responsibilities: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """The kernels' means M [kernels, size], M·Σ⁻¹ and log|Σ|, for responsibilities [n, kernels].
+        """The kernels' means M [kernels, size], M·Σ⁻¹ and log|Σ|, for responsibilities [n, kernels] times the weights.
 
         The shrunk covariance within kernels is Σ = A − Mᵀ·P·M, where P is diagonal: (1 − λ) times each kernel's share
         of the points. By Woodbury's identity, M·Σ⁻¹ = C⁻¹·M·A⁻¹ and |Σ| = |C|·|A|, with C = I − M·A⁻¹·Mᵀ·P.
@@ -48,10 +54,11 @@ class Scatter:
         totals = responsibilities.double().sum(0)
         averaging = responsibilities / totals.clamp(min=1e-10)
         if self.is_dual:
-            duals = self._divide(averaging)
-            means, solved = self._weighted_sums(torch.cat([averaging, duals], dim=1)).chunk(2)
+            unweighted = averaging / self.roots
+            duals = self._divide(unweighted)
+            means, solved = self._weighted_sums(torch.cat([averaging, duals * self.roots], dim=1)).chunk(2)
             # Equal to the other branch's, but its subtraction from I loses no digits when the kernels lie far apart.
-            explained = averaging.T @ (averaging - self.shrinkage * duals)
+            explained = unweighted.T @ (unweighted - self.shrinkage * duals)
         else:
             means = self._weighted_sums(averaging)
             solved = self._divide(means.T).T
@@ -82,21 +89,27 @@ def suits_iteration(points: Tensor, shrinkage: float) -> bool:
 def solve_by_iteration(points: Tensor, shrinkage: float, responsibilities: Tensor) -> tuple[Tensor, Tensor]:
     """M and M·Σ⁻¹ as from `Scatter.solve`, by block conjugate gradients, in time and memory that grow only as Z does.
 
-    Σ = (1 − λ)·Zᵀ·(Z − R·M)/n + λ·I for responsibilities R. It is never formed: each of some dozens of steps applies it
-    to one direction for each kernel, in one pass over the points.
+    Σ = (1 − λ)·Zᵀ·(W·Z − R·M)/n + λ·I for responsibilities R, whose rows add up to the weights W. It is never formed:
+    each of about twenty steps applies it to one direction for each kernel, in one pass over the points.
     """
-    shares, rows = responsibilities.to(points), 1 + torch.get_num_threads() * CACHED_NUMBERS // points.shape[1]
-    chunks = list(zip(points.split(rows), shares.split(rows), strict=True))
-    means = sum((own.T @ chunk).double() for chunk, own in chunks) / shares.double().sum(0).clamp(min=1e-10)[:, None]
+    shares, rows = responsibilities.to(points), 1 + CACHED_NUMBERS // points.shape[1]
+    weights = shares.sum(1)
+    memberships = shares / weights[:, None]
+    sums = sum((own.T @ chunk).double() for chunk, own in zip(points.split(rows), shares.split(rows), strict=True))
+    means = sums / shares.double().sum(0).clamp(min=1e-10)[:, None]
+    # NumPy's matrix products take half the time of PyTorch's where one side has so few rows.
+    chunks = list(
+        zip(*([each.numpy() for each in whole.split(rows)] for whole in (points, shares, weights)), strict=True)
+    )
 
     def times_covariance(directions: Tensor) -> Tensor:
-        single, centres = directions.float(), (directions @ means.T).float()
-        scattered = torch.zeros_like(single)
-        for chunk, own in chunks:
-            scattered.addmm_(single @ chunk.T - centres @ own.T, chunk)
-        return (scattered.double() / len(points)).lerp(directions, shrinkage)
+        single, centres = directions.float().numpy().T, (means @ directions.T).float().numpy()
+        scattered = sum((chunk @ single * weight[:, None] - own @ centres).T @ chunk for chunk, own, weight in chunks)
+        return (torch.from_numpy(scattered).double() / len(points)).lerp(directions, shrinkage)
 
-    solved, residuals, directions = torch.zeros_like(means), means, means
+    sample = torch.randperm(len(points), generator=torch.Generator().manual_seed(0))[:PRECONDITIONING_POINTS]
+    precondition = _preconditioner(points[sample] - memberships[sample] @ means.float(), shrinkage)
+    solved, residuals, directions = torch.zeros_like(means), means, precondition(means)
     for _ in range(MOST_STEPS):
         if residuals.norm() <= TOLERANCE * means.norm():
             return means, solved
@@ -106,26 +119,44 @@ def solve_by_iteration(points: Tensor, shrinkage: float, responsibilities: Tenso
         inverse_curvature = torch.linalg.inv(directions @ products.T)
         steps = residuals @ directions.T @ inverse_curvature
         solved, residuals = solved + steps @ directions, residuals - steps @ products
-        directions = residuals - residuals @ products.T @ inverse_curvature @ directions
+        wanted = precondition(residuals)
+        directions = wanted - wanted @ products.T @ inverse_curvature @ directions
     raise ArithmeticError("Conjugate gradients did not converge.")
 
 
-def _factor(rows: Tensor, scale: float, ridge: float, dtype: torch.dtype) -> Tensor:
-    """The Cholesky factor of scale·rowsᵀ·rows + ridge·I, in the lower triangle."""
-    matrix = _product(rows, dtype) if rows.is_cuda else _remembered_product(rows, dtype)
-    matrix.mul_(scale).diagonal().add_(ridge)
+def _preconditioner(deviations: Tensor, shrinkage: float) -> Callable[[Tensor], Tensor]:
+    """Divides by (1 − λ)·DᵀD/m + μ·I, up to a factor, for the deviations D of m points from their kernels' means.
+
+    That evens out the few strongest directions, and saves two steps in three. μ is λ and half of the variance that one
+    point adds along itself, so that what is mere chance in so small a sample counts for little.
+    """
+    count = len(deviations)
+    gram = (deviations @ deviations.T).double() * (1 - shrinkage) / count
+    ridge = shrinkage + gram.diagonal().mean() / 2
+    inverse = torch.linalg.inv(gram + ridge * torch.eye(count)) * (1 - shrinkage) / count
+    return lambda rows: rows - ((rows.float() @ deviations.T).double() @ inverse).float() @ deviations
+
+
+def _factor(rows: Tensor, scales: Tensor, gain: float, ridge: float, dtype: torch.dtype) -> Tensor:
+    """The Cholesky factor of gain·`_product` + ridge·I, in the lower triangle."""
+    matrix = (_product if rows.is_cuda else _remembered_product)(rows, scales, dtype)
+    matrix.mul_(gain).diagonal().add_(ridge)
     # SciPy's could work in place, but its threads spin at so many barriers that a busy core slows it tenfold.
     return torch.linalg.cholesky(matrix)
 
 
-def _remembered_product(rows: Tensor, dtype: torch.dtype) -> Tensor:
+def _remembered_product(rows: Tensor, scales: Tensor, dtype: torch.dtype) -> Tensor:
     """A copy of `_product`, which a sweep over the head's settings needs for the same folds in every job."""
     # A random combination of the rows tells matrices apart far sooner than a hash of them would.
     weights = np.random.default_rng(0).standard_normal(len(rows), np.float32)
-    key = (weights @ rows.numpy()).tobytes(), len(rows), dtype
+    key = (
+        b"".join(each.tobytes() for each in (weights @ rows.numpy(), scales[0].numpy(), scales[:, 0].numpy())),
+        len(rows),
+        dtype,
+    )
     if key in _products:
         return _products[key].clone()
-    product = _product(rows, dtype)
+    product = _product(rows, scales, dtype)
     if product.nbytes <= REMEMBERED_BYTES:
         _products[key] = product.clone()
         while sum(kept.nbytes for kept in _products.values()) > REMEMBERED_BYTES:
@@ -133,10 +164,10 @@ def _remembered_product(rows: Tensor, dtype: torch.dtype) -> Tensor:
     return product
 
 
-def _product(rows: Tensor, dtype: torch.dtype) -> Tensor:
-    """rowsᵀ·rows, at least in the lower triangle."""
+def _product(rows: Tensor, scales: Tensor, dtype: torch.dtype) -> Tensor:
+    """SᵀS for S = rows·scales, number by number, at least in the lower triangle."""
     product = rows.new_zeros(rows.shape[1], rows.shape[1], dtype=dtype)
-    chunks = (chunk.to(dtype) for chunk in rows.split(CHUNK))
+    chunks = (chunk.to(dtype) * own for chunk, own in zip(rows.split(CHUNK), scales.split(CHUNK), strict=True))
     if rows.is_cuda:
         for chunk in chunks:
             product.addmm_(chunk.T, chunk)

@@ -1,12 +1,16 @@
-"""Makes gain, offset and surrounding silence irrelevant to everything that follows."""
+"""Makes gain, offset, clicks, pauses and noisy ends irrelevant to everything that follows."""
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import avg_pool1d, pad
+from torch.nn.functional import pad
 
-from emotion.ragged import valid
+from emotion.pipeline.activity import BLOCK_SECONDS, Activity, click_gains, near_peak, smoothed, widened
+from emotion.ragged import by_rows, silence_, valid
 
-BLOCK_SECONDS = 0.01
+#: In blocks of 10 ms: what stays before the first sound and after the last, if it is audible.
+END = 15
+#: A gap that is longer than the first is a pause, of which the second stays on either side.
+PAUSE, MARGIN = 40, 2
 SHORTEST_SECONDS = 0.1
 #: Ends this far under the loudest 30 ms are cut off.
 TRIM_DECIBELS = 35.0
@@ -17,16 +21,17 @@ RESTING_SAMPLES = 16
 
 
 class TrimAndLevel(nn.Module):
-    """Cuts off quiet ends, removes the offset, and brings the loudest 30 ms to a fixed level.
+    """Mutes clicks, cuts off quiet or noisy ends, shortens pauses, and brings the loudest 30 ms to a fixed level.
 
     `forward(waveforms [batch, samples], lengths) -> (waveforms, lengths)`. The shape stays: what is kept moves to the
-    start and zeros follow it. No item becomes shorter than 0.1 s unless it already was.
+    start, less its mean, and zeros follow it. No item becomes shorter than 0.1 s unless it already was.
     """
 
     def __init__(self, sample_rate: int) -> None:
         super().__init__()
         self.block = round(BLOCK_SECONDS * sample_rate)
         self.shortest = round(SHORTEST_SECONDS * sample_rate)
+        self.activity = Activity(sample_rate)
 
     def forward(self, waveforms: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
         first, last = _sounding_span(waveforms, lengths)
@@ -34,31 +39,49 @@ class TrimAndLevel(nn.Module):
 
         # Blocks are laid out from the highest sample, so they fall on the same sound wherever the recording begins.
         lead = self.block - _first_highest(sound) % self.block
-        power = self._block_power(sound, lead)
-        loudest = power.amax(1, keepdim=True)
-        first_block, last_block = _span(power > loudest * 10 ** (-TRIM_DECIBELS / 10))
-        start = (first_block * self.block - lead).clamp(min=0)
-        kept = (torch.minimum(last_block * self.block - lead, last - first) - start).clamp(min=0)
-
-        gain = LEVEL * loudest.clamp(min=1e-30).rsqrt()
-        return _centred(sound, start, kept) * gain, torch.maximum(kept, lengths.clamp(max=self.shortest))
-
-    def _block_power(self, sound: Tensor, lead: Tensor) -> Tensor:
-        """The variance of each block, averaged with its two neighbours'. The first begins `lead` samples early."""
         count = sound.shape[1] // self.block + 2
         padded = pad(sound, (self.block, 3 * self.block))
         blocks = _advance(padded, self.block - lead, count * self.block).reshape(-1, count, self.block)
-        variance = (blocks - blocks.mean(2, keepdim=True)).square_().mean(2)
-        return avg_pool1d(variance[:, None], 3, stride=1, padding=1)[:, 0]
+        position = torch.arange(count, device=lengths.device)
+        starts = position * self.block - lead[:, None]
+        filled = (torch.minimum(starts + self.block, (last - first)[:, None]) - starts.clamp(min=0)).clamp(min=0)
+
+        variance = (torch.linalg.vector_norm(blocks, dim=2).square() / self.block - blocks.mean(2).square()).clamp(
+            min=0
+        )
+        gains = click_gains(variance)
+        power = smoothed((variance * gains.square())[:, None])[:, 0]
+        kept = _kept_blocks(self.activity(blocks, gains, filled == self.block), power)
+        gains = gains * LEVEL * (power * kept).amax(1, keepdim=True).clamp(min=1e-30).rsqrt()
+
+        order = torch.where(kept, position, position + count).argsort(1)
+        rows = order + count * torch.arange(blocks.shape[0], device=order.device)[:, None]
+        joined = blocks.flatten(0, 1).index_select(0, rows.flatten()).view_as(blocks)
+        joined = joined.mul_(gains.gather(1, order)[..., None]).flatten(1)
+        length = (filled * kept).sum(1)
+        trimmed = _centred(joined, lead * kept[:, 0], length)[:, : waveforms.shape[1]]
+        return trimmed, torch.maximum(length, lengths.clamp(max=self.shortest))
+
+
+def _kept_blocks(active: Tensor, power: Tensor) -> Tensor:
+    """The audible blocks from just before the first active one to just after the last, less the long pauses."""
+    short_gaps = ~widened(~widened(active, PAUSE // 2), PAUSE // 2)
+    pauses = _between(active) & ~(short_gaps | widened(active, MARGIN))
+    return _between(widened(active, END) & near_peak(power, TRIM_DECIBELS)) & ~pauses
+
+
+def _between(mask: Tensor) -> Tensor:
+    """True from each row's first true position to its last."""
+    counts = mask.cumsum(1)
+    return mask | ((counts > 0) & (counts < counts[:, -1:]))
 
 
 def _sounding_span(waveforms: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
     """Where digital silence stops, and where it begins again."""
-    inside = valid(lengths, waveforms.shape[1])
     offsets = torch.minimum(torch.arange(RESTING_SAMPLES, device=lengths.device), lengths[:, None] - 1)
     opening = _resting_value(waveforms.gather(1, offsets.clamp(min=0)))
     closing = _resting_value(waveforms.gather(1, lengths[:, None] - 1 - offsets))
-    return _span(inside & (waveforms != opening) & (waveforms != closing))
+    return _span(silence_(_differs(waveforms, opening) & _differs(waveforms, closing), lengths))
 
 
 def _resting_value(edge: Tensor) -> Tensor:
@@ -75,18 +98,17 @@ def _span(mask: Tensor) -> tuple[Tensor, Tensor]:
     return start, (flags.shape[1] - _first_highest(flags.flip(1))) * found
 
 
-def _by_rows(tensor: Tensor) -> bool:
-    """On a CPU, slices of rows are several times as fast as masks. They would stall a GPU, and cannot be exported."""
-    return tensor.is_cpu and not torch.compiler.is_exporting()
+def _differs(rows: Tensor, values: Tensor) -> Tensor:
+    return torch.from_numpy(rows.detach().numpy() != values.detach().numpy()) if by_rows(rows) else rows != values
 
 
 def _first_highest(rows: Tensor) -> Tensor:
-    return torch.from_numpy(rows.detach().numpy().argmax(1)) if _by_rows(rows) else rows.argmax(1)
+    return torch.from_numpy(rows.detach().numpy().argmax(1)) if by_rows(rows) else rows.argmax(1)
 
 
 def _advance(waveforms: Tensor, starts: Tensor, size: int) -> Tensor:
     """`size` samples of each row from its own start."""
-    if _by_rows(waveforms):
+    if by_rows(waveforms):
         return torch.stack([row[start : start + size] for row, start in zip(waveforms, starts.tolist(), strict=True)])
     return waveforms.gather(1, starts[:, None] + torch.arange(size, device=starts.device))
 
@@ -94,7 +116,7 @@ def _advance(waveforms: Tensor, starts: Tensor, size: int) -> Tensor:
 def _centred(waveforms: Tensor, starts: Tensor, lengths: Tensor) -> Tensor:
     """A piece of each row less its mean, moved to the row's beginning and followed by zeros."""
     size = waveforms.shape[1]
-    if _by_rows(waveforms):
+    if by_rows(waveforms):
         pieces = torch.zeros_like(waveforms)
         for row, (start, length) in enumerate(zip(starts.tolist(), lengths.tolist(), strict=True)):
             piece = waveforms[row, start : start + length]

@@ -11,8 +11,12 @@ from emotion.frontends import FRONT_ENDS
 from emotion.frontends.precomputed import Precomputed
 from emotion.models import MODELS, Model
 from emotion.models.base import Task
+from emotion.pipeline.familiarity import Familiarity, sampled
 from emotion.pipeline.level import TrimAndLevel
 from emotion.ragged import pad, zero_padding
+
+#: What a sequence that is not audio counts as. Its length says nothing about how much it holds.
+SEQUENCE_SECONDS = 60.0
 
 
 class Parts(NamedTuple):
@@ -22,12 +26,14 @@ class Parts(NamedTuple):
     lengths: Tensor
     #: The utterance of each part.
     owners: Tensor
+    #: The length of each utterance, once trimmed.
+    seconds: Tensor
     #: The utterances that were taken whole because no voiced part was found.
     unvoiced: tuple[int, ...] = ()
 
 
 class Pipeline(nn.Module):
-    """Trim and level, voiced parts, front end, scaling, model and temperature, built from plain settings."""
+    """Trim and level, voiced parts, front end, scaling, model and calibration, built from plain settings."""
 
     temperature: Tensor
 
@@ -63,6 +69,7 @@ class Pipeline(nn.Module):
             self.voiced_parts = VoicedParts(**{**chosen, "sample_rate": self.frontend.sample_rate})
             self.settings["voiced_parts"] = asdict(self.voiced_parts)
         self.model = self.untrained_model()
+        self.familiarity = Familiarity()
         self.register_buffer("temperature", torch.tensor(1.0))
 
     @property
@@ -76,9 +83,21 @@ class Pipeline(nn.Module):
             torch.default_generator.manual_seed(seed)
             return MODELS.build(self.settings["model"], task=task).eval()
 
+    def trim(self, waveforms: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
+        if not self.level:
+            return waveforms, lengths
+        waveforms, lengths = self.level(waveforms, lengths)
+        # Only on the CPU is the longest length known without waiting for the device.
+        if waveforms.is_cpu and not torch.compiler.is_exporting():
+            waveforms = waveforms[:, : max(int(lengths.max()), self.frontend.shortest)]
+        return waveforms, lengths.clamp(min=self.frontend.shortest)
+
     def features(self, waveforms: Tensor, lengths: Tensor) -> Parts:
         """The scaled feature frames of each part."""
-        parts = self._prepare(waveforms, lengths)
+        return self.features_of_trimmed(*self.trim(waveforms, lengths))
+
+    def features_of_trimmed(self, trimmed: Tensor, lengths: Tensor) -> Parts:
+        parts = self._parts(trimmed, lengths)
         features, frames = self.frontend(parts.sequences, parts.lengths)
         return parts._replace(sequences=zero_padding(self.frontend.scale(features), frames), lengths=frames)
 
@@ -87,23 +106,23 @@ class Pipeline(nn.Module):
         encoded, steps = self.model.encoder(features.sequences, features.lengths)
         return features._replace(sequences=encoded, lengths=steps)
 
+    def judge(self, waveforms: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Each clip's calibrated logits, whether it is familiar, and its seconds once trimmed."""
+        parts = self.encode(self.features(waveforms, lengths))
+        scores, distances = assess(self.model, self.familiarity, parts.sequences, parts.lengths)
+        if self.voiced_parts:
+            scores, distances = over_parts(scores, distances, parts.owners, len(waveforms))
+        flattening, familiar = self.familiarity(distances, parts.seconds)
+        return scores / (self.temperature * flattening[:, None]), familiar, parts.seconds
+
     def forward(self, waveforms: Tensor, lengths: Tensor) -> Tensor:
         """[batch, samples] -> probabilities [batch, classes]."""
-        parts = self.encode(self.features(waveforms, lengths))
-        scores = self.model(parts.sequences, parts.lengths)
-        if self.voiced_parts:
-            scores = mean_answer(scores, parts.owners, len(waveforms))
-        return (scores / self.temperature).softmax(1)
+        return self.judge(waveforms, lengths)[0].softmax(1)
 
-    def _prepare(self, waveforms: Tensor, lengths: Tensor) -> Parts:
-        if self.level:
-            waveforms, lengths = self.level(waveforms, lengths)
-            # Only on the CPU is the longest length known without waiting for the device.
-            if waveforms.is_cpu and not torch.compiler.is_exporting():
-                waveforms = waveforms[:, : max(int(lengths.max()), self.frontend.shortest)]
-            lengths = lengths.clamp(min=self.frontend.shortest)
+    def _parts(self, waveforms: Tensor, lengths: Tensor) -> Parts:
+        seconds = lengths / self.frontend.sample_rate if self.takes_audio else 0 * lengths + SEQUENCE_SECONDS
         if not self.voiced_parts:
-            return Parts(waveforms, lengths, torch.arange(waveforms.shape[0], device=waveforms.device))
+            return Parts(waveforms, lengths, torch.arange(waveforms.shape[0], device=waveforms.device), seconds)
         found = [
             [(start, end) for start, end in spans if end - start >= self.frontend.shortest]
             for spans in self.voiced_parts.find(waveforms, lengths)
@@ -116,8 +135,20 @@ class Pipeline(nn.Module):
         return Parts(
             *pad([waveforms[owner, start:end] for owner, start, end in cuts]),
             owners=torch.tensor([owner for owner, _, _ in cuts], device=waveforms.device),
+            seconds=seconds,
             unvoiced=tuple(owner for owner, spans in enumerate(found) if not spans),
         )
+
+
+def assess(model: Model, familiarity: Familiarity, encoded: Tensor, steps: Tensor) -> tuple[Tensor, Tensor]:
+    """Each sequence's scores, and its distance from the training audio."""
+    return model(encoded, steps).float(), familiarity.distances(sampled(model.summarise(encoded, steps)))
+
+
+def over_parts(scores: Tensor, distances: Tensor, owners: Tensor, utterances: int) -> tuple[Tensor, Tensor]:
+    """Each utterance's scores and distance, from those of its parts."""
+    means = distances.new_zeros(utterances).scatter_reduce(0, owners, distances, "mean", include_self=False)
+    return mean_answer(scores, owners, utterances), means
 
 
 def mean_answer(scores: Tensor, owners: Tensor, utterances: int) -> Tensor:

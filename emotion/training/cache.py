@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
+from importlib.metadata import version
 from pathlib import Path
 
 import av
@@ -28,7 +29,12 @@ ENCODING_CODE = (
     "pcm.py",
     "ragged.py",
     "data/reading.py",
+    "inference/cutting.py",
+    "inference/segments.py",
+    "inference/speech.py",
     "training/augmentation.py",
+    "training/datamodule.py",
+    "training/scenes.py",
     "kernels/*.py",
     "frontends/*.py",
     "pipeline/*.py",
@@ -39,11 +45,19 @@ OWN_FILES = f"{'[0-9a-f]' * 16}/*{'[0-9a-f]' * 32}*"
 
 
 @dataclass(frozen=True)
-class Encoded:
-    """One utterance: the [steps, size] sequences of its own parts, then those of its augmented copies."""
+class Piece:
+    """One waveform through the pipeline: an utterance or a piece of a long one, as it is or as a copy."""
 
+    #: 0 for the audio as it is. Augmented copies count from 1.
+    copy: int
+    seconds: float
+    #: [steps, size] for each of its parts.
     sequences: Sequence[Tensor]
-    originals: int
+
+
+@dataclass(frozen=True)
+class Encoded:
+    pieces: Sequence[Piece]
     unvoiced: bool
     clip: Clip
 
@@ -51,8 +65,9 @@ class Encoded:
 class Cache:
     """One file an utterance, written atomically, so that runs can share it and a killed run cannot spoil it."""
 
-    def __init__(self, folder: Path, gigabytes: float, pipeline: Pipeline, speeds: Sequence[float]) -> None:
-        self._folder = folder / "encoded" / _fingerprint(pipeline, speeds)
+    def __init__(self, folder: Path, gigabytes: float, pipeline: Pipeline, feed: str) -> None:
+        """`feed` tells apart the ways in which audio is cut and copied before the pipeline."""
+        self._folder = folder / "encoded" / _fingerprint(pipeline, feed)
         self._limit = gigabytes * 1e9
         # Sequences are scaled anew for each fold, so their encodings would never be used again.
         self._enabled = pipeline.takes_audio and gigabytes > 0
@@ -69,16 +84,20 @@ class Cache:
             return None
         with suppress(OSError):
             os.utime(entry)
-        steps, originals, unvoiced, seconds, digest = json.loads(tensors["facts"].numpy().tobytes())
-        return Encoded(tensors["frames"].split(steps), originals, unvoiced, Clip(seconds, digest))
+        layout, unvoiced, seconds, digest = json.loads(tensors["facts"].numpy().tobytes())
+        frames = tensors["frames"].split([sum(steps) for _, _, steps in layout])
+        pieces = [
+            Piece(copy, length, own.split(steps)) for (copy, length, steps), own in zip(layout, frames, strict=True)
+        ]
+        return Encoded(pieces, unvoiced, Clip(seconds, digest))
 
     def put(self, utterance: Utterance, encoded: Encoded) -> None:
         if self._written >= self._limit or not (entry := self._entry(utterance)):
             return
-        steps = [len(sequence) for sequence in encoded.sequences]
-        facts = json.dumps([steps, encoded.originals, encoded.unvoiced, encoded.clip.seconds, encoded.clip.digest])
+        layout = [[piece.copy, piece.seconds, [*map(len, piece.sequences)]] for piece in encoded.pieces]
+        facts = json.dumps([layout, encoded.unvoiced, encoded.clip.seconds, encoded.clip.digest])
         tensors = {
-            "frames": torch.cat(list(encoded.sequences)),
+            "frames": torch.cat([sequence for piece in encoded.pieces for sequence in piece.sequences]),
             "facts": torch.frombuffer(bytearray(facts.encode()), dtype=torch.uint8),
         }
         content = save(tensors)
@@ -115,10 +134,10 @@ def _file_digest(path: Path) -> str | None:
     return None
 
 
-def _fingerprint(pipeline: Pipeline, speeds: Sequence[float]) -> str:
+def _fingerprint(pipeline: Pipeline, feed: str) -> str:
     """A digest of all that shapes an encoding. The head is no part of it, so sweeps over heads share entries."""
     shaping = [pipeline.settings[name] for name in ("frontend", "level", "voiced_parts")]
-    digest = hashlib.sha256(json.dumps([shaping, list(speeds), av.__version__], sort_keys=True).encode())
+    digest = hashlib.sha256(json.dumps([shaping, feed, av.__version__, version("silero-vad")], sort_keys=True).encode())
     for module in (pipeline.frontend, pipeline.model.encoder):
         digest.update(repr(module).encode())
         digest.update(save({name: value.cpu().contiguous().clone() for name, value in module.state_dict().items()}))

@@ -1,34 +1,82 @@
 """Turns overconfident scores into probabilities that mean what they say."""
 
 import math
+from collections.abc import Mapping, Sequence
+from copy import deepcopy
 
+import numpy as np
 import torch
 from scipy.optimize import minimize_scalar
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
+from emotion.pipeline.familiarity import Familiarity
+from emotion.training.scoring import Evidence
+
 #: From votes that differ in their second decimal to log densities in thousands of dimensions.
 TEMPERATURES = (1e-2, 1e6)
+#: The powers of a clip's shortness that are tried for its temperature, and the bounds on that for its distance.
+SHORTNESS, GROWTH = (0.3, 0.5, 0.7, 0.9), (0.0, 1.5)
+#: Distances that agree more closely than this, in their logarithm, come from too few held-out clips.
+LEAST_DEVIATION = 0.1
+
+#: The temperature, and the values of the `Familiarity` buffers that are fitted on held-out speakers.
+Calibration = Mapping[str, float]
 
 
-def fit_temperature(scores: Tensor, targets: Tensor, trained: Tensor) -> float:
-    """The T under which softmax(scores / T) best explains held-out targets, over the classes that were trained.
+def calibrate(held_out: Sequence[Evidence], familiarity: Familiarity, trained: Tensor) -> Calibration:
+    """From the evidence on held-out speakers and their copies. The temperature suits the audio as it was given."""
+    distances = torch.cat([each.distances for each in held_out]).numpy()
+    shortfalls = familiarity.shortfalls(torch.cat([each.seconds for each in held_out])).numpy()
+    slope = np.cov(shortfalls, distances, bias=True)[0, 1] / max(shortfalls.var(), 1e-6)
+    growth = float(np.clip(slope, *GROWTH))
+    residuals = distances - growth * shortfalls
+    novelty = {
+        "usual": float(residuals.mean()),
+        "growth": growth,
+        "deviation": max(float(residuals.std()), LEAST_DEVIATION),
+    }
+    targets = torch.from_numpy(np.concatenate([each.targets for each in held_out]))
+    is_copy = torch.from_numpy(np.concatenate([each.is_copy for each in held_out]))
+    # The copies together weigh as much as the originals.
+    weights = torch.where(is_copy, (~is_copy).sum() / is_copy.sum().clamp(min=1), 1.0)
+
+    def fitted(shortness: float) -> tuple[float, Calibration]:
+        tried = calibrated(familiarity, novelty | {"shortness": shortness})
+        logits = torch.from_numpy(np.concatenate([each.judged(tried, 1).logits for each in held_out]))
+        temperature, loss = fit_temperature(logits, targets, trained, weights)
+        return loss, novelty | {"shortness": shortness, "temperature": temperature}
+
+    return min(map(fitted, SHORTNESS), key=lambda outcome: outcome[0])[1]
+
+
+def calibrated(familiarity: Familiarity, calibration: Calibration) -> Familiarity:
+    result = deepcopy(familiarity)
+    for name in calibration.keys() - {"temperature"}:
+        result.get_buffer(name).fill_(calibration[name])
+    return result
+
+
+def fit_temperature(scores: Tensor, targets: Tensor, trained: Tensor, weights: Tensor) -> tuple[float, float]:
+    """The T under which softmax(scores / T) best explains held-out targets of the trained classes, and its loss.
 
     As by Laplace's rule of succession, 1 / (n + 2) of each target goes to its strongest rival, so that a small
-    validation set with no mistake in it does not drive T to zero.
+    validation set with no mistake in it does not drive T to zero. n is the number of targets of full weight.
     """
     known = torch.isin(targets, trained)
     if not known.any() or len(trained) < 2:
-        return 1.0
+        return 1.0, 0.0
     scores, targets = scores[known][:, trained].double(), torch.searchsorted(trained, targets[known])
     rivals = scores.scatter(1, targets[:, None], -math.inf).argmax(1)
-    doubt = 1 / (len(targets) + 2)
+    doubt, shares = 1 / (int((weights[known] == 1).sum()) + 2), weights[known].double() / weights[known].sum()
 
     def loss(log_temperature: float) -> float:
         logits = scores / math.exp(log_temperature)
-        return ((1 - doubt) * cross_entropy(logits, targets) + doubt * cross_entropy(logits, rivals)).item()
+        right, wrong = (cross_entropy(logits, classes, reduction="none") @ shares for classes in (targets, rivals))
+        return ((1 - doubt) * right + doubt * wrong).item()
 
-    return math.exp(minimize_scalar(loss, bounds=tuple(map(math.log, TEMPERATURES)), method="bounded").x)
+    best = minimize_scalar(loss, bounds=tuple(map(math.log, TEMPERATURES)), method="bounded")
+    return math.exp(best.x), best.fun
 
 
 def score_spread(scores: Tensor) -> float:

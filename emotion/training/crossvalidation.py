@@ -5,26 +5,33 @@ from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from statistics import median, median_high
+from typing import NamedTuple
 
 import lightning
 import numpy as np
 import torch
-from torch import Tensor
 
 from emotion.data.splits import Fold
+from emotion.errors import require
+from emotion.inference.answers import Judgements
+from emotion.inference.cutting import Lengths
 from emotion.models import Model
-from emotion.models.base import Examples, SelfFittingModel
+from emotion.models.base import SelfFittingModel
 from emotion.models.lstm import LSTM
 from emotion.models.meslin import MESLiN
+from emotion.pipeline.familiarity import Familiarity
 from emotion.pipeline.pipeline import Pipeline
-from emotion.training.calibration import fit_temperature, score_spread
-from emotion.training.encoding import EncodedCorpus, scaled_for
+from emotion.training import ranks
+from emotion.training.calibration import Calibration, calibrate, calibrated, score_spread
+from emotion.training.datamodule import Feed
+from emotion.training.encoding import EncodedCorpus, encoded_corpus, scaled_for
 from emotion.training.fitting import Job, SelfFittingModule, run_fit
 from emotion.training.lstm.descent import descend
 from emotion.training.monitor import Monitor
 from emotion.training.run_folder import RunFolder
-from emotion.training.scoring import utterance_scores
+from emotion.training.scoring import Evidence, gather_evidence, learn_familiarity, utterance_scores
 from emotion.training.settings import TrainSettings
+from emotion.training.store import StoredExamples
 from emotion.training.trainers import placed_trainer
 
 #: The training utterances on which the spread of a model's scores is measured.
@@ -36,10 +43,21 @@ class FoldResult:
     """Plain data, so that a finished fold can be kept as JSON."""
 
     test_probabilities: list[list[float]] = field(default_factory=list)
+    test_familiar: list[bool | None] = field(default_factory=list)
     validation_predicted: list[int] = field(default_factory=list)
-    temperature: float = 1.0
+    #: Empty without validation utterances.
+    calibration: Calibration = field(default_factory=dict)
     epochs: int | None = None
     curves: dict[str, list[float]] = field(default_factory=dict)
+
+
+class Learned(NamedTuple):
+    """All that comes from one training set."""
+
+    model: Model
+    familiarity: Familiarity
+    #: What the model's scores are divided by.
+    unit: float
 
 
 @dataclass(frozen=True)
@@ -62,36 +80,60 @@ class CrossValidation:
             if len(fold.validation):
                 job = replace(job, validation=corpus.examples(fold.validation))
             model, result.epochs = self._fit(job)
+            learned = self._learned(model, corpus, fold.training)
             if job.validation:
-                held_out = [self._scores(model, corpus, fold.training, fold.validation)]
-                result.validation_predicted = held_out[0].argmax(1).tolist()
-                validated = fold.validation
+                held_out = [self._evidence(learned, corpus.examples(fold.validation, copies=True))]
+                predicted = held_out[0].judged(learned.familiarity, 1).logits.argmax(1)
+                result.validation_predicted = predicted[~held_out[0].is_copy].tolist()
                 if isinstance(model, SelfFittingModel):
                     # It is quick and chooses nothing by validation, so it can take turns and then learn from all.
                     for rotation in fold.rotations:
-                        model = self._refit(job, corpus.examples(rotation.training, copies=True))
-                        held_out.append(self._scores(model, corpus, rotation.training, rotation.validation))
-                        validated = np.r_[validated, rotation.validation]
-                    model = self._refit(job, corpus.examples(known, copies=True))
-                targets = torch.from_numpy(corpus.columns.labels[validated])
-                result.temperature = fit_temperature(torch.cat(held_out), targets, job.training.targets.unique())
-            scores = self._scores(model, corpus, known, fold.test)
-        result.test_probabilities = (scores.double() / result.temperature).softmax(1).tolist()
+                        learned = self._refit(job, corpus, rotation.training)
+                        held_out.append(self._evidence(learned, corpus.examples(rotation.validation, copies=True)))
+                    learned = self._refit(job, corpus, known)
+                result.calibration = calibrate(held_out, learned.familiarity, job.training.targets.unique())
+            judged = self._test(learned, result.calibration, corpus, known, fold.test)
+        result.test_probabilities, result.test_familiar = judged.probabilities.tolist(), judged.flags
         self.folder.keep(name, vars(result))
         return result
 
     def fit_final(self, results: Sequence[FoldResult]) -> None:
-        """Give the pipeline a model fitted on all the data, with the folds' typical epoch and temperature."""
+        """Give the pipeline a model fitted on all the data, with the folds' typical epoch and calibration."""
         everything = np.arange(len(self.corpus.digests))
         epochs = [result.epochs for result in results if result.epochs]
         with scaled_for(everything, self.corpus, self.pipeline, self.settings) as corpus:
             job = self._job("final", corpus, everything, {})
-            self.pipeline.model, _ = self._fit(replace(job, chosen_epochs=median_high(epochs) if epochs else None))
-            unit = self._unit(self.pipeline.model, corpus, everything)
-        self.pipeline.temperature.fill_(unit * median(result.temperature for result in results))
+            model, _ = self._fit(replace(job, chosen_epochs=median_high(epochs) if epochs else None))
+            learned = self._learned(model, corpus, everything)
+        fitted = [result.calibration for result in results if result.calibration]
+        typical = {name: median(each[name] for each in fitted) for name in (fitted[0] if fitted else ())}
+        self.pipeline.model, self.pipeline.familiarity = model, calibrated(learned.familiarity, typical)
+        self.pipeline.temperature.fill_(learned.unit * typical.get("temperature", 1))
 
-    def _scores(self, model: Model, corpus: EncodedCorpus, learned: np.ndarray, unheard: np.ndarray) -> Tensor:
-        return utterance_scores(model, corpus.examples(unheard), self.device) / self._unit(model, corpus, learned)
+    def _test(
+        self, learned: Learned, calibration: Calibration, corpus: EncodedCorpus, known: np.ndarray, test: np.ndarray
+    ) -> Judgements:
+        """The answers that this model would give once saved, so with long recordings cut to its own lengths."""
+        familiarity, temperature = calibrated(learned.familiarity, calibration), calibration.get("temperature", 1)
+        judged = self._evidence(learned, corpus.examples(test)).judged(familiarity, temperature)
+        lengths = corpus.lengths(known)
+        long = corpus.seconds(test) > lengths.whole
+        if self.pipeline.takes_audio and long.any() and lengths != Lengths():
+            manifest = replace(corpus.manifest, utterances=tuple(corpus.manifest.utterances[row] for row in test[long]))
+            with ranks.alone(), encoded_corpus(manifest, self.pipeline, self.settings, Feed(lengths=lengths)) as cut:
+                require(len(cut.digests) == long.sum(), "A recording was changed or removed during the run.")
+                evidence = self._evidence(learned, cut.examples(np.arange(long.sum())))
+            for column, values in zip(judged, evidence.judged(familiarity, temperature), strict=True):
+                column[long] = values
+        return judged
+
+    def _learned(self, model: Model, corpus: EncodedCorpus, training: np.ndarray) -> Learned:
+        familiarity = learn_familiarity(model, corpus.examples(training, copies=True), self.device)
+        return Learned(model, familiarity, self._unit(model, corpus, training))
+
+    def _evidence(self, learned: Learned, examples: StoredExamples) -> Evidence:
+        evidence = gather_evidence(learned.model, learned.familiarity, examples, self.device)
+        return replace(evidence, scores=evidence.scores / learned.unit)
 
     def _unit(self, model: Model, corpus: EncodedCorpus, learned: np.ndarray) -> float:
         """MESLiN's scores shrink as its training set grows. In units of their spread, one temperature suits any fit."""
@@ -130,5 +172,6 @@ class CrossValidation:
         run_fit(self._trainer, SelfFittingModule(model, job))
         return model, None
 
-    def _refit(self, job: Job, training: Examples) -> Model:
-        return self._fit(replace(job, training=training, log=lambda epoch, figures: None))[0]
+    def _refit(self, job: Job, corpus: EncodedCorpus, training: np.ndarray) -> Learned:
+        quiet = replace(job, training=corpus.examples(training, copies=True), log=lambda epoch, figures: None)
+        return self._learned(self._fit(quiet)[0], corpus, training)

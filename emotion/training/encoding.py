@@ -1,6 +1,6 @@
 """The frozen work: every utterance through the front end and the encoder, once."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from functools import cached_property
@@ -16,15 +16,15 @@ from emotion.data.protocols import Columns
 from emotion.data.reading import read_utterance
 from emotion.errors import require
 from emotion.frontends.precomputed import Precomputed
-from emotion.models.base import Examples
+from emotion.inference.cutting import Lengths
 from emotion.pipeline.pipeline import Pipeline
 from emotion.progress import progress_bar
 from emotion.training import ranks
 from emotion.training.cache import Cache, Encoded
-from emotion.training.datamodule import UtteranceStream
+from emotion.training.datamodule import Feed, UtteranceStream
 from emotion.training.encoding_module import EncodingModule
 from emotion.training.settings import CorpusSettings
-from emotion.training.store import Store
+from emotion.training.store import Store, StoredExamples
 from emotion.training.trainers import chosen_device, placed_trainer, stoppable
 
 #: How much of its encodings a rank sends to the others at once.
@@ -56,9 +56,16 @@ class EncodedCorpus:
     def _listed(self) -> np.ndarray:
         return np.array(self.audit.usable)
 
-    def examples(self, utterances: np.ndarray, copies: bool = False) -> Examples:
+    def examples(self, utterances: np.ndarray, copies: bool = False) -> StoredExamples:
         """With `copies`, augmented copies come too."""
         return self.store.examples(self._listed[utterances].tolist(), self.columns.labels[utterances], copies)
+
+    def seconds(self, utterances: np.ndarray) -> np.ndarray:
+        return np.array([self.audit.clips[index].seconds for index in self._listed[utterances].tolist()])
+
+    def lengths(self, training: np.ndarray) -> Lengths:
+        """How a model of these utterances cuts long recordings."""
+        return Lengths.like(self.seconds(training), self.examples(training).seconds.numpy())
 
     def summaries(self, utterances: np.ndarray) -> np.ndarray:
         """[utterances, size]: the mean of each one's encoded frames."""
@@ -74,14 +81,14 @@ class EncodedCorpus:
 
 @contextmanager
 def encoded_corpus(
-    manifest: Manifest, pipeline: Pipeline, settings: CorpusSettings, speeds: Sequence[float] = ()
+    manifest: Manifest, pipeline: Pipeline, settings: CorpusSettings, feed: Feed | None = None
 ) -> Iterator[EncodedCorpus]:
     """Audit and encode a corpus in one pass, taking from the cache what is there. Each rank does a share."""
     sizes, rank = ranks.gather(len(manifest.utterances)), ranks.current()
     require(len(set(sizes)) == 1, f"The machines see different data: {min(sizes):,} to {max(sizes):,} utterances.")
     share = range(rank.number, len(manifest.utterances), rank.count)
-    audit, unvoiced = Audit(manifest), set()
-    cache = Cache(settings.cache_folder, settings.cache_gigabytes, pipeline, speeds)
+    audit, unvoiced, feed = Audit(manifest), set(), feed or Feed()
+    cache = Cache(settings.cache_folder, settings.cache_gigabytes, pipeline, feed.fingerprint)
     with closing(Store(settings.cache_folder)) as store:
 
         def keep(index: int, encoded: Encoded) -> None:
@@ -107,13 +114,13 @@ def encoded_corpus(
             if wanted:
                 trainer = placed_trainer(chosen_device(settings.trainer))
                 module = EncodingModule(pipeline, audit, keep_new)
-                stream = UtteranceStream(audit, wanted, pipeline, speeds, settings.skip_bad_files)
+                stream = UtteranceStream(audit, wanted, pipeline, feed, settings.skip_bad_files)
                 with stoppable(trainer):
                     trainer.predict(module, datamodule=stream, return_predictions=False)
         for causes in ranks.gather(audit.causes):
             audit.causes.update(causes)
         if rank.count > 1 and (settings.skip_bad_files or not audit.causes):
-            own = ((index, Encoded(*store.get(index), index in unvoiced, audit.clips[index])) for index in audit.usable)
+            own = ((index, Encoded(store.get(index), index in unvoiced, audit.clips[index])) for index in audit.usable)
             for index, encoded in _exchanged(own):
                 keep(index, encoded)
         audit.require_usable(settings.skip_bad_files)
@@ -126,7 +133,7 @@ def _exchanged(own: Iterator[tuple[int, Encoded]]) -> Iterator[tuple[int, Encode
         parcel, size = [], 0
         while size < PARCEL_BYTES and (item := next(own, None)):
             parcel.append(item)
-            size += sum(sequence.nbytes for sequence in item[1].sequences)
+            size += sum(sequence.nbytes for piece in item[1].pieces for sequence in piece.sequences)
         parcels = ranks.gather(parcel)
         if not any(parcels):
             return

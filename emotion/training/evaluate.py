@@ -9,12 +9,16 @@ from emotion.data.sources import load_manifest
 from emotion.errors import listing, require
 from emotion.inference.model_file import load_model
 from emotion.training import ranks
+from emotion.training.datamodule import Feed
 from emotion.training.encoding import encoded_corpus
 from emotion.training.run import Run, write_results
 from emotion.training.run_folder import RunFolder
-from emotion.training.scoring import utterance_scores
+from emotion.training.scoring import gather_evidence
 from emotion.training.settings import EvaluateSettings
 from emotion.training.trainers import chosen_device
+
+#: From this share on, unfamiliar audio earns a note. A few clips of any corpus are.
+UNFAMILIAR_SHARE = 0.2
 
 
 def evaluate(settings: EvaluateSettings, folder: RunFolder) -> Run | None:
@@ -37,7 +41,7 @@ def evaluate(settings: EvaluateSettings, folder: RunFolder) -> Run | None:
         notes.append("The model was trained on synthetic data.")
     manifest = replace(manifest, utterances=tuple(each for each in manifest.utterances if each.label in shared))
 
-    with encoded_corpus(manifest, pipeline, settings) as corpus:
+    with encoded_corpus(manifest, pipeline, settings, Feed(lengths=saved.lengths, speech=saved.speech)) as corpus:
         if not ranks.leading():
             return None
         folder.begin(corpus.manifest, corpus.digests, Path(settings.model_path).read_bytes())
@@ -45,13 +49,17 @@ def evaluate(settings: EvaluateSettings, folder: RunFolder) -> Run | None:
         heard = sum(digest in saved.training_digests for digest in corpus.digests)
         if not heard:
             notes.append("The model has not heard this audio. Whether it has heard these speakers cannot be checked.")
-        scores = utterance_scores(pipeline.model, corpus.examples(everything), device)
-        scores = scores[:, [pipeline.labels.index(label) for label in shared]].double() / pipeline.temperature.item()
+        evidence = gather_evidence(pipeline.model, pipeline.familiarity, corpus.examples(everything), device)
+        judged = evidence.judged(pipeline.familiarity, pipeline.temperature.item())
+        judged = judged._replace(logits=judged.logits[:, [pipeline.labels.index(label) for label in shared]])
+        if (share := judged.flags.count(False) / len(everything)) >= UNFAMILIAR_SHARE:
+            notes.append(f"{share:.0%} of this audio is unlike what the model learned from. Train on audio like it.")
         metrics = write_results(
             folder,
             corpus,
             tested=[everything],
-            probabilities=scores.softmax(1).numpy(),
+            probabilities=judged.probabilities,
+            familiar=judged.flags,
             curves={},
             labels=shared,
             vectors=corpus.summaries,

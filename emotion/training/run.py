@@ -42,6 +42,7 @@ def write_results(
     corpus: EncodedCorpus,
     tested: Sequence[np.ndarray],
     probabilities: np.ndarray,
+    familiar: Sequence[bool | None],
     labels: list[str],
     vectors: Vectors,
     curves: Mapping[str, Mapping[int, Sequence[float]]],
@@ -55,6 +56,7 @@ def write_results(
         probabilities=probabilities,
         folds=np.repeat(np.arange(len(tested)), [len(fold) for fold in tested]),
         digests=[corpus.digests[row] for row in rows],
+        familiar=familiar,
     )
     metrics = score(predictions, corpus.seed) | describe(folder, corpus) | facts
     predictions.write_csv(folder.path / "predictions.csv")

@@ -68,13 +68,13 @@ class RunFolder:
             lock.release()
             Path(lock.lock_file).unlink(missing_ok=True)
 
-    def begin(self, manifest: Manifest, digests: Sequence[str], model: bytes = b"") -> None:
+    def begin(self, manifest: Manifest, digests: Sequence[str], other_input: bytes = b"") -> None:
         """Record the settings and the data, once the data have passed their checks."""
         rows = [
             [utterance.label, utterance.speaker, utterance.split, digest]
             for utterance, digest in zip(manifest.utterances, digests, strict=True)
         ]
-        self.record["data_digest"] = hashlib.sha256(json.dumps(rows).encode() + model).hexdigest()
+        self.record["data_digest"] = hashlib.sha256(json.dumps(rows).encode() + other_input).hexdigest()
         if earlier := self._earlier():
             same = earlier.get("data_digest") == self.record["data_digest"]
             require(same, f"{self.path} holds a run on other data. Choose another hydra.run.dir.")

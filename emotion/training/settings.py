@@ -9,8 +9,9 @@ import platformdirs
 from emotion.errors import require
 from emotion.folders import absolute_path
 
-#: Copies gain the LSTM several points, and MESLiN too little to pay for encoding them.
+#: Plain copies at other speeds gain the LSTM several points, and MESLiN too little to pay for encoding them.
 LSTM_SPEEDS = (0.9, 1.1)
+COPIES, MOST_COPIES = 2, 30
 
 
 @dataclass
@@ -20,11 +21,15 @@ class Preparation:
 
 
 @dataclass
-class Augmentation:
+class AugmentSettings:
+    copies: int | None
+    noise: str | None
+    rooms: str | None
     speeds: list[float] | None
 
     def __post_init__(self) -> None:
         require(all(0.5 <= speed <= 2 for speed in self.speeds or ()), "augment.speeds must lie between 0.5 and 2.")
+        require(0 <= (self.copies or 0) <= MOST_COPIES, f"augment.copies must lie between 0 and {MOST_COPIES}.")
 
 
 @dataclass
@@ -63,14 +68,20 @@ class PipelineSettings(CorpusSettings):
 @dataclass
 class TrainSettings(PipelineSettings):
     protocol: dict[str, Any]
-    augment: Augmentation
+    augment: AugmentSettings
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.augment.speeds is None:
+        augment = self.augment
+        if augment.speeds is None:
             lstm_on_audio = self.model.get("kind") == "lstm" and not self.takes_sequences
-            self.augment.speeds = [*LSTM_SPEEDS] if lstm_on_audio else []
-        require(not (self.augment.speeds and self.takes_sequences), "augment.speeds changes audio, not sequences.")
+            augment.speeds = [*LSTM_SPEEDS] if lstm_on_audio else []
+        has_folders = augment.noise is not None or augment.rooms is not None
+        if augment.copies is None:
+            augment.copies = COPIES if has_folders or (self.prepare.level and not self.takes_sequences) else 0
+        require(not (augment.speeds and self.takes_sequences), "augment.speeds changes audio, not sequences.")
+        require(not (augment.copies and self.takes_sequences), "Degraded copies are made of audio, not of sequences.")
+        require(augment.copies or not has_folders, "augment.noise and augment.rooms need augment.copies of 1 or more.")
 
 
 @dataclass

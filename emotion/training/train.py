@@ -10,14 +10,17 @@ from emotion.evaluation.metrics import overall
 from emotion.inference.model_file import SavedModel, save_model
 from emotion.inference.speech import is_speech_corpus
 from emotion.training import ranks
+from emotion.training.augmentation import Augmentation
 from emotion.training.building import build_manifest, build_pipeline
 from emotion.training.check import plan_training
 from emotion.training.crossvalidation import CrossValidation, FoldResult
+from emotion.training.datamodule import Feed
 from emotion.training.encoding import encoded_corpus, scaled_for
 from emotion.training.folds import run_folds
 from emotion.training.monitor import Monitor
 from emotion.training.run import Run, write_results
 from emotion.training.run_folder import RunFolder
+from emotion.training.scenes import Recorded
 from emotion.training.settings import TrainSettings
 from emotion.training.trainers import chosen_device
 
@@ -29,21 +32,26 @@ def train(settings: TrainSettings, folder: RunFolder) -> Run | None:
     # A protocol that cannot work is refused before any audio is decoded.
     plan_training(manifest, [*map(str, range(len(manifest.utterances)))], settings)
     pipeline = build_pipeline(settings, manifest, manifest.labels)
+    augment = settings.augment
+    recorded = Recorded.read(augment.noise, augment.rooms, pipeline.frontend.sample_rate)
+    feed = Feed(Augmentation(augment.speeds or (), augment.copies or 0, recorded))
 
-    with encoded_corpus(manifest, pipeline, settings, settings.augment.speeds or ()) as corpus:
+    with encoded_corpus(manifest, pipeline, settings, feed) as corpus:
         plan = plan_training(corpus.manifest, corpus.digests, settings, expected=manifest.labels)
-        folder.begin(corpus.manifest, corpus.digests)
+        folder.begin(corpus.manifest, corpus.digests, recorded.digest.encode())
+        everything = np.arange(len(corpus.digests))
         with closing(Monitor(folder.path / "tensorboard")) as monitor:
             study = CrossValidation(pipeline, corpus, settings, folder, monitor, device)
             results = run_folds(study, plan.folds)
             if not ranks.leading():
                 return None
-            with scaled_for(np.arange(len(corpus.digests)), corpus, pipeline, settings) as scaled:
+            with scaled_for(everything, corpus, pipeline, settings) as scaled:
                 metrics = write_results(
                     folder,
                     corpus,
                     tested=[fold.test for fold in plan.folds],
                     probabilities=np.concatenate([result.test_probabilities for result in results]),
+                    familiar=[flag for result in results for flag in result.test_familiar],
                     curves=_curves(results),
                     labels=pipeline.labels,
                     vectors=scaled.summaries,
@@ -56,8 +64,9 @@ def train(settings: TrainSettings, folder: RunFolder) -> Run | None:
             monitor.log_result(metrics, folder.record["settings"])
 
     run = Run(folder.path, metrics)
-    speech = is_speech_corpus(corpus.manifest.utterances, pipeline)
-    save_model(run.model_path, SavedModel(pipeline, frozenset(corpus.digests), manifest.synthetic, speech))
+    speech = pipeline.takes_audio and is_speech_corpus(corpus.manifest.utterances, pipeline.frontend)
+    saved = SavedModel(pipeline, frozenset(corpus.digests), manifest.synthetic, speech, corpus.lengths(everything))
+    save_model(run.model_path, saved)
     folder.finish(metrics)
     return run
 

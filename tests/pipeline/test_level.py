@@ -88,7 +88,7 @@ def test_a_click_is_left_a_tenth_of_a_second():
 def test_slices_and_masks_agree(samples, before, room, offset):
     clip = pad(torch.cat([hiss(room), SPEECH[-samples:], hiss(room)]), (before, 0)) + offset
     batch = pad(clip, (0, 300), value=7.0)[None], torch.tensor([len(clip)])
-    with patch("emotion.pipeline.level._by_rows", return_value=False):
+    with patch("emotion.pipeline.level.by_rows", return_value=False):
         masked = LEVEL(*batch)
     assert_same(LEVEL(*batch), masked)
 

@@ -1,0 +1,91 @@
+"""Cuts a long recording into pieces like a model's training clips. Training and prediction both cut here."""
+
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from emotion.errors import require_range
+from emotion.inference.segments import Sound, segments
+from emotion.inference.speech import LIKELY, POSSIBLE, holds_sound, speech_score
+from emotion.pcm import Samples
+
+LONGEST_WHOLE, SHORTEST_WHOLE, SHORTEST_PIECE = 9.0, 2.0, 1.0
+
+
+@dataclass(frozen=True)
+class Lengths:
+    """In seconds. Training clips are cut by the defaults, and a model then takes on the lengths that it learned from."""
+
+    #: The longest recording that is judged whole.
+    whole: float = LONGEST_WHOLE
+    #: The most speech in a piece of a longer one.
+    piece: float = 4.0
+
+    def __post_init__(self) -> None:
+        require_range("The longest whole recording", self.whole, SHORTEST_WHOLE, LONGEST_WHOLE)
+        require_range("The longest piece", self.piece, SHORTEST_PIECE, LONGEST_WHOLE)
+
+    @classmethod
+    def like(cls, recordings: np.ndarray, pieces: np.ndarray) -> Self:
+        """From the seconds of the training recordings, and of their trimmed pieces. Folds mostly round to the same."""
+        whole, piece = np.ceil([2.5 * np.quantile(recordings, 0.99), 2 * np.quantile(pieces, 0.95)]) / 2
+        return cls(float(whole.clip(SHORTEST_WHOLE, LONGEST_WHOLE)), float(piece.clip(SHORTEST_PIECE, LONGEST_WHOLE)))
+
+
+@dataclass(frozen=True)
+class Cutter:
+    lengths: Lengths
+    sample_rate: int
+    #: The fewest samples that the front end takes.
+    shortest: int
+    #: Whether only speech counts, or any sound.
+    speech: bool
+
+    def pieces(self, chunks: Iterable[Samples]) -> list[Sound] | Iterator[Sound]:
+        """A short recording as a list of itself, or a long one's pieces as they are read. Silence gives none."""
+        stream, opening, count = iter(chunks), [], 0
+        for chunk in stream:
+            opening.append(chunk)
+            if not self.is_whole(count := count + len(chunk)):
+                return self._joined(itertools.chain(opening, stream))
+        clip = np.concatenate(opening)
+        score = speech_score(clip, self.sample_rate) if self.speech else float(holds_sound(clip))
+        return [Sound(clip, score)] if score >= POSSIBLE else []
+
+    def cut(self, samples: Samples, least_speech: float = 0.0) -> list[Samples]:
+        """The pieces of samples that must get an answer. With under `least_speech` seconds of it, any sound counts."""
+        if self.is_whole(len(samples)):
+            return [self._filled(samples)]
+        pieces = list(self._joined([samples]))
+        spoken = sum(len(piece.samples) for piece in pieces if piece.speech >= LIKELY)
+        if pieces and spoken >= least_speech * self.sample_rate:
+            return [piece.samples for piece in pieces]
+        return replace(self, speech=False).cut(samples) if self.speech else [samples[: self.shortest]]
+
+    def is_whole(self, samples: int) -> bool:
+        return samples <= self.lengths.whole * self.sample_rate
+
+    def _joined(self, chunks: Iterable[Samples]) -> Iterator[Sound]:
+        """The stretches of speech, with neighbours joined while they fit in one piece."""
+        held: list[Sound] = []
+        spoken = 0
+        for start, end, sound in segments(chunks, self.sample_rate, self.lengths.piece, self.speech):
+            if sound is None:
+                continue
+            if held and spoken + end - start > self.lengths.piece * self.sample_rate:
+                yield self._piece(held)
+                held, spoken = [], 0
+            held.append(sound)
+            spoken += end - start
+        if held:
+            yield self._piece(held)
+
+    def _piece(self, sounds: Sequence[Sound]) -> Sound:
+        samples = np.concatenate([sound.samples for sound in sounds])
+        return Sound(self._filled(samples), max(sound.speech for sound in sounds))
+
+    def _filled(self, samples: Samples) -> Samples:
+        return samples if len(samples) >= self.shortest else np.pad(samples, (0, self.shortest - len(samples)))
