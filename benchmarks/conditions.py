@@ -39,8 +39,8 @@ class Outcomes:
         self.answers: list[Prediction] = []
 
     def add(self, truth: Iterable[str], answers: Iterable[Prediction]) -> None:
-        self.truth += truth
-        self.answers += answers
+        self.truth.extend(truth)
+        self.answers.extend(answers)
 
     @property
     def right(self) -> pd.Series:

@@ -12,7 +12,7 @@ import emotion
 from benchmarks.harness import EMOTION, Row, best_times, corpus, data, duration, race, threads, whole_process
 from benchmarks.survey import write
 from emotion.audio import audio_files, decode
-from emotion.inference.speech import holds_speech
+from emotion.inference.speech import speech_score
 
 RATE = 16000
 
@@ -35,7 +35,7 @@ def one_clip(model: Path, clip: np.ndarray) -> Iterator[Row]:
     with threads(1):
         what = "A loaded model on a 3 s clip, against ComParE extraction alone, one thread each"
         yield race(what, lambda: recognizer.predict(clip, RATE), lambda: smile(clip, RATE), rounds=30)
-        yield Row("The speech test's part in that", duration(*best_times(lambda: holds_speech(clip, RATE), rounds=30)))
+        yield Row("Speech detection's part in that", duration(*best_times(lambda: speech_score(clip, RATE), rounds=30)))
 
 
 def start_up(model: Path, clip: Path) -> Row:

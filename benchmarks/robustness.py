@@ -1,4 +1,4 @@
-"""How often a harmless change to the audio changes a label, and how often the speech test is wrong."""
+"""How often a harmless change to the audio changes a label, and how often speech detection is wrong."""
 
 import io
 import tempfile
@@ -15,7 +15,6 @@ from benchmarks.harness import Row, corpus
 from emotion.audio import convert, decode, decode_pieces
 from emotion.data.manifest import Manifest
 from emotion.data.sources import load_manifest
-from emotion.inference.speech import holds_speech
 from tests.inference import sounds
 from tests.inference.sounds import RATE
 
@@ -54,7 +53,8 @@ def run() -> Iterator[Row]:
             speech[name] = [decode(utterance.path, RATE) for utterance in manifest.utterances]
             yield from changed_labels(manifest, speech[name], stride, scratch)
         demo = [decode(utterance.path, RATE) for utterance in load_manifest({"kind": "demo"}, scratch).utterances]
-    yield from speech_test(speech, demo)
+        recognizer = emotion.load(scratch / "emodb0" / "model.safetensors")
+    yield from speech_detection(recognizer, speech, demo)
 
 
 def changed_labels(manifest: Manifest, clips: Sequence[np.ndarray], stride: int, scratch: Path) -> Iterator[Row]:
@@ -76,26 +76,32 @@ def changed_labels(manifest: Manifest, clips: Sequence[np.ndarray], stride: int,
         yield share(f"Labels that change, {manifest.name}, {name}", flags)
 
 
-def speech_test(speech: dict[str, list[np.ndarray]], demo: list[np.ndarray]) -> Iterator[Row]:
+def speech_detection(
+    recognizer: emotion.Recognizer, speech: dict[str, list[np.ndarray]], demo: list[np.ndarray]
+) -> Iterator[Row]:
+    def labelled(clips: Iterable[np.ndarray]) -> list[bool]:
+        return [answer.label is not None for answer in recognizer.predict_many(clips, RATE)]
+
     rng = np.random.default_rng(11)
     some = [clip for clips in speech.values() for clip in clips[1::8]]
     spoken = {
         **speech,
         "demo": demo,
         "whispered by resynthesis": (sounds.whispered(clip, rng) for clip in some),
+        "clipped at half its root mean square": (clip.clip(-clip.std() / 2, clip.std() / 2) for clip in some),
         "in white noise at 10 dB SNR": (sounds.in_noise(clip, rng, 10) for clip in some),
         "in pink noise at 5 dB SNR": (sounds.in_noise(clip, rng, 5, slope=1) for clip in some),
         "in white noise at 0 dB SNR": (sounds.in_noise(clip, rng, 0) for clip in some),
         "the loudest half second": (sounds.loudest_part(clip, 0.5) for clip in some),
     }
     for name, clips in spoken.items():
-        yield share(f"Speech that is missed: {name}", (not holds_speech(clip, RATE) for clip in clips))
+        yield share(f"Speech that is missed: {name}", (not heard for heard in labelled(clips)))
     others = {
         "tones, hum and noise that last, start, stop or fade": sounds.steady_sounds,
         "one of those giving way to another": sounds.handovers,
     }
     for name, kind in others.items():
-        taken = (holds_speech(samples, RATE) for seed in range(30, 35) for _, samples in kind(2.5, seed))
+        taken = labelled(samples for seed in range(30, 35) for _, samples in kind(2.5, seed))
         yield share(f"Taken for speech: {name}", taken)
 
 

@@ -11,6 +11,7 @@ from hypothesis import settings
 import emotion
 from emotion.cli import main
 
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("quick")
 

@@ -17,7 +17,7 @@ LONGEST_WHOLE, SHORTEST_WHOLE, SHORTEST_PIECE = 9.0, 2.0, 1.0
 
 @dataclass(frozen=True)
 class Lengths:
-    """In seconds. Training clips are cut by the defaults, and a model then takes on the lengths that it learned from."""
+    """In seconds. Training clips are cut by the defaults, and a model takes on the lengths that it learned from."""
 
     #: The longest recording that is judged whole.
     whole: float = LONGEST_WHOLE

@@ -1,6 +1,7 @@
 """Divides a stream of samples at its pauses, the same way however the stream arrives."""
 
 import itertools
+import math
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -11,7 +12,7 @@ from emotion.pcm import Samples
 
 #: Speech begins above the first probability, and goes on down to the second.
 BEGINS, GOES_ON = 0.2, 0.12
-#: In frames of 32 ms. A pause ends a segment, and a brief segment needs a longer pause, as a sentence's first word does.
+#: In frames of 32 ms. A pause ends a segment. A brief one, such as a first word, needs a longer pause.
 PAUSE, BRIEF, PAUSE_AFTER_BRIEF = 8, 30, 16
 #: Where a cut is forced, a decibel less is worth this much less probability of speech.
 DECIBEL_WORTH = 0.01
@@ -36,7 +37,7 @@ class Segment(NamedTuple):
 
 
 def segments(chunks: Iterable[Samples], sample_rate: int, longest: float, speech: bool) -> Iterator[Segment]:
-    """Segments of up to `longest` seconds, each as soon as it is known. Without `speech`, any sound counts as speech."""
+    """Segments of up to `longest` seconds, each as soon as it is known. Without `speech`, any sound counts."""
     # A frame is a whole number of samples at this rate, which is within a few thousandths of the true one.
     size = 4 * round(FRAME_SECONDS * sample_rate / 4)
     even_rate = round(size / FRAME_SECONDS)
@@ -48,12 +49,16 @@ def segments(chunks: Iterable[Samples], sample_rate: int, longest: float, speech
         while held.spoken > limit:
             yield held.release(held.quietest(fewest, min(most, held.spoken - fewest)))
 
+    def release_all() -> Iterator[Segment]:
+        while len(held):
+            yield held.release(len(held) // math.ceil(len(held) / most))
+
     speaking = False
     for probability in (speech_probabilities if speech else sound_probabilities)(held.noting(chunks), even_rate):
         speaking = probability > (GOES_ON if speaking else BEGINS)
         # A short wait at the very beginning belongs to the first speech.
         if speaking and not held.spoken and len(held) >= PAUSE:
-            yield held.release(len(held))
+            yield from release_all()
         held.probabilities.append(probability)
         if speaking:
             held.spoken = len(held)
@@ -66,8 +71,7 @@ def segments(chunks: Iterable[Samples], sample_rate: int, longest: float, speech
 
     held.finish()
     yield from cut_down_to(most)
-    while len(held):
-        yield held.release(min(len(held), most))
+    yield from release_all()
 
 
 class _Held:
@@ -91,7 +95,7 @@ class _Held:
             yield chunk
 
     def finish(self) -> None:
-        """Match the frames to the samples, as resampling may round their number, and give speech the last short wait."""
+        """Match the frames to the samples, whose number resampling may round. Speech runs on to the end."""
         count = -(-len(self._samples) // self.size)
         self.probabilities = list(itertools.islice(itertools.chain(self.probabilities, itertools.repeat(0.0)), count))
         self.spoken = count if self.spoken else 0
@@ -110,7 +114,7 @@ class _Held:
         sound = None
         if self.spoken and score >= POSSIBLE:
             sound = Sound(np.concatenate([self._lead, own, rest[: margin if count == self.spoken else 0]]), score)
-        self._lead = own[:0] if self.spoken else own[-margin:]
+        self._lead = own[:0] if self.spoken else np.concatenate([self._lead, own])[-margin:]
         self._chunks, self._start, self.spoken = [rest], self._start + len(own), max(self.spoken - count, 0)
         return Segment(self._start - len(own), self._start, sound)
 

@@ -57,7 +57,7 @@ def score_of(probabilities: Sequence[float]) -> float:
 
 
 def deserves_label(score: float, familiar: bool | None) -> bool:
-    """The network doubts some shouts and distant voices, as it does barks. A model knows the voices, and not the barks."""
+    """The network doubts some shouts and distant voices as it does barks. A model knows only the voices."""
     return score >= (POSSIBLE if familiar else LIKELY)
 
 

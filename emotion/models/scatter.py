@@ -89,26 +89,25 @@ def suits_iteration(points: Tensor, shrinkage: float) -> bool:
 def solve_by_iteration(points: Tensor, shrinkage: float, responsibilities: Tensor) -> tuple[Tensor, Tensor]:
     """M and M·Σ⁻¹ as from `Scatter.solve`, by block conjugate gradients, in time and memory that grow only as Z does.
 
-    Σ = (1 − λ)·Zᵀ·(W·Z − R·M)/n + λ·I for responsibilities R, whose rows add up to the weights W. It is never formed:
-    each of about twenty steps applies it to one direction for each kernel, in one pass over the points.
+    Each point belongs to one kernel. In place, it becomes its deviation from that kernel's mean, times the root of its
+    weight. For these rows D, Σ = (1 − λ)·DᵀD/n + λ·I. It is never formed: each of about twenty steps applies it to one
+    direction for each kernel, in one pass over the points.
     """
     shares, rows = responsibilities.to(points), 1 + CACHED_NUMBERS // points.shape[1]
-    weights = shares.sum(1)
-    memberships = shares / weights[:, None]
-    sums = sum((own.T @ chunk).double() for chunk, own in zip(points.split(rows), shares.split(rows), strict=True))
-    means = sums / shares.double().sum(0).clamp(min=1e-10)[:, None]
-    # NumPy's matrix products take half the time of PyTorch's where one side has so few rows.
-    chunks = list(
-        zip(*([each.numpy() for each in whole.split(rows)] for whole in (points, shares, weights)), strict=True)
-    )
+    chunks = list(zip(points.split(rows), shares.split(rows), strict=True))
+    means = sum((own.T @ chunk).double() for chunk, own in chunks) / shares.double().sum(0).clamp(min=1e-10)[:, None]
+    for chunk, own in chunks:
+        roots = own.sum(1, keepdim=True).sqrt()
+        chunk.addmm_(own.sign(), means.float(), alpha=-1).mul_(roots)
 
     def times_covariance(directions: Tensor) -> Tensor:
-        single, centres = directions.float().numpy().T, (means @ directions.T).float().numpy()
-        scattered = sum((chunk @ single * weight[:, None] - own @ centres).T @ chunk for chunk, own, weight in chunks)
-        return (torch.from_numpy(scattered).double() / len(points)).lerp(directions, shrinkage)
+        # NumPy's matrix products take half the time of PyTorch's where one side has so few rows.
+        single = directions.float().numpy().T
+        scattered = sum((chunk.numpy() @ single).T @ chunk.numpy() for chunk, _ in chunks)
+        return (torch.as_tensor(scattered).double() / len(points)).lerp(directions, shrinkage)
 
     sample = torch.randperm(len(points), generator=torch.Generator().manual_seed(0))[:PRECONDITIONING_POINTS]
-    precondition = _preconditioner(points[sample] - memberships[sample] @ means.float(), shrinkage)
+    precondition = _preconditioner(points[sample], shrinkage)
     solved, residuals, directions = torch.zeros_like(means), means, precondition(means)
     for _ in range(MOST_STEPS):
         if residuals.norm() <= TOLERANCE * means.norm():

@@ -24,10 +24,10 @@ CLICK_DECIBELS = 10.0
 
 
 class Activity(nn.Module):
-    """`forward(blocks [batch, count, samples], inside [batch, count]) -> active [batch, count]`.
+    """`forward(blocks [batch, count, samples], gains, inside) -> active`, of which the others are [batch, count].
 
     A block is active where sustained sound stands out from the background in any band. The background is the level
-    that a band keeps up for a second, so it may change along the recording.
+    that a band keeps up for a second, so it may change along the recording. With no sustained sound, all are active.
     """
 
     basis: Tensor
@@ -46,17 +46,26 @@ class Activity(nn.Module):
     def forward(self, blocks: Tensor, gains: Tensor, inside: Tensor) -> Tensor:
         power = ((blocks @ self.basis).square_() @ self.bands * gains.square()[..., None]).transpose(1, 2)
         level = lasting(smoothed(power), SUSTAINED_REACH)
-        lowest = torch.where(inside[:, None], level, math.inf).amin(2, keepdim=True)
-        background = torch.maximum(lasting(level, BACKGROUND_REACH), lowest)
+        background = torch.maximum(lasting(level, BACKGROUND_REACH), _lowest(level, inside[:, None]))
         excess = (level - ratio(RISE_DECIBELS) * background).clamp(min=0).sum(1)
-        return near_peak(excess, RANGE_DECIBELS) | near_peak(level.sum(1), LOUD_DECIBELS)
+        active = near_peak(excess, RANGE_DECIBELS) | near_peak(level.sum(1), LOUD_DECIBELS)
+        return active | ~active.any(1, keepdim=True)
 
 
-def click_gains(variance: Tensor) -> Tensor:
-    """[batch, count]: the gain that brings each block of a click down to the sustained level there, or else 1."""
+def click_gains(variance: Tensor, inside: Tensor) -> Tensor:
+    """[batch, count]: the gain that brings each block of a click down to the sustained level there, or else 1.
+
+    Where nothing sustained rises from the background, the clicks are the sound, as a clock's are.
+    """
     sustained = lasting(smoothed(variance[:, None]), SUSTAINED_REACH)[:, 0]
-    clicks = widened(variance > ratio(CLICK_DECIBELS) * sustained.amax(1, keepdim=True), 1)
+    highest = sustained.amax(1, keepdim=True)
+    has_other_sound = highest > ratio(CLICK_DECIBELS) * _lowest(sustained, inside)
+    clicks = widened(variance > ratio(CLICK_DECIBELS) * highest, 1) & has_other_sound
     return torch.where(clicks, (sustained / variance.clamp(min=1e-30)).clamp(max=1).sqrt(), 1.0)
+
+
+def _lowest(power: Tensor, inside: Tensor) -> Tensor:
+    return torch.where(inside, power, math.inf).amin(-1, keepdim=True)
 
 
 def smoothed(power: Tensor) -> Tensor:

@@ -45,13 +45,14 @@ class TrimAndLevel(nn.Module):
         position = torch.arange(count, device=lengths.device)
         starts = position * self.block - lead[:, None]
         filled = (torch.minimum(starts + self.block, (last - first)[:, None]) - starts.clamp(min=0)).clamp(min=0)
+        inside = filled == self.block
 
         variance = (torch.linalg.vector_norm(blocks, dim=2).square() / self.block - blocks.mean(2).square()).clamp(
             min=0
         )
-        gains = click_gains(variance)
+        gains = click_gains(variance, inside)
         power = smoothed((variance * gains.square())[:, None])[:, 0]
-        kept = _kept_blocks(self.activity(blocks, gains, filled == self.block), power)
+        kept = _kept_blocks(self.activity(blocks, gains, inside), power)
         gains = gains * LEVEL * (power * kept).amax(1, keepdim=True).clamp(min=1e-30).rsqrt()
 
         order = torch.where(kept, position, position + count).argsort(1)

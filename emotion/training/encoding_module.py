@@ -31,7 +31,7 @@ class EncodingModule(lightning.LightningModule):
         self.audit = audit
         self.keep = keep
         self._returning: Returning | None = None
-        #: For each utterance of which some pieces are still to come, those that have come, and whether each is unvoiced.
+        #: For each utterance that still lacks pieces: those that have come, and whether each is unvoiced.
         self._unfinished: dict[int, dict[int, tuple[list[Piece], bool]]] = {}
 
     def predict_step(self, batch: AudioBatch) -> None:

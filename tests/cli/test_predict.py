@@ -42,7 +42,12 @@ def test_a_folder_gives_a_line_of_json_for_each_recording(predict, trained, voic
     for line, path in zip(objects(result), audio_files(voices / "s01"), strict=True):
         alone = recognizer.predict(path)
         probabilities = pytest.approx(alone.probabilities, abs=1e-4)
-        assert line == {"path": str(path), "label": alone.label, "probabilities": probabilities}
+        assert line == {
+            "path": str(path),
+            "label": alone.label,
+            "probabilities": probabilities,
+            "familiar": alone.familiar,
+        }
 
 
 @pytest.mark.parametrize("options", [[], ["--timeline"]])
@@ -59,7 +64,9 @@ def test_bad_files_are_reported_and_the_rest_answered(predict, tmp_path, options
 
 def test_a_tone_gets_a_label_only_on_request(predict, tmp_path):
     (tmp_path / "tone.wav").write_bytes(wav_bytes(np.sin(0.2 * np.arange(RATE))))
-    assert objects(predict("tone.wav", "--json")) == [{"path": "tone.wav", "label": None, "probabilities": {}}]
+    nothing = {"path": "tone.wav", "label": None, "probabilities": {}, "familiar": None}
+    assert objects(predict("tone.wav", "--json")) == [nothing]
+    assert "unlike the audio that the model learned from" in predict("tone.wav", "--any-sound").out
     assert objects(predict("tone.wav", "--json", "--any-sound"))[0]["label"]
 
 
@@ -74,7 +81,8 @@ def test_a_model_of_synthetic_voices_says_so(command, predict, trained, tmp_path
 def test_the_table_joins_spans_with_one_label(predict):
     heading, *_, last = predict("call.wav", "--timeline").out.splitlines()
     assert heading.split() == ["start", "end", "label", "probability", "path"]
-    assert last.split() == ["5.00", "16.00", "(no", "speech)", "call.wav"]
+    assert last.split()[1:] == ["16.00", "(no", "speech)", "call.wav"]
+    assert float(last.split()[0]) == pytest.approx(4, abs=0.2)
 
 
 @pytest.mark.parametrize("options", [[], ["--timeline"], ["--timeline", "--window", "1.5"]])
@@ -98,7 +106,7 @@ def test_a_live_timeline_does_not_wait_for_the_end(predict, monkeypatch, capsys)
 
     pipe_in(monkeypatch, read)
     predict("-", "--timeline", "--json")
-    assert printed[:3] == pytest.approx([4, 6, 8], abs=0.5)
+    assert (printed[0], printed[-1]) == pytest.approx((4.4, 12.4), abs=0.5)
 
 
 def test_names_and_labels_stay_text(command, predict, trained, tmp_path):
@@ -125,13 +133,13 @@ def test_csv_gives_what_json_gives(predict, voices):
 
 def test_csv_has_the_columns_of_predictions_and_no_formula(capsys):
     output = Output(["=1+1", "怒, a"], "csv")
-    output.answer("@a.wav", Span("=1+1", {"=1+1": 0.75, "怒, a": 0.25}, 0.0, 3.0))
+    output.answer("@a.wav", Span("=1+1", {"=1+1": 0.75, "怒, a": 0.25}, 0.0, 3.0, familiar=False))
     output.answer("\x1b.wav", Span(None, {}, 3.0, 5.0))
     output.note("A remark")
     assert list(csv.reader(io.StringIO(capsys.readouterr().out))) == [
-        ["path", "predicted", "p_=1+1", "p_怒, a", "start", "end"],
-        ["'@a.wav", "'=1+1", "0.75", "0.25", "0.0", "3.0"],
-        [r"\x1b.wav", "", "", "", "3.0", "5.0"],
+        ["path", "predicted", "p_=1+1", "p_怒, a", "start", "end", "familiar"],
+        ["'@a.wav", "'=1+1", "0.75", "0.25", "0.0", "3.0", "false"],
+        [r"\x1b.wav", "", "", "", "3.0", "5.0", ""],
     ]
 
 

@@ -7,14 +7,16 @@ import pytest
 import torch
 
 import emotion
-from emotion.audio import AudioError, audio_files, convert
+from emotion.audio import AudioError, audio_files, convert, decode
+from emotion.data.sources.demo import EMOTIONS
 from emotion.data.voice import Voice, speak
 from emotion.errors import InputError
-from emotion.inference.answers import Prediction, summary
+from emotion.inference.answers import Prediction
+from emotion.inference.cutting import Lengths
 from emotion.inference.model_file import load_model, save_model
 from emotion.inference.recognizer import Recognizer
 from emotion.pipeline.pipeline import Pipeline
-from tests.inference.sounds import RATE, STEADY, wav_bytes
+from tests.inference.sounds import RATE, STEADY, loudest_part, wav_bytes
 
 SPEECH = speak(Voice(), 2.0)
 TONE = np.sin(0.2 * np.arange(RATE), dtype=np.float32)
@@ -38,11 +40,14 @@ def assert_same(found, expected):
 
 def direct(recognizer, samples):
     with torch.no_grad():
-        row = recognizer.pipeline(torch.from_numpy(samples)[None], torch.tensor([len(samples)]))[0]
-    return Prediction(recognizer.labels[row.argmax()], dict(zip(recognizer.labels, row.tolist(), strict=True)))
+        logits, familiar, _ = recognizer.pipeline.judge(torch.from_numpy(samples)[None], torch.tensor([len(samples)]))
+    probabilities = dict(zip(recognizer.labels, logits[0].softmax(0).tolist(), strict=True))
+    return Prediction(
+        recognizer.labels[logits.argmax()], probabilities, familiar={0: False, 1: True}.get(familiar.item())
+    )
 
 
-@pytest.mark.parametrize("seconds", [0.2, 2, 30])
+@pytest.mark.parametrize("seconds", [0.2, 1, 2])
 def test_an_utterance_is_judged_whole(trained, recognizer, device, seconds):
     samples = np.resize(SPEECH, round(seconds * RATE))
     assert_same(emotion.load(trained.model_path, device).predict(samples, RATE), direct(recognizer, samples))
@@ -83,16 +88,54 @@ def test_many_recordings_are_answered_in_order_as_if_alone(recognizer, voices, t
         assert_same(answer, recognizer.predict(path))
 
 
-def test_a_long_recording_is_judged_by_its_windows_with_speech(recognizer):
+def test_a_model_takes_on_the_lengths_of_its_training_clips(recognizer):
+    assert recognizer.lengths == Lengths(whole=2, piece=1.5)
+
+
+def test_a_long_recording_is_judged_by_its_speech(recognizer):
     noise = 0.01 * STEADY["pink noise"](14 * RATE, np.random.default_rng(0))
-    samples = np.concatenate([noise, np.tile(SPEECH, 3), np.zeros(8 * RATE), np.tile(TONE, 5)], dtype=np.float32)
+    sentence = speak(EMOTIONS["sadness"], 1.0)
+    samples = np.concatenate([noise, sentence, np.zeros(8 * RATE), np.tile(TONE, 5) / 10], dtype=np.float32)
     spans = recognizer.timeline(samples, RATE)
-    assert [(span.start, span.end) for span in spans if span.label] == [(13, 15), (15, 17), (17, 19), (19, 21)]
-    assert (spans[0].start, spans[-1].end) == (0, 33)
-    assert spans[7].probabilities == pytest.approx(
-        direct(recognizer, samples[14 * RATE : 18 * RATE]).probabilities, abs=1e-4
-    )
-    assert recognizer.predict(samples, RATE) == summary(spans)
+    (spoken,) = (span for span in spans if span.label)
+    assert (spoken.start, spoken.end) == pytest.approx((14, 15), abs=0.2)
+    assert (spans[0].start, spans[-1].end) == (0, 28)
+    assert recognizer.predict(samples, RATE).probabilities == pytest.approx(spoken.probabilities, abs=1e-4)
+    assert spoken.label == recognizer.predict(sentence, RATE).label == "sadness"
+
+
+@pytest.mark.parametrize("label", ["anger", "sadness"])
+def test_more_of_one_emotion_keeps_the_label_and_nothing_jumps(recognizer, label):
+    sentences = np.concatenate([np.pad(speak(EMOTIONS[label], 0.9, seed), (0, RATE // 2)) for seed in range(23)])
+    answers = [recognizer.predict(sentences[: round(seconds * RATE)], RATE) for seconds in (10, 29.9, 30.1)]
+    assert [answer.label for answer in answers] == [label] * 3
+    assert answers[1].probabilities == pytest.approx(answers[2].probabilities, abs=0.02)
+
+
+def test_a_timeline_follows_the_turns_of_a_conversation(recognizer):
+    labels = ["anger", "sadness", "sadness", "anger"]
+    turns = [np.pad(speak(EMOTIONS[label], 1.3, seed), (0, 11200)) for seed, label in enumerate(labels)]
+    spans = [span for span in recognizer.timeline(np.concatenate(turns), RATE) if span.label]
+    assert [span.label for span in spans] == labels
+    assert [span.start for span in spans] == pytest.approx([0, 2, 4, 6], abs=0.15)
+
+
+def test_a_long_window_is_answered_in_pieces(recognizer):
+    samples = speak(EMOTIONS["anger"], 12.0)
+    lenient = Recognizer(recognizer.pipeline, speech_test=False, lengths=recognizer.lengths)
+    (span,) = lenient.timeline(samples, RATE, window=20)
+    assert span.probabilities == pytest.approx(lenient.predict(samples, RATE).probabilities, abs=1e-4)
+    assert span.probabilities != pytest.approx(direct(recognizer, samples).probabilities, abs=1e-2)
+
+
+def test_unfamiliar_audio_and_too_little_get_no_confident_label(trained, voices):
+    recognizer = emotion.load(trained.model_path, speech_test=False)
+    clip = decode(voices / "s01" / "anger" / "01.wav", RATE)
+    known = recognizer.predict(clip, RATE)
+    assert (known.familiar, known.probabilities["anger"] > 0.8) == (True, True)
+    for samples in (TONE, STEADY["white noise"](RATE, np.random.default_rng(0)), loudest_part(clip, 0.08)):
+        answer = recognizer.predict(samples, RATE)
+        assert (answer.familiar, max(answer.probabilities.values()) < 0.5) == (False, True)
 
 
 @pytest.mark.parametrize(("rate", "chunk"), [(RATE, 161), (RATE, 10**6), (44100, 1000)])
@@ -100,7 +143,7 @@ def test_a_stream_gives_the_spans_of_the_file(recognizer, rate, chunk):
     samples = np.concatenate([*convert([speak(Voice(), 7.3)], RATE, rate)])
     chunks = np.split(samples, range(chunk, len(samples), chunk))
     expected = recognizer.timeline(io.BytesIO(wav_bytes(samples, rate)))
-    assert len(expected) == 3
+    assert sum(span.label is not None for span in expected) >= 2
     for found, span in zip(recognizer.stream(chunks, None if rate == RATE else rate), expected, strict=True):
         assert_same(found, span)
 

@@ -1,16 +1,25 @@
+import importlib
+import subprocess
+import sys
+
 import numpy as np
 import pytest
+import torch
 
 from emotion.audio import audio_files, convert, decode
 from emotion.data.manifest import Utterance
 from emotion.data.voice import Voice, speak
-from emotion.inference.speech import holds_speech, is_speech_corpus
-from emotion.pipeline.pipeline import Pipeline
+from emotion.frontends import Acoustic
+from emotion.inference.speech import LIKELY, is_speech_corpus, speech_probabilities, speech_score
 from tests.inference import sounds
 from tests.inference.sounds import RATE
 from tests.recordings import encode
 
 RANDOM = np.random.default_rng
+
+
+def holds_speech(samples, rate):
+    return speech_score(samples, rate) >= LIKELY
 
 
 @pytest.fixture(scope="module")
@@ -71,8 +80,32 @@ def test_recorded_speech_is_speech(recorded, change):
 
 
 def test_a_corpus_with_a_class_of_other_sounds_is_not_speech(voices, tmp_path):
-    pipeline = Pipeline(labels=["a", "b"], frontend={"kind": "mfcc"}, model={"kind": "meslin", "units": 0})
     speech = [Utterance(path, path.parent.name) for path in audio_files(voices)]
     (tmp_path / "hum.wav").write_bytes(sounds.wav_bytes(0.1 * sounds.STEADY["hum"](RATE, RANDOM(0))))
-    assert is_speech_corpus(speech, pipeline)
-    assert not is_speech_corpus(speech + [Utterance(tmp_path / "hum.wav", "hum")] * 9, pipeline)
+    assert is_speech_corpus(speech, Acoustic())
+    assert not is_speech_corpus(speech + [Utterance(tmp_path / "hum.wav", "hum")] * 9, Acoustic())
+
+
+def test_the_network_gets_what_its_own_library_would_give_it(monkeypatch):
+    threads = torch.get_num_threads()
+    library = importlib.import_module("silero_vad").load_silero_vad(sequence=True)
+    torch.set_num_threads(threads)
+    frames = speak(Voice(), 2.56).reshape(-1, 512)
+    samples = (frames - frames.mean(1, keepdims=True)).ravel()
+    # A steady peak at the network's own level leaves the gain at 1.
+    steady = np.float32([[0.1], [0.1], [0]])
+    monkeypatch.setattr("emotion.inference.speech._Meter.measure", lambda _, frames: steady.repeat(len(frames), 1))
+    ours = list(speech_probabilities(np.array_split(samples, 37), RATE))
+    np.testing.assert_allclose(ours, library.audio_forward(samples), atol=1e-4)
+
+
+def test_listening_keeps_the_threads_and_sends_no_telemetry():
+    script = """
+import os, numpy, torch
+os.environ.pop("ORT_DISABLE_TELEMETRY")
+torch.set_num_threads(3)
+from emotion.inference.speech import speech_score
+speech_score(numpy.sin(numpy.arange(16000, dtype="float32")), 16000)
+print(torch.get_num_threads(), os.environ["ORT_DISABLE_TELEMETRY"])
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == ["3", "1"]

@@ -181,3 +181,19 @@ def test_any_small_sample_gives_finite_figures_and_scores(kind, count, size, ker
 @pytest.mark.parametrize("kind", KINDS)
 def test_scoring_stays_on_the_device(kind):
     assert kind(5, 3, 2).to("meta")(torch.empty(7, 5, device="meta")).shape == (7, 3)
+
+
+@pytest.mark.parametrize("kind", [SharedMixture, SharedDensity, DiagonalMixture])
+@pytest.mark.parametrize(("count", "size", "largest"), [(30, 90, 1e9), (90, 20, 1e9), (90, 20, 0)])
+def test_a_point_of_twice_the_weight_counts_as_two(kind, count, size, largest, monkeypatch):
+    monkeypatch.setattr(scatter, "LARGEST_TO_FACTOR", largest)
+    points, targets = clouds(count, size, 3)
+    points = ((points - points.mean(0)) / points.std(0)).float()
+    # The standardisation takes no weights, so it is left out of the comparison.
+    monkeypatch.setattr(kind, "_standardise", lambda mixture, points: None)
+    repeats = 1 + torch.arange(count) % 4 // 2
+    weighted, repeated = kind(size, 3), kind(size, 3)
+    figures = list(weighted.fit(points, targets, repeats.float()))
+    (expected,) = repeated.fit(points.repeat_interleave(repeats, 0), targets.repeat_interleave(repeats))
+    assert figures == [pytest.approx(expected, rel=1e-4)]
+    assert_close(weighted(points), repeated(points), 1e-3 * repeated(points).abs().max().item())

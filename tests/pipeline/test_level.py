@@ -1,5 +1,6 @@
 from unittest.mock import patch
 
+import numpy as np
 import pytest
 import torch
 from hypothesis import given
@@ -8,6 +9,7 @@ from torch.nn.functional import pad
 
 from emotion.pipeline.level import TrimAndLevel
 from tests.frontends.signals import alone, batched, decode, voice
+from tests.inference.sounds import STEADY
 
 LEVEL = TrimAndLevel(16000)
 SPEECH = voice(0.7)[0]
@@ -45,9 +47,40 @@ def test_recorded_speech_is_the_same_quieter_and_padded(corpora):
         assert_same(alone(LEVEL, pad(recording / 10, (16037, 8000))), alone(LEVEL, recording))
 
 
-def test_quiet_ends_go_and_a_pause_stays():
+def test_quiet_ends_go_and_a_short_gap_stays():
     kept = alone(LEVEL, torch.cat([hiss(5000), SPEECH, hiss(4000), SPEECH, hiss(7000)]))
     assert 0 <= len(kept) - (2 * len(SPEECH) + 4000) <= 4 * 160
+
+
+@given(pause=st.integers(8000, 80000), filling=st.sampled_from([0.0, 1.0, 30.0]))
+def test_a_pause_of_any_length_shrinks_to_a_moment(pause, filling):
+    kept = alone(LEVEL, torch.cat([SPEECH, filling * hiss(pause), SPEECH]))
+    assert abs(len(kept) - 2 * len(SPEECH)) <= 1600
+
+
+@given(kind=st.sampled_from(sorted(STEADY)), before=st.integers(8000, 48000), after=st.integers(8000, 48000))
+def test_ends_of_noise_15_decibels_down_go(kind, before, after):
+    background = STEADY[kind](before + len(SPEECH) + after, np.random.default_rng(before))
+    background = torch.tensor(background / background.std()).float() * SPEECH.std() * 10 ** (-15 / 20)
+    kept = alone(LEVEL, pad(SPEECH, (before, after)) + background)
+    assert -800 <= len(kept) - len(SPEECH) <= 2 * 0.2 * 16000
+
+
+@given(place=st.integers(0, 24000), peak=st.floats(0.1, 1), width=st.integers(8, 160))
+def test_a_click_before_within_or_after_quiet_speech_leaves_its_level(place, peak, width):
+    recording = pad(0.03 * SPEECH / SPEECH.abs().max(), (8000, 8000))
+    expected = alone(LEVEL, recording)
+    recording[place : place + width] += peak * hiss(width).sign()
+    kept = alone(LEVEL, recording)
+    assert kept.norm().item() == pytest.approx(expected.norm().item(), rel=0.1)
+    assert abs(len(kept) - len(expected)) <= 0.2 * 16000
+
+
+def test_ticks_alone_are_the_sound_and_stay():
+    ticks = hiss(32000)
+    ticks[4000::8000] = 0.5
+    kept = alone(LEVEL, ticks)
+    assert (kept.abs() > 100 * kept.abs().median()).sum() == 4
 
 
 def test_a_tone_comes_out_centred_at_the_stated_level():

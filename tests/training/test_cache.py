@@ -9,7 +9,7 @@ from emotion.data import audit
 from emotion.data.manifest import Utterance
 from emotion.data.reading import Clip
 from emotion.pipeline.pipeline import Pipeline
-from emotion.training.cache import Cache, Encoded
+from emotion.training.cache import Cache, Encoded, Piece
 from tests.training.runs import listing, predictions, probabilities, table
 
 
@@ -28,7 +28,8 @@ def by_path(run):
 def test_only_what_shapes_an_encoding_repeats_the_work(train, trained, decoded):
     train("model.shrinkage=0.3", "model.kernels=2", "protocol=kfold", "protocol.folds=2")
     assert not decoded
-    for change in ("model.leak_rates=[0.5]", "seed=77", "prepare.level=false", "augment.speeds=[0.77]"):
+    changes = "model.leak_rates=[0.5]", "seed=77", "prepare.level=false", "augment.speeds=[0.77]", "augment.copies=5"
+    for change in changes:
         train(change)
         assert len(decoded) == 36, change
         decoded.clear()
@@ -59,11 +60,11 @@ def test_damaged_entries_are_encoded_again(train, trained, cache_dir, tmp_path, 
 
 def caches(folder, gigabytes):
     pipeline = Pipeline(labels=["a", "b"], frontend={"kind": "rasta_plp", "sample_rate": 16000}, model={"kind": "mlp"})
-    return (Cache(folder, gigabytes, pipeline, []) for _ in range(99))
+    return (Cache(folder, gigabytes, pipeline, "") for _ in range(99))
 
 
 def filled(value):
-    return Encoded([torch.full((25, 100), float(value))], 1, False, Clip(1.0, "digest"))
+    return Encoded([Piece(0, 1.0, [torch.full((25, 100), float(value))])], False, Clip(1.0, "digest"))
 
 
 def test_the_entries_used_longest_ago_go_when_the_limit_is_passed(voices, tmp_path):
@@ -113,4 +114,4 @@ def test_writers_readers_and_evictors_can_share_a_cache(voices, tmp_path):
     with ThreadPoolExecutor(3) as pool:
         found = [pair for pairs in pool.map(work, [next(opened) for _ in range(3)]) for pair in pairs if pair[1]]
     assert found
-    assert all((encoded.sequences[0] == number).all() for number, encoded in found)
+    assert all((encoded.pieces[0].sequences[0] == number).all() for number, encoded in found)
