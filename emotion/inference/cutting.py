@@ -8,11 +8,13 @@ from typing import Self
 import numpy as np
 
 from emotion.errors import require_range
-from emotion.inference.segments import Sound, segments
+from emotion.inference.segments import Segment, Sound, segments
 from emotion.inference.speech import LIKELY, POSSIBLE, holds_sound, speech_score
 from emotion.pcm import Samples
 
 LONGEST_WHOLE, SHORTEST_WHOLE, SHORTEST_PIECE = 9.0, 2.0, 1.0
+#: A recording with no likely speech is judged by at most so many stretches of possible speech.
+MOST_DOUBTFUL = 16
 
 
 @dataclass(frozen=True)
@@ -30,8 +32,10 @@ class Lengths:
 
     @classmethod
     def like(cls, recordings: np.ndarray, pieces: np.ndarray) -> Self:
-        """From the seconds of the training recordings, and of their trimmed pieces. Folds mostly round to the same."""
-        whole, piece = np.ceil([2.5 * np.quantile(recordings, 0.99), 2 * np.quantile(pieces, 0.95)]) / 2
+        """From the seconds of the training recordings, and of their trimmed pieces."""
+        lengths = np.array([1.25 * np.quantile(recordings, 0.99), np.quantile(pieces, 0.95)])
+        # Rounded up to half seconds, so that folds agree and share the cache.
+        whole, piece = np.ceil(2 * lengths) / 2
         return cls(float(whole.clip(SHORTEST_WHOLE, LONGEST_WHOLE)), float(piece.clip(SHORTEST_PIECE, LONGEST_WHOLE)))
 
 
@@ -44,25 +48,25 @@ class Cutter:
     #: Whether only speech counts, or any sound.
     speech: bool
 
-    def pieces(self, chunks: Iterable[Samples]) -> list[Sound] | Iterator[Sound]:
-        """A short recording as a list of itself, or a long one's pieces as they are read. Silence gives none."""
+    def pieces(self, chunks: Iterable[Samples]) -> Iterator[Sound]:
+        """A short recording whole, or a long one's pieces as they are read. What cannot be speech is left out."""
         stream, opening, count = iter(chunks), [], 0
         for chunk in stream:
             opening.append(chunk)
             if not self.is_whole(count := count + len(chunk)):
-                return self._joined(itertools.chain(opening, stream))
+                yield from self._joined(itertools.chain(opening, stream))
+                return
         clip = np.concatenate(opening)
         score = speech_score(clip, self.sample_rate) if self.speech else float(holds_sound(clip))
-        return [Sound(clip, score)] if score >= POSSIBLE else []
+        if score >= POSSIBLE:
+            yield Sound(clip, score)
 
-    def cut(self, samples: Samples, least_speech: float = 0.0) -> list[Samples]:
-        """The pieces of samples that must get an answer. With under `least_speech` seconds of it, any sound counts."""
+    def cut(self, samples: Samples, least_score: float = POSSIBLE) -> list[Samples]:
+        """The pieces of samples that must get an answer. With no speech of that score in them, any sound counts."""
         if self.is_whole(len(samples)):
             return [self._filled(samples)]
-        pieces = list(self._joined([samples]))
-        spoken = sum(len(piece.samples) for piece in pieces if piece.speech >= LIKELY)
-        if pieces and spoken >= least_speech * self.sample_rate:
-            return [piece.samples for piece in pieces]
+        if pieces := [piece.samples for piece in self._joined([samples]) if piece.speech >= least_score]:
+            return pieces
         return replace(self, speech=False).cut(samples) if self.speech else [samples[: self.shortest]]
 
     def is_whole(self, samples: int) -> bool:
@@ -72,14 +76,12 @@ class Cutter:
         """The stretches of speech, with neighbours joined while they fit in one piece."""
         held: list[Sound] = []
         spoken = 0
-        for start, end, sound in segments(chunks, self.sample_rate, self.lengths.piece, self.speech):
-            if sound is None:
-                continue
-            if held and spoken + end - start > self.lengths.piece * self.sample_rate:
+        for length, sound in _spoken(segments(chunks, self.sample_rate, self.lengths.piece, self.speech)):
+            if held and spoken + length > self.lengths.piece * self.sample_rate:
                 yield self._piece(held)
                 held, spoken = [], 0
             held.append(sound)
-            spoken += end - start
+            spoken += length
         if held:
             yield self._piece(held)
 
@@ -89,3 +91,17 @@ class Cutter:
 
     def _filled(self, samples: Samples) -> Samples:
         return samples if len(samples) >= self.shortest else np.pad(samples, (0, self.shortest - len(samples)))
+
+
+def _spoken(found: Iterable[Segment]) -> Iterator[tuple[int, Sound]]:
+    """The length and sound of the segments that are likely speech or, if there are none, of those that may be."""
+    doubtful: list[tuple[int, Sound]] = []
+    any_likely = False
+    for start, end, sound in found:
+        if sound and sound.speech >= LIKELY:
+            any_likely = True
+            yield end - start, sound
+        elif sound and len(doubtful) < MOST_DOUBTFUL:
+            doubtful.append((end - start, sound))
+    if not any_likely:
+        yield from doubtful

@@ -33,7 +33,7 @@ SHORTEST_WINDOW_SECONDS, LONGEST_WINDOW_SECONDS = 0.5, 30
 FILES_AHEAD = 8
 NO_SPEECH = Prediction(None, {})
 
-#: A clip, if it may be speech, or the pieces of a longer recording, yet to be read.
+#: The pieces of a recording: a list if they fit in a batch, and otherwise yet to be read.
 Opened = list[Sound] | Iterator[Sound]
 #: A recording's name, and what came of opening it.
 Attempt = tuple[object, Opened | AudioError]
@@ -116,7 +116,13 @@ class Recognizer:
     def _open(self, audio: Audio, sample_rate: int | None) -> Opened:
         if not self.pipeline.takes_audio:
             return [Sound(sequence_of(audio, self.pipeline.frontend.width))]
-        return self._cutter.pieces(audio_pieces(audio, sample_rate, self.pipeline.frontend))
+        pieces = self._cutter.pieces(audio_pieces(audio, sample_rate, self.pipeline.frontend))
+        opening: list[Sound] = []
+        for piece in pieces:
+            opening.append(piece)
+            if len(opening) > 1 and _size(opening) > self._batch_samples:
+                return itertools.chain(opening, pieces)
+        return opening
 
     def _pools(self, recordings: Iterable[Attempt]) -> Iterator[list[Attempt]]:
         """Runs of a few batches' worth of clips. A long recording ends its run, so that few files are open at once."""
@@ -232,7 +238,8 @@ def load(
 
 
 def _size(pieces: Sequence[Sound]) -> int:
-    return sum(len(piece.samples) for piece in pieces)
+    """In samples, once they are padded."""
+    return len(pieces) * max((len(piece.samples) for piece in pieces), default=0)
 
 
 def _finite(answer: Answer, name: object) -> Answer:

@@ -10,10 +10,12 @@ import numpy as np
 from emotion.inference.speech import FRAME_SECONDS, POSSIBLE, score_of, sound_probabilities, speech_probabilities
 from emotion.pcm import Samples
 
-#: Speech begins above the first probability, and goes on down to the second.
+#: The probabilities above which speech begins, and above which it goes on.
 BEGINS, GOES_ON = 0.2, 0.12
 #: In frames of 32 ms. A pause ends a segment. A brief one, such as a first word, needs a longer pause.
 PAUSE, BRIEF, PAUSE_AFTER_BRIEF = 8, 30, 16
+#: The frames of a pause that go with the speech on either side. They are known once the pause has ended a segment.
+MARGIN = PAUSE
 #: Where a cut is forced, a decibel less is worth this much less probability of speech.
 DECIBEL_WORTH = 0.01
 
@@ -107,7 +109,7 @@ class _Held:
         return first + int(np.convolve(costs[first - 2 :], np.ones(4), "valid").argmin())
 
     def release(self, count: int) -> Segment:
-        samples, margin = self._samples, PAUSE * self.size
+        samples, margin = self._samples, MARGIN * self.size
         own, rest = samples[: count * self.size], samples[count * self.size :]
         probabilities, self.probabilities = self.probabilities[:count], self.probabilities[count:]
         score = score_of(probabilities) if self.speech else 1.0

@@ -28,7 +28,7 @@ AUDIBLE_SHARE = 0.018
 
 #: A clip's score is the mean probability of its likeliest frames.
 SCORED_FRAMES = 8
-#: From the first score on a clip may be speech, and from the second it is.
+#: The scores from which a clip is possibly speech, and from which it is likely speech.
 POSSIBLE, LIKELY = 0.1, 0.6
 #: A recording that is shorter than this is too short to tell, and is taken for speech.
 SHORTEST_SECONDS = 0.4

@@ -11,20 +11,25 @@ from emotion.kernels.precision import without_autocast
 COLUMNS = 256
 GOLDEN_RATIO = (1 + math.sqrt(5)) / 2
 SHRINKAGE = 0.3
-#: In deviations of held-out audio: where audio becomes unfamiliar, and what each adds to the log of the temperature.
-UNFAMILIAR, FLATTENING = 2.0, 0.55
-#: Less than this share of the typical length is too little to judge.
-TOO_LITTLE = 0.25
+#: The novelty from which audio is unfamiliar.
+UNFAMILIAR = 2.0
+#: What each unit of novelty adds to the logarithm of the temperature.
+FLATTENING = 0.55
+#: A clip is too short to judge if it is under both this share of the typical length and these seconds.
+LITTLE_SHARE, LITTLE_SECONDS = 1 / 3, 0.6
+#: The most by which its best logit may lead, which keeps every probability under 0.6.
+LEAD_OF_LITTLE = 0.4
 
 
 class Familiarity(nn.Module):
     """For a summary x of so many seconds, with s = max(0, log(typical_seconds / seconds)) and W the whitening:
 
         novelty = (log mean((W·(x − centre))²) − usual − growth·s) / deviation
-        log flattening = 0.55·max(0, novelty) + shortness·s + max(0, s − log 4)
+        logits = scores / (temperature·exp(0.55·max(0, novelty) + shortness·s))
 
     The summary of a short clip is noisy and so lies far out, which `growth` allows for. `usual`, `growth`, `deviation`
-    and `shortness` are fitted on held-out speakers. Until then `usual` is infinite, and only the last term acts.
+    and `shortness` are fitted on held-out speakers. Until then `usual` is infinite, and only a clip that is too
+    short to judge is flattened.
     """
 
     centre: Tensor
@@ -61,14 +66,17 @@ class Familiarity(nn.Module):
     def shortfalls(self, seconds: Tensor) -> Tensor:
         return (self.typical_seconds / seconds).log().clamp(min=0)
 
-    def forward(self, distances: Tensor, seconds: Tensor) -> tuple[Tensor, Tensor]:
-        """Each clip's factor on the temperature, and whether it is familiar: 1, 0, or NaN for not known."""
+    def forward(self, logits: Tensor, distances: Tensor, seconds: Tensor) -> tuple[Tensor, Tensor]:
+        """Each clip's flattened logits, and whether it is familiar: 1, 0, or NaN for not known."""
         shortfalls = self.shortfalls(seconds)
         novelty = (distances - self.usual - self.growth * shortfalls) / self.deviation
-        lack = (shortfalls + math.log(TOO_LITTLE)).clamp(min=0)
-        flattening = (FLATTENING * novelty.clamp(0, 100) + self.shortness * shortfalls + lack).exp()
+        flattening = (FLATTENING * novelty.clamp(0, 100) + self.shortness * shortfalls).exp()
         familiar = torch.where(self.usual < math.inf, (novelty < UNFAMILIAR).float(), math.nan)
-        return flattening, torch.where(lack > 0, 0.0, familiar)
+
+        too_little = seconds < (LITTLE_SHARE * self.typical_seconds).clamp(max=LITTLE_SECONDS)
+        best, second = logits.topk(2).values.unbind(1)
+        flattening = torch.maximum(flattening, too_little * (best - second) / LEAD_OF_LITTLE)
+        return logits / flattening[:, None], torch.where(too_little, 0.0, familiar)
 
 
 def sampled(summaries: Tensor) -> Tensor:

@@ -9,8 +9,10 @@ from emotion.ragged import by_rows, silence_, valid
 
 #: In blocks of 10 ms: what stays before the first sound and after the last, if it is audible.
 END = 15
-#: A gap that is longer than the first is a pause, of which the second stays on either side.
-PAUSE, MARGIN = 40, 2
+#: A longer gap is a pause.
+LONGEST_GAP = 40
+#: What stays of a pause on either side.
+MARGIN = 2
 SHORTEST_SECONDS = 0.1
 #: Ends this far under the loudest 30 ms are cut off.
 TRIM_DECIBELS = 35.0
@@ -66,7 +68,7 @@ class TrimAndLevel(nn.Module):
 
 def _kept_blocks(active: Tensor, power: Tensor) -> Tensor:
     """The audible blocks from just before the first active one to just after the last, less the long pauses."""
-    short_gaps = ~widened(~widened(active, PAUSE // 2), PAUSE // 2)
+    short_gaps = ~widened(~widened(active, LONGEST_GAP // 2), LONGEST_GAP // 2)
     pauses = _between(active) & ~(short_gaps | widened(active, MARGIN))
     return _between(widened(active, END) & near_peak(power, TRIM_DECIBELS)) & ~pauses
 

@@ -112,8 +112,8 @@ class Pipeline(nn.Module):
         scores, distances = assess(self.model, self.familiarity, parts.sequences, parts.lengths)
         if self.voiced_parts:
             scores, distances = over_parts(scores, distances, parts.owners, len(waveforms))
-        flattening, familiar = self.familiarity(distances, parts.seconds)
-        return scores / (self.temperature * flattening[:, None]), familiar, parts.seconds
+        logits, familiar = self.familiarity(scores / self.temperature, distances, parts.seconds)
+        return logits, familiar, parts.seconds
 
     def forward(self, waveforms: Tensor, lengths: Tensor) -> Tensor:
         """[batch, samples] -> probabilities [batch, classes]."""

@@ -11,7 +11,8 @@ import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import pad
-from torchaudio.functional import add_noise, fftconvolve, resample
+from torchaudio.functional import add_noise, fftconvolve
+from torchaudio.transforms import Resample
 
 from emotion.ragged import silence_
 from emotion.training.scenes import MICROPHONES, SYNTHETIC, TELEPHONES, Recorded, scenes
@@ -104,7 +105,7 @@ class _Draws:
 def change_speed(waveforms: Tensor, lengths: Tensor, numerator: int, denominator: int) -> Batch:
     """Play a zero-padded batch faster or slower, by this ratio. Pitch and formants move with the tempo."""
     size = waveforms.shape[1]
-    changed = resample(pad(waveforms, (0, -size % SIZE_STEP)), numerator, denominator)
+    changed = _resampler(numerator, denominator, waveforms.device)(pad(waveforms, (0, -size % SIZE_STEP)))
     return changed[:, : math.ceil(size * denominator / numerator)], lengths * denominator // numerator
 
 
@@ -144,6 +145,12 @@ def _at_least(batch: Batch, shortest: int) -> Batch:
     waveforms, lengths = batch
     lacking = shortest - waveforms.shape[1]
     return pad(waveforms, (0, lacking)) if lacking > 0 else waveforms, lengths.clamp(min=shortest)
+
+
+@lru_cache
+def _resampler(numerator: int, denominator: int, device: torch.device) -> Resample:
+    """Making its filter anew would wait for the device."""
+    return Resample(numerator, denominator).to(device)
 
 
 @lru_cache(maxsize=1)

@@ -3,6 +3,7 @@
 import hashlib
 import inspect
 import json
+import math
 import os
 from collections.abc import Sequence
 from contextlib import suppress
@@ -106,7 +107,7 @@ class Cache:
 
     def close(self) -> None:
         """Delete the entries that were used longest ago, until the rest fit."""
-        if not self._enabled:
+        if not self._enabled or self._limit == math.inf:
             return
         entries = []
         for path in self._folder.parent.glob(OWN_FILES):

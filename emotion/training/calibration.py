@@ -15,8 +15,10 @@ from emotion.training.scoring import Evidence
 
 #: From votes that differ in their second decimal to log densities in thousands of dimensions.
 TEMPERATURES = (1e-2, 1e6)
-#: The powers of a clip's shortness that are tried for its temperature, and the bounds on that for its distance.
-SHORTNESS, GROWTH = (0.3, 0.5, 0.7, 0.9), (0.0, 1.5)
+#: The values of `Familiarity.shortness` that are tried.
+SHORTNESS = (0.3, 0.5, 0.7, 0.9)
+#: The bounds on `Familiarity.growth`.
+GROWTH = (0.0, 1.5)
 #: Distances that agree more closely than this, in their logarithm, come from too few held-out clips.
 LEAST_DEVIATION = 0.1
 
@@ -25,7 +27,7 @@ Calibration = Mapping[str, float]
 
 
 def calibrate(held_out: Sequence[Evidence], familiarity: Familiarity, trained: Tensor) -> Calibration:
-    """From the evidence on held-out speakers and their copies. The temperature suits the audio as it was given."""
+    """From the evidence on held-out speakers and their copies."""
     distances = torch.cat([each.distances for each in held_out]).numpy()
     shortfalls = familiarity.shortfalls(torch.cat([each.seconds for each in held_out])).numpy()
     slope = np.cov(shortfalls, distances, bias=True)[0, 1] / max(shortfalls.var(), 1e-6)
@@ -38,13 +40,11 @@ def calibrate(held_out: Sequence[Evidence], familiarity: Familiarity, trained: T
     }
     targets = torch.from_numpy(np.concatenate([each.targets for each in held_out]))
     is_copy = torch.from_numpy(np.concatenate([each.is_copy for each in held_out]))
-    # The copies together weigh as much as the originals.
-    weights = torch.where(is_copy, (~is_copy).sum() / is_copy.sum().clamp(min=1), 1.0)
 
     def fitted(shortness: float) -> tuple[float, Calibration]:
         tried = calibrated(familiarity, novelty | {"shortness": shortness})
         logits = torch.from_numpy(np.concatenate([each.judged(tried, 1).logits for each in held_out]))
-        temperature, loss = fit_temperature(logits, targets, trained, weights)
+        temperature, loss = fit_temperature(logits, targets, trained, is_copy)
         return loss, novelty | {"shortness": shortness, "temperature": temperature}
 
     return min(map(fitted, SHORTNESS), key=lambda outcome: outcome[0])[1]
@@ -57,18 +57,21 @@ def calibrated(familiarity: Familiarity, calibration: Calibration) -> Familiarit
     return result
 
 
-def fit_temperature(scores: Tensor, targets: Tensor, trained: Tensor, weights: Tensor) -> tuple[float, float]:
+def fit_temperature(scores: Tensor, targets: Tensor, trained: Tensor, is_copy: Tensor) -> tuple[float, float]:
     """The T under which softmax(scores / T) best explains held-out targets of the trained classes, and its loss.
 
     As by Laplace's rule of succession, 1 / (n + 2) of each target goes to its strongest rival, so that a small
-    validation set with no mistake in it does not drive T to zero. n is the number of targets of full weight.
+    validation set with no mistake in it does not drive T to zero. n counts the originals, and their copies together
+    weigh as much as they do.
     """
     known = torch.isin(targets, trained)
     if not known.any() or len(trained) < 2:
         return 1.0, 0.0
     scores, targets = scores[known][:, trained].double(), torch.searchsorted(trained, targets[known])
     rivals = scores.scatter(1, targets[:, None], -math.inf).argmax(1)
-    doubt, shares = 1 / (int((weights[known] == 1).sum()) + 2), weights[known].double() / weights[known].sum()
+    copies = is_copy[known]
+    shares = 1 / torch.where(copies, copies.sum(), (~copies).sum()).double()
+    doubt, shares = 1 / (int((~copies).sum()) + 2), shares / shares.sum()
 
     def loss(log_temperature: float) -> float:
         logits = scores / math.exp(log_temperature)

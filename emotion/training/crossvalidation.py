@@ -1,5 +1,6 @@
 """Fits, calibrates and tests a model on each fold, then fits the final one."""
 
+import math
 from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
@@ -14,7 +15,7 @@ import torch
 from emotion.data.splits import Fold
 from emotion.errors import require
 from emotion.inference.answers import Judgements
-from emotion.inference.cutting import Lengths
+from emotion.inference.speech import is_speech_corpus
 from emotion.models import Model
 from emotion.models.base import SelfFittingModel
 from emotion.models.lstm import LSTM
@@ -118,9 +119,16 @@ class CrossValidation:
         judged = self._evidence(learned, corpus.examples(test)).judged(familiarity, temperature)
         lengths = corpus.lengths(known)
         long = corpus.seconds(test) > lengths.whole
-        if self.pipeline.takes_audio and long.any() and lengths != Lengths():
-            manifest = replace(corpus.manifest, utterances=tuple(corpus.manifest.utterances[row] for row in test[long]))
-            with ranks.alone(), encoded_corpus(manifest, self.pipeline, self.settings, Feed(lengths=lengths)) as cut:
+        if self.pipeline.takes_audio and long.any():
+            utterances = corpus.manifest.utterances
+            speech = is_speech_corpus([utterances[row] for row in known], self.pipeline.frontend)
+            manifest = replace(corpus.manifest, utterances=tuple(utterances[row] for row in test[long]))
+            # The run has trimmed the cache once, and doing so reads all its entries.
+            settings = replace(self.settings, cache_gigabytes=self.settings.cache_gigabytes and math.inf)
+            with (
+                ranks.alone(),
+                encoded_corpus(manifest, self.pipeline, settings, Feed(lengths=lengths, speech=speech)) as cut,
+            ):
                 require(len(cut.digests) == long.sum(), "A recording was changed or removed during the run.")
                 evidence = self._evidence(learned, cut.examples(np.arange(long.sum())))
             for column, values in zip(judged, evidence.judged(familiarity, temperature), strict=True):

@@ -17,13 +17,12 @@ from emotion.data.background import read_ahead, side_by_side
 from emotion.data.batching import POOLED_BATCHES, batch_seconds, stream_batches
 from emotion.data.manifest import Utterance
 from emotion.inference.cutting import Cutter, Lengths
+from emotion.inference.speech import LIKELY, POSSIBLE
 from emotion.pipeline.pipeline import Parts, Pipeline
 from emotion.ragged import pad
 from emotion.training.augmentation import Augmentation
 
 CUT_AHEAD = 8
-#: A training recording with fewer seconds of speech than this, or than this share of it, is of another sound.
-LEAST_SPEECH, LEAST_SPEECH_SHARE = 1.0, 0.1
 
 
 @dataclass(frozen=True)
@@ -32,7 +31,7 @@ class Feed:
 
     augmentation: Augmentation = field(default_factory=Augmentation)
     lengths: Lengths = field(default_factory=Lengths)
-    #: Whether long recordings are cut to their speech, or to any sound. None decides for each by what it holds.
+    #: Whether long recordings are cut to their speech, or to any sound. None: to their speech if they have any.
     speech: bool | None = None
 
     @property
@@ -42,9 +41,9 @@ class Feed:
     def cut(self, samples: np.ndarray, pipeline: Pipeline) -> list[np.ndarray]:
         if not pipeline.takes_audio:
             return [samples]
-        rate = pipeline.frontend.sample_rate
-        least = min(LEAST_SPEECH, LEAST_SPEECH_SHARE * len(samples) / rate) if self.speech is None else 0
-        return Cutter(self.lengths, rate, pipeline.frontend.shortest, self.speech is not False).cut(samples, least)
+        frontend = pipeline.frontend
+        cutter = Cutter(self.lengths, frontend.sample_rate, frontend.shortest, self.speech is not False)
+        return cutter.cut(samples, LIKELY if self.speech is None else POSSIBLE)
 
 
 class Origin(NamedTuple):

@@ -37,8 +37,7 @@ class Evidence:
 
     def judged(self, familiarity: Familiarity, temperature: float) -> Judgements:
         """Each recording's answer, as `Pipeline.judge` and `Recognizer` give it."""
-        flattening, familiar = familiarity(self.distances, self.seconds)
-        logits = self.scores.double() / (temperature * flattening[:, None])
+        logits, familiar = familiarity(self.scores.double() / temperature, self.distances, self.seconds)
         return Judgements(logits.numpy(), familiar.numpy(), self.seconds.double().numpy()).combined(self.owners)
 
 

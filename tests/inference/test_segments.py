@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from emotion.data.voice import Voice, speak
 from emotion.inference.answers import SHARED_ERROR, Judgements
 from emotion.inference.cutting import Cutter, Lengths
-from emotion.inference.segments import segments
+from emotion.inference.segments import Segment, Sound, segments
 from tests.inference.sounds import RATE, STEADY
 
 
@@ -75,3 +75,13 @@ def test_pieces_count_by_their_length_and_for_less_than_independent_ones():
     combined = pieces.combined(np.array([0, 0, 1, 1, 2]))
     np.testing.assert_allclose(combined.logits, [[4 / (1 + SHARED_ERROR), 0], [3, 0], [1, 5]], atol=1e-6)
     assert combined.flags == [True, False, None]
+
+
+def test_doubtful_sounds_count_only_where_nothing_is_likely_speech(monkeypatch):
+    def pieces(*scores):
+        found = [Segment(0, 3 * RATE, Sound(np.full(RATE, score, np.float32), score)) for score in scores]
+        monkeypatch.setattr("emotion.inference.cutting.segments", lambda *_: found)
+        return [piece.speech for piece in Cutter(Lengths(), RATE, 400, speech=True).pieces([np.zeros(20 * RATE)])]
+
+    assert pieces(0.3, 0.9, 0.5, 0.7) == [0.9, 0.7]
+    assert pieces(0.3, 0.5) == [0.3, 0.5]

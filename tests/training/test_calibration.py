@@ -11,13 +11,15 @@ def test_it_recovers_the_temperature_that_made_the_labels(temperature):
     generator = torch.Generator().manual_seed(0)
     scores = 2 * torch.randn(20_000, 5, generator=generator)
     targets = torch.multinomial(scores.softmax(1), 1, generator=generator)[:, 0]
-    fitted, _ = fit_temperature(temperature * scores, targets, torch.arange(5), torch.ones(len(targets)))
+    fitted, _ = fit_temperature(temperature * scores, targets, torch.arange(5), targets < 0)
     assert fitted == pytest.approx(temperature, rel=0.03)
 
 
 def test_a_few_right_answers_do_not_make_it_certain():
     scores = torch.tensor([[50.0, 0, -1e12]] * 8)
-    temperature, _ = fit_temperature(scores, torch.zeros(8, dtype=torch.long), torch.arange(2), torch.ones(8))
+    temperature, _ = fit_temperature(
+        scores, torch.zeros(8, dtype=torch.long), torch.arange(2), torch.zeros(8, dtype=torch.bool)
+    )
     assert (scores[0] / temperature).softmax(0)[0] == pytest.approx(0.9, abs=1e-3)
 
 
