@@ -112,10 +112,11 @@ class _Held:
         samples, margin = self._samples, MARGIN * self.size
         own, rest = samples[: count * self.size], samples[count * self.size :]
         probabilities, self.probabilities = self.probabilities[:count], self.probabilities[count:]
-        score = score_of(probabilities) if self.speech else 1.0
         sound = None
-        if self.spoken and score >= POSSIBLE:
-            sound = Sound(np.concatenate([self._lead, own, rest[: margin if count == self.spoken else 0]]), score)
+        if self.spoken:
+            heard = np.concatenate([self._lead, own, rest[: margin if count == self.spoken else 0]])
+            score = score_of(heard, self.sample_rate, probabilities) if self.speech else 1.0
+            sound = Sound(heard, score) if score >= POSSIBLE else None
         self._lead = own[:0] if self.spoken else np.concatenate([self._lead, own])[-margin:]
         self._chunks, self._start, self.spoken = [rest], self._start + len(own), max(self.spoken - count, 0)
         return Segment(self._start - len(own), self._start, sound)

@@ -1,5 +1,6 @@
 """Voice activity detection by Silero VAD, made independent of the recording's gain."""
 
+import heapq
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
@@ -9,12 +10,15 @@ from types import ModuleType
 from typing import Any
 
 import numpy as np
+import torch
 from numpy.lib.stride_tricks import sliding_window_view
 
 from emotion.data.manifest import Utterance
 from emotion.data.reading import SILENCE, read_utterance
 from emotion.frontends import FrontEnd
 from emotion.pcm import Samples, at_rate
+from emotion.pipeline.level import TrimAndLevel
+from emotion.ragged import pad
 
 #: Silero's network reads frames of 32 ms at 16 kHz, each with the end of the frame before.
 RATE, FRAME, CONTEXT, STATE = 16000, 512, 64, 128
@@ -27,9 +31,9 @@ BACKGROUND_SHARE, BACKGROUND_FRAMES = 0.1, 63
 AUDIBLE_SHARE = 0.018
 
 #: A clip's score is the mean probability of its likeliest frames.
-SCORED_FRAMES = 8
-#: The scores from which a clip is possibly speech, and from which it is likely speech.
-POSSIBLE, LIKELY = 0.1, 0.6
+SCORED_FRAMES = 12
+#: The scores from which a clip is possibly speech, likely speech, and speech with no need of a second hearing.
+POSSIBLE, LIKELY, SURE = 0.3, 0.6, 0.85
 #: A recording that is shorter than this is too short to tell, and is taken for speech.
 SHORTEST_SECONDS = 0.4
 #: A corpus is speech if this share of so many of its utterances is.
@@ -44,16 +48,19 @@ def speech_score(samples: Samples, sample_rate: int) -> float:
     """From 0 to 1: how surely some part of a clip is speech."""
     if len(samples) < SHORTEST_SECONDS * sample_rate or not holds_sound(samples):
         return float(holds_sound(samples))
-    probabilities, sure = [], 0
-    for probability in speech_probabilities([samples], sample_rate):
-        probabilities.append(probability)
-        if (sure := sure + (probability >= LIKELY)) == SCORED_FRAMES:
-            break
-    return score_of(probabilities)
+    return score_of(samples, sample_rate, speech_probabilities([samples], sample_rate))
 
 
-def score_of(probabilities: Sequence[float]) -> float:
-    return sum(sorted(probabilities)[-SCORED_FRAMES:]) / SCORED_FRAMES
+def score_of(samples: Samples, sample_rate: int, probabilities: Iterable[float]) -> float:
+    """From the probabilities of the samples' frames, of which only as many are taken as leave no doubt.
+
+    The network misses fewer whispers, shouts and distant voices once they are trimmed and set in silence.
+    """
+    if (score := _likeliest(probabilities)) >= SURE:
+        return score
+    trimmed, length = _trimmer(sample_rate)(*pad([torch.from_numpy(samples)]))
+    alone = np.pad(trimmed[0, : length[0]].numpy(), sample_rate // 4)
+    return _likeliest(speech_probabilities([alone], sample_rate))
 
 
 def deserves_label(score: float, familiar: bool | None) -> bool:
@@ -128,6 +135,20 @@ class _Meter:
         lasting = np.nan_to_num(sliding_window_view(recent, 3).min(1))
         backgrounds = np.fmin.reduce(sliding_window_view(recent, BACKGROUND_FRAMES)[-len(levels) :], axis=1)
         return levels, sliding_window_view(lasting, PEAK_FRAMES).max(1), backgrounds
+
+
+def _likeliest(probabilities: Iterable[float]) -> float:
+    best = [0.0] * SCORED_FRAMES
+    for probability in probabilities:
+        heapq.heappushpop(best, probability)
+        if best[0] >= SURE:
+            break
+    return sum(best) / SCORED_FRAMES
+
+
+@cache
+def _trimmer(sample_rate: int) -> TrimAndLevel:
+    return TrimAndLevel(sample_rate)
 
 
 @cache

@@ -38,7 +38,7 @@ class Examples:
     targets: Tensor
     #: The utterance that each sequence comes from, numbered from 0.
     owners: Tensor
-    #: How much each sequence should count, for a model that can weight them. None counts all alike.
+    #: Where there are copies, how much each sequence should count for a model that can weight them.
     weights: Tensor | None = field(default=None, kw_only=True)
 
 

@@ -15,7 +15,7 @@ from emotion.ragged import mean_and_deviation
 
 MIXTURES = {"shared": SharedMixture, "diagonal": DiagonalMixture}
 #: The second is for a front end without streams, whose frames a pretrained encoder has made.
-SHRINKAGE, PRETRAINED_SHRINKAGE = 0.45, 0.85
+SHRINKAGE, PRETRAINED_SHRINKAGE = 0.5, 0.85
 
 
 class Moments(Encoder):
@@ -121,7 +121,8 @@ class MESLiN(SelfFittingModel):
         if self.copies > 1:
             codes = self._by_class(stack(codes))[torch.arange(len(targets)), targets]
         if not self.by_ascent:
-            return self.mixture.fit(codes, targets, examples.weights, epochs=self.epochs, seed=self.seed)
+            groups = None if examples.weights is None else examples.owners
+            return self.mixture.fit(codes, targets, examples.weights, groups, epochs=self.epochs, seed=self.seed)
         assert isinstance(self.mixture, DiagonalMixture)
         return ascend(
             self.mixture,

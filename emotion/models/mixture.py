@@ -18,6 +18,8 @@ from emotion.models.scatter import Scatter, solve_by_iteration, suits_iteration
 SETTLED = 1e-4
 #: Points in one elementwise step: few enough for their temporaries to stay in the cache.
 ROWS = 128
+#: The factor on the differences between versions of one point.
+EMPHASIS = 1.8
 LOG_2PI = math.log(2 * math.pi)
 
 #: Sets the kernels from responsibilities [points, classes, kernels], and returns the points' mean log|Σ| if known.
@@ -61,6 +63,7 @@ class Mixture(nn.Module):
         points: Sequence[Tensor] | Tensor,
         targets: Tensor | None = None,
         weights: Tensor | None = None,
+        groups: Tensor | None = None,
         *,
         epochs: int = 100,
         seed: int = 0,
@@ -68,7 +71,8 @@ class Mixture(nn.Module):
         """Run EM from a k-means start, yielding a lower bound on the mean log-likelihood after each iteration.
 
         The points are read once, one by one, into the only copy that is held. Without targets, all are of class 0.
-        A point of twice the weight counts as two do in the means and covariances.
+        A point of twice the weight counts as two do in the means and covariances. `groups` numbers, in rising
+        order, the points that are versions of one another: see `_spread_apart`.
         """
         device = self.centre.device if self.centre.is_cuda else torch.device("cpu")  # Others may lack float64.
         standard = stack(points).to(device)
@@ -79,6 +83,8 @@ class Mixture(nn.Module):
         membership = (nn.functional.one_hot(targets, classes) * weights[:, None])[..., None]
 
         self._standardise(standard)
+        if groups is not None:
+            _spread_apart(standard, weights, groups.to(device))
         maximise = self._maximiser(standard, weights)
         responsibilities = _k_means(standard, targets, kernels, seed)
         for _ in range(epochs):
@@ -252,6 +258,19 @@ def stack(points: Sequence[Tensor] | Tensor) -> Tensor:
     for index in range(len(points)):
         stacked[index] = points[index].numpy()
     return torch.from_numpy(stacked)
+
+
+def _spread_apart(points: Tensor, weights: Tensor, groups: Tensor) -> None:
+    """In place, x ← m + 1.8·(x − m) for the weighted mean m of the point's group.
+
+    The classes' means stay, and the covariance grows along what tells the versions apart, which the scores then ignore.
+    """
+    edges = torch.searchsorted(groups, torch.arange(0, int(groups[-1]) + 1, ROWS // 4, device=groups.device))[
+        1:
+    ].tolist()
+    for rows, own, members in zip(*(each.tensor_split(edges) for each in (points, weights, groups)), strict=True):
+        shares = (members == members.unique()[:, None]) * own
+        rows.addmm_(shares.sign().T, shares / shares.sum(1, keepdim=True) @ rows, beta=EMPHASIS, alpha=1 - EMPHASIS)
 
 
 def _k_means(points: Tensor, targets: Tensor, kernels: int, seed: int) -> Tensor:

@@ -11,10 +11,8 @@ from emotion.kernels.precision import without_autocast
 COLUMNS = 256
 GOLDEN_RATIO = (1 + math.sqrt(5)) / 2
 SHRINKAGE = 0.3
-#: The novelty from which audio is unfamiliar.
-UNFAMILIAR = 2.0
-#: What each unit of novelty adds to the logarithm of the temperature.
-FLATTENING = 0.55
+#: The novelty from which answers flatten, and that from which they are unfamiliar.
+ORDINARY, UNFAMILIAR = 0.5, 2.0
 #: A clip is too short to judge if it is under both this share of the typical length and these seconds.
 LITTLE_SHARE, LITTLE_SECONDS = 1 / 3, 0.6
 #: The most by which its best logit may lead, which keeps every probability under 0.6.
@@ -25,7 +23,7 @@ class Familiarity(nn.Module):
     """For a summary x of so many seconds, with s = max(0, log(typical_seconds / seconds)) and W the whitening:
 
         novelty = (log mean((W·(x − centre))²) − usual − growth·s) / deviation
-        logits = scores / (temperature·exp(0.55·max(0, novelty) + shortness·s))
+        logits = scores / (temperature·exp(max(0, novelty − 0.5) + shortness·s))
 
     The summary of a short clip is noisy and so lies far out, which `growth` allows for. `usual`, `growth`, `deviation`
     and `shortness` are fitted on held-out speakers. Until then `usual` is infinite, and only a clip that is too
@@ -70,7 +68,7 @@ class Familiarity(nn.Module):
         """Each clip's flattened logits, and whether it is familiar: 1, 0, or NaN for not known."""
         shortfalls = self.shortfalls(seconds)
         novelty = (distances - self.usual - self.growth * shortfalls) / self.deviation
-        flattening = (FLATTENING * novelty.clamp(0, 100) + self.shortness * shortfalls).exp()
+        flattening = ((novelty - ORDINARY).clamp(0, 50) + self.shortness * shortfalls).exp()
         familiar = torch.where(self.usual < math.inf, (novelty < UNFAMILIAR).float(), math.nan)
 
         too_little = seconds < (LITTLE_SHARE * self.typical_seconds).clamp(max=LITTLE_SECONDS)

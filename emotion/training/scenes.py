@@ -84,9 +84,10 @@ class _Maker:
         low = self._filtered(noise, 1 / (1 + (self.hertz / 1500) ** 2))
         tail = low * np.exp(decay) + (noise - low) * np.exp(decay / random.uniform(0.4, 1))
         tail = self._filtered(np.pad(tail, (self.delay, 0))[: self.response], self._equaliser(random, 4))
-        tail *= 10 ** (random.uniform(-8, 15) / 20) / np.linalg.norm(tail)
+        tail *= 10 ** (random.uniform(-7, 16) / 20) / np.linalg.norm(tail)
         tail[self.delay] += 1
-        return tail
+        # A talker who is far away, or turned away, loses up to 6 dB an octave.
+        return self._filtered(tail, (1 + (self.hertz / random.uniform(400, 2000)) ** 2) ** -random.uniform(0, 0.5))
 
     def _noise(self, random: Generator) -> np.ndarray:
         """Two noises from white to brown, whose levels wander apart. One in five also crackles."""

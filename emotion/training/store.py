@@ -16,7 +16,7 @@ from emotion.models.base import Examples
 from emotion.training.cache import Encoded, Piece
 
 #: Of an augmented copy against its original. More helps on degraded audio, and less on clean.
-COPY_WEIGHT = 0.6
+COPY_WEIGHT = 0.35
 
 
 @dataclass(frozen=True)

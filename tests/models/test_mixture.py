@@ -9,7 +9,7 @@ from sklearn.mixture import GaussianMixture
 from torch.distributions import MultivariateNormal
 
 from emotion.models import mixture, scatter
-from emotion.models.mixture import DiagonalMixture, SharedDensity, SharedMixture
+from emotion.models.mixture import DiagonalMixture, SharedDensity, SharedMixture, _spread_apart
 
 KINDS = [SharedMixture, SharedDensity, DiagonalMixture]
 
@@ -197,3 +197,16 @@ def test_a_point_of_twice_the_weight_counts_as_two(kind, count, size, largest, m
     (expected,) = repeated.fit(points.repeat_interleave(repeats, 0), targets.repeat_interleave(repeats))
     assert figures == [pytest.approx(expected, rel=1e-4)]
     assert_close(weighted(points), repeated(points), 1e-3 * repeated(points).abs().max().item())
+
+
+def test_versions_of_a_point_move_apart_about_their_weighted_mean():
+    generator = torch.Generator().manual_seed(0)
+    groups = torch.arange(150).repeat_interleave(torch.randint(1, 5, (150,), generator=generator))
+    points, weights = (
+        torch.randn(len(groups), 7, generator=generator),
+        0.1 + torch.rand(len(groups), generator=generator),
+    )
+    means = torch.stack([(weights * (groups == group)) @ points / weights[groups == group].sum() for group in groups])
+    expected = means + 1.8 * (points - means)
+    _spread_apart(points, weights, groups)
+    assert_close(points, expected, 1e-5)
