@@ -16,7 +16,7 @@ from torch import Tensor
 from emotion import __version__
 from emotion.errors import InputError, require
 from emotion.files import write_atomically
-from emotion.inference.cutting import Lengths
+from emotion.inference.lengths import Lengths
 from emotion.inference.restoring import RestoredPipeline
 from emotion.pipeline.familiarity import Familiarity
 from emotion.pipeline.pipeline import Pipeline

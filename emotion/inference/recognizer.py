@@ -16,8 +16,9 @@ from emotion.data.background import read_ahead, side_by_side
 from emotion.data.batching import POOLED_BATCHES, batch_seconds, gpu_memory_errors, similar_lengths
 from emotion.errors import InputError, require
 from emotion.inference.answers import Judgements, Prediction, Span, most_probable
-from emotion.inference.cutting import Cutter, Lengths
+from emotion.inference.cutting import Cutter
 from emotion.inference.inputs import UNNAMED, Array, Audio, audio_pieces, chunk_pieces, name_of, sequence_of
+from emotion.inference.lengths import Lengths
 from emotion.inference.model_file import load_model
 from emotion.inference.segments import Segment, Sound, segments
 from emotion.inference.speech import deserves_label

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from emotion.kernels.precision import without_autocast
 
 #: The numbers of a model's summary that are compared. More tell no better what is new.
-COLUMNS = 256
+COLUMNS = 224
 GOLDEN_RATIO = (1 + math.sqrt(5)) / 2
 SHRINKAGE = 0.3
 #: The novelty from which answers flatten, and that from which they are unfamiliar.
@@ -22,7 +22,7 @@ LEAD_OF_LITTLE = 0.4
 class Familiarity(nn.Module):
     """For a summary x of so many seconds, with s = max(0, log(typical_seconds / seconds)) and W the whitening:
 
-        novelty = (log mean((W·(x − centre))²) − usual − growth·s) / deviation
+        novelty = (log mean((W·(x − centre) / spread)²) − usual − growth·s) / deviation
         logits = scores / (temperature·exp(max(0, novelty − 0.5) + shortness·s))
 
     The summary of a short clip is noisy and so lies far out, which `growth` allows for. `usual`, `growth`, `deviation`
@@ -31,6 +31,7 @@ class Familiarity(nn.Module):
     """
 
     centre: Tensor
+    spread: Tensor
     whitening: Tensor
     typical_seconds: Tensor
     usual: Tensor
@@ -41,7 +42,9 @@ class Familiarity(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.register_buffer("centre", torch.zeros(COLUMNS))
-        self.register_buffer("whitening", torch.zeros(COLUMNS, COLUMNS))
+        self.register_buffer("spread", torch.ones(COLUMNS))
+        # Half precision is ample, and keeps the model file small.
+        self.register_buffer("whitening", torch.zeros(COLUMNS, COLUMNS, dtype=torch.float16))
         unfitted = {"typical_seconds": 1.2, "usual": math.inf, "growth": 0.0, "deviation": 1.0, "shortness": 0.0}
         for name, value in unfitted.items():
             self.register_buffer(name, torch.tensor(value))
@@ -53,13 +56,15 @@ class Familiarity(nn.Module):
         standard = (samples - centre) / spread
         covariance = (standard.T @ standard / len(standard)).lerp(torch.eye(COLUMNS).to(standard), SHRINKAGE)
         self.centre.copy_(centre)
-        self.whitening.copy_(torch.linalg.cholesky(covariance).inverse() / spread)
+        self.whitening.copy_(torch.linalg.cholesky(covariance).inverse())
+        self.spread.copy_(spread)
         self.typical_seconds.copy_(seconds.median())
 
     def distances(self, samples: Tensor) -> Tensor:
         """The logarithm of each `sampled` summary's squared Mahalanobis distance, for each column."""
         with without_autocast(samples.device):
-            return ((samples - self.centre) @ self.whitening.T).square().mean(1).clamp(1e-10, 1e30).log()
+            whitened = (samples - self.centre) / self.spread @ self.whitening.T.float()
+        return whitened.square().mean(1).clamp(1e-10, 1e30).log()
 
     def shortfalls(self, seconds: Tensor) -> Tensor:
         return (self.typical_seconds / seconds).log().clamp(min=0)

@@ -84,7 +84,10 @@ def _sounding_span(waveforms: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
     offsets = torch.minimum(torch.arange(RESTING_SAMPLES, device=lengths.device), lengths[:, None] - 1)
     opening = _resting_value(waveforms.gather(1, offsets.clamp(min=0)))
     closing = _resting_value(waveforms.gather(1, lengths[:, None] - 1 - offsets))
-    return _span(silence_(_differs(waveforms, opening) & _differs(waveforms, closing), lengths))
+    if by_rows(waveforms):
+        rows, first, last = (tensor.detach().numpy() for tensor in (waveforms, opening, closing))
+        return _span(silence_(torch.from_numpy((rows != first) & (rows != last)), lengths))
+    return _span(valid(lengths, waveforms.shape[1]) & (waveforms != opening) & (waveforms != closing))
 
 
 def _resting_value(edge: Tensor) -> Tensor:
@@ -99,10 +102,6 @@ def _span(mask: Tensor) -> tuple[Tensor, Tensor]:
     start = _first_highest(flags)
     found = flags.gather(1, start[:, None])[:, 0]
     return start, (flags.shape[1] - _first_highest(flags.flip(1))) * found
-
-
-def _differs(rows: Tensor, values: Tensor) -> Tensor:
-    return torch.from_numpy(rows.detach().numpy() != values.detach().numpy()) if by_rows(rows) else rows != values
 
 
 def _first_highest(rows: Tensor) -> Tensor:

@@ -16,7 +16,8 @@ from emotion.data.audit import Audit
 from emotion.data.background import read_ahead, side_by_side
 from emotion.data.batching import POOLED_BATCHES, batch_seconds, stream_batches
 from emotion.data.manifest import Utterance
-from emotion.inference.cutting import Cutter, Lengths
+from emotion.inference.cutting import Cutter
+from emotion.inference.lengths import Lengths
 from emotion.inference.speech import LIKELY, POSSIBLE
 from emotion.pipeline.pipeline import Parts, Pipeline
 from emotion.ragged import pad

@@ -16,7 +16,7 @@ from emotion.data.protocols import Columns
 from emotion.data.reading import read_utterance
 from emotion.errors import require
 from emotion.frontends.precomputed import Precomputed
-from emotion.inference.cutting import Lengths
+from emotion.inference.lengths import Lengths
 from emotion.pipeline.pipeline import Pipeline
 from emotion.progress import progress_bar
 from emotion.training import ranks

@@ -121,8 +121,8 @@ def test_a_missing_file_and_a_folder_are_named(path):
 
 
 def test_a_newer_format_asks_for_an_upgrade(forged):
-    with pytest.raises(InputError, match="format 2, from a newer version"):
-        load_model(forged(lambda header: header.update(format=2)))
+    with pytest.raises(InputError, match="format 3, from a newer version"):
+        load_model(forged(lambda header: header.update(format=3)))
 
 
 @pytest.mark.parametrize(

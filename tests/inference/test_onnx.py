@@ -157,6 +157,6 @@ def test_the_model_is_never_overwritten(command, trained, tmp_path):
 
 
 def test_a_missing_extra_is_named(command, trained, monkeypatch):
-    monkeypatch.setitem(sys.modules, "onnxruntime", None)
+    monkeypatch.setitem(sys.modules, "onnxscript", None)
     monkeypatch.delitem(sys.modules, "emotion.inference.onnx_export")
     assert "pip install -e '.[onnx]'" in command("export", trained.model_path, "out.onnx").err

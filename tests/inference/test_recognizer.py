@@ -12,7 +12,7 @@ from emotion.data.sources.demo import EMOTIONS
 from emotion.data.voice import Voice, speak
 from emotion.errors import InputError
 from emotion.inference.answers import Prediction
-from emotion.inference.cutting import Lengths
+from emotion.inference.lengths import Lengths
 from emotion.inference.model_file import load_model, save_model
 from emotion.inference.recognizer import Recognizer
 from emotion.pipeline.pipeline import Pipeline

@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 
 from emotion.data.voice import Voice, speak
 from emotion.inference.answers import SHARED_ERROR, Judgements
-from emotion.inference.cutting import Cutter, Lengths
+from emotion.inference.cutting import Cutter
+from emotion.inference.lengths import Lengths
 from emotion.inference.segments import Segment, Sound, segments
 from tests.inference.sounds import RATE, STEADY
 

@@ -17,7 +17,7 @@ def test_without_units_or_streams_the_code_is_the_mean_and_deviation_of_the_feat
     assert (steps == 1).all()
 
 
-@pytest.mark.parametrize(("streams", "given", "used"), [(((0, 1),), None, 0.6), ((), None, 0.85), ((), 0.3, 0.3)])
+@pytest.mark.parametrize(("streams", "given", "used"), [(((0, 1),), None, 0.5), ((), None, 0.85), ((), 0.3, 0.3)])
 def test_shrinkage_follows_the_front_end_unless_it_is_given(streams, given, used):
     assert build(SMALL | {"shrinkage": given}, streams=streams).mixture.shrinkage == used
 

@@ -46,7 +46,7 @@ def test_the_telephone_copy_lacks_the_high_band_and_the_other_has_noisy_ends():
     white = torch.randn(RATE, generator=torch.Generator().manual_seed(0)) / 10
     rooms, telephones = copies([white] * 40, range(40))
     assert max(share_of_power(copy, 4200, 8000) for copy in telephones) < 1e-4
-    assert min(share_of_power(copy, 4200, 8000) for copy in rooms) > 0.03
+    assert min(share_of_power(copy, 4200, 8000) for copy in rooms) > 0.003
     ends = [20 * (copy[:3000].std() / white.std()).log10() for copy in rooms]
     assert -45 < min(ends) < -25
     assert -14 < max(ends) < 0

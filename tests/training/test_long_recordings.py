@@ -5,7 +5,7 @@ import soundfile
 import emotion
 from emotion.data.sources.demo import EMOTIONS
 from emotion.data.voice import speak
-from emotion.inference.cutting import Lengths
+from emotion.inference.lengths import Lengths
 from emotion.training.crossvalidation import CrossValidation
 from tests.training.runs import listing, predictions, probabilities, table
 
