@@ -5,7 +5,7 @@ from typing import Any
 
 from benchmarks.harness import Row, percents, scorer
 
-ON_FRAMES = "frontend=rasta_plp", "protocol=kfold"
+ON_FRAMES = "frontend=rasta_plp", "protocol=kfold", "augment=none"
 SYSTEMS = {
     "MESLiN to the letter": ["experiment=paper_meslin_literal"],
     "MESLiN, able to learn": ["experiment=paper_meslin"],

@@ -84,5 +84,5 @@ class Familiarity(nn.Module):
 
 def sampled(summaries: Tensor) -> Tensor:
     """[batch, size] -> [batch, COLUMNS], spread evenly without falling in step with any pattern of the columns."""
-    positions = torch.arange(COLUMNS, dtype=torch.float64) * GOLDEN_RATIO % 1
-    return summaries[:, (positions.to(summaries.device, non_blocking=True) * summaries.shape[1]).long()].float()
+    columns = torch.tensor([int(number * GOLDEN_RATIO % 1 * summaries.shape[1]) for number in range(COLUMNS)])
+    return summaries.index_select(1, columns.to(summaries.device, non_blocking=True)).float()
