@@ -19,7 +19,8 @@ from emotion.data.sources.demo import EMOTIONS
 from emotion.data.voice import speak
 
 RATE = 16000
-CODE_SIZE = 6144
+#: The numbers of an utterance and its two copies.
+CODE_SIZE = 3 * 6144
 #: Lyon's 86 channels in float32, a frame every millisecond.
 FEATURES = ("frontend=lyon", "frontend.bands=null", "frontend.hop=0.001")
 FEATURE_BYTES_A_SECOND = 86 * 4 * 1000

@@ -49,9 +49,8 @@ class TrimAndLevel(nn.Module):
         filled = (torch.minimum(starts + self.block, (last - first)[:, None]) - starts.clamp(min=0)).clamp(min=0)
         inside = filled == self.block
 
-        variance = (torch.linalg.vector_norm(blocks, dim=2).square() / self.block - blocks.mean(2).square()).clamp(
-            min=0
-        )
+        mean_square = torch.linalg.vector_norm(blocks, dim=2).square() / self.block
+        variance = (mean_square - blocks.mean(2).square()).clamp(min=0)
         gains = click_gains(variance, inside)
         power = smoothed((variance * gains.square())[:, None])[:, 0]
         kept = _kept_blocks(self.activity(blocks, gains, inside), power)
