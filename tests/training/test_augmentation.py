@@ -31,7 +31,7 @@ def copies(clips, seeds, augmentation=STANDARD, rate=RATE, device="cpu"):
 
 def share_of_power(samples, low, high):
     hertz, power = welch(samples.numpy(), RATE, nperseg=512)
-    return power[(hertz >= low) & (hertz <= high)].sum() / power.sum()
+    return power[(hertz >= low) & (hertz <= high)].sum() / (power.sum() + 1e-30)
 
 
 def test_a_copy_depends_on_its_own_sound_and_seed_alone(device):
