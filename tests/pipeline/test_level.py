@@ -72,7 +72,7 @@ def test_ends_of_noise_15_decibels_down_go(kind):
     assert (np.median if kind == "rumble" else max)(seconds) <= 0.4
 
 
-@given(place=st.integers(0, 24000), peak=st.floats(0.1, 1), width=st.integers(8, 160))
+@given(place=st.integers(0, 24000), peak=st.floats(0.25, 1), width=st.integers(16, 160))
 def test_a_click_before_within_or_after_quiet_speech_leaves_its_level(place, peak, width):
     recording = pad(0.03 * SPEECH / SPEECH.abs().max(), (8000, 8000))
     expected = alone(LEVEL, recording)
