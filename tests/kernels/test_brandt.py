@@ -55,8 +55,8 @@ def test_cost_is_that_of_a_least_squares_fit(order, start, count, floor):
     brandt.accumulate(segment, 0, count)
     firsts, lasts = np.arange(brandt.LANES), count - np.arange(brandt.LANES) // 2
     expected = [least_squares_cost(signal, *ends, order, floor) for ends in start + np.stack([firsts, lasts], axis=1)]
-    # A cost is a logarithm, and may lie near zero, where a relative tolerance asks for more than float64 holds.
-    assert brandt.costs(segment, firsts, lasts) == pytest.approx(expected, rel=1e-9, abs=1e-9)
+    # A cost is count·log(variance). Near zero, a relative tolerance would ask more than float64 gives the variance.
+    assert brandt.costs(segment, firsts, lasts) == pytest.approx(expected, rel=1e-9, abs=count * 1e-10)
 
 
 @given(st.integers(0, 900), st.integers(1, 6), st.integers(3, 9), st.sampled_from([10.0, 40.0]))
