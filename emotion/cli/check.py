@@ -44,7 +44,7 @@ def _task(config: DictConfig) -> None:
     for column in ("label", "speaker"):
         _print_counts(audit, column)
     for caution in audit.cautions():
-        say(caution, "yellow")
+        say(caution, "" if caution in manifest.notes else "yellow")
     audit.require_usable(settings.skip_bad_files)
     if audit.causes:
         say(f"Training would skip {counted(len(audit.causes), 'file')}; skip_bad_files=false lists them.", "yellow")

@@ -100,7 +100,7 @@ class Audit:
         raise InputError("\n".join([f"{len(self.causes):,} of {total:,} files cannot be used:", *lines]))
 
     def cautions(self) -> list[str]:
-        return cautions(self.usable_manifest().utterances, self.digests())
+        return [*self.manifest.notes, *cautions(self.usable_manifest().utterances, self.digests())]
 
 
 def require_classes(manifest: Manifest, expected: Sequence[str] = ()) -> None:

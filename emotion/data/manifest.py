@@ -29,6 +29,8 @@ class Manifest:
     unlabelled: tuple[Utterance, ...] = ()
     #: How to name labels and speakers in this source, for a message about data that lack them.
     advice: str = "Name them in a table's `label` and `speaker` columns, or by folders <speaker>/<label>/."
+    #: Sentences on how the source was read. Every run prints them and keeps them in `metrics.json`.
+    notes: tuple[str, ...] = ()
 
     @property
     def labels(self) -> list[str]:
