@@ -71,12 +71,17 @@ def decode(
     start: float | None = None,
     end: float | None = None,
     longest: float | None = None,
+    channel: int | None = None,
 ) -> Samples:
-    """A file's sound, or the cut from `start` to `end` seconds, which may last `longest` seconds at most."""
+    """A file's sound, or the cut from `start` to `end` seconds, which may last `longest` seconds at most.
+
+    `channel` counts from 0. Without it, the channels are mixed down.
+    """
     pieces, count = [np.empty(0, np.float32)], 0
     with _opened(path) as container:
         whole = not start and end is None
-        for piece in at_rate(_whole(container) if whole else _cut(container, start or 0.0, end), sample_rate):
+        blocks = _whole(container) if whole else _cut(container, start or 0.0, end)
+        for piece in at_rate(_mono(blocks, channel), sample_rate):
             pieces.append(piece)
             count += len(piece)
             if longest is not None and count > math.ceil(longest * sample_rate):
@@ -88,7 +93,7 @@ def decode_pieces(source: str | Path | BinaryIO, sample_rate: int) -> Iterator[S
     """The sound of a file or of a binary stream, piece by piece as it arrives."""
     on_disk = isinstance(source, str | Path) and Path(source).is_file()
     with _opened(source) as container:
-        yield from at_rate(_whole(container, _BLOCK if on_disk else 1), sample_rate)
+        yield from at_rate(_mono(_whole(container, _BLOCK if on_disk else 1), None), sample_rate)
 
 
 def convert(chunks: Iterable[ArrayLike], source_rate: int, sample_rate: int) -> Iterator[Samples]:
@@ -215,11 +220,19 @@ def _blocks(frames: Iterable[av.AudioFrame], size: int) -> Iterator[tuple[int, n
                 yield rate, samples if block.format.is_planar else samples.reshape(-1, channels).T
 
 
-def _whole(container: InputContainer, block_size: int = _BLOCK) -> Iterator[tuple[int, Samples]]:
+def _mono(blocks: Iterable[tuple[int, np.ndarray]], channel: int | None) -> Iterator[tuple[int, Samples]]:
+    for rate, block in blocks:
+        if channel is not None and not 0 <= channel < len(block):
+            held = "only channel 0" if len(block) == 1 else f"channels 0 to {len(block) - 1}"
+            raise Fault(f"has no channel {channel}: it has {held}")
+        yield rate, mixed_down(block if channel is None else block[channel : channel + 1])
+
+
+def _whole(container: InputContainer, block_size: int = _BLOCK) -> Iterator[tuple[int, np.ndarray]]:
     count = 0
     for rate, block in _blocks(_frames(container), block_size):
         count += block.shape[1]
-        yield rate, mixed_down(block)
+        yield rate, block
     _check_length(container, count)
 
 
@@ -228,7 +241,7 @@ def _check_length(container: InputContainer, count: int) -> None:
         raise Fault(_CUT_OFF)
 
 
-def _cut(container: InputContainer, start: float, end: float | None) -> Iterator[tuple[int, Samples]]:
+def _cut(container: InputContainer, start: float, end: float | None) -> Iterator[tuple[int, np.ndarray]]:
     """The samples that the cut would hold as a file of its own."""
     span = f"the cut from {start:g} s to {'the end' if end is None else f'{end:g} s'}"
     if not 0 <= start < (math.inf if end is None else end):
@@ -243,7 +256,7 @@ def _cut(container: InputContainer, start: float, end: float | None) -> Iterator
     for _, block in _blocks(frames, _BLOCK // 4):
         if position + block.shape[1] > first:
             part = slice(max(first - position, 0), None if last is None else last - position)
-            yield rate, mixed_down(block[:, part])
+            yield rate, block[:, part]
         position += block.shape[1]
         if last is not None and position >= last:
             return

@@ -85,6 +85,16 @@ def test_more_channels_than_any_layout_has(tmp_path):
     np.testing.assert_allclose(samples, sound.mean(1), atol=1e-6)
 
 
+def test_one_channel_of_several(tmp_path):
+    sound = noise(32000, 3)
+    path = written(tmp_path / "a.wav", sound, subtype="FLOAT")
+    for channel in range(3):
+        np.testing.assert_array_equal(decode(path, 16000, channel=channel), sound[:, channel])
+        np.testing.assert_array_equal(decode(path, 16000, 1, 1.5, channel=channel), sound[16000:24000, channel])
+    for channel in 3, -1:
+        assert cause(path, channel=channel) == f"has no channel {channel}: it has channels 0 to 2"
+
+
 def test_codecs_and_videos_give_their_sound(recording):
     samples, expected = decode(recording, 16000), melody(3, 16000)
     assert abs(len(samples) - len(expected)) < 1600

@@ -16,6 +16,8 @@ class Utterance:
     end: float | None = None
     #: The row of the table that lists it, as a spreadsheet numbers rows.
     row: int | None = None
+    #: The channel that holds the utterance, counted from 0. None mixes all of them down.
+    channel: int | None = None
 
 
 @dataclass(frozen=True)

@@ -32,11 +32,13 @@ def read_utterance(utterance: Utterance, frontend: FrontEnd) -> tuple[np.ndarray
     if isinstance(frontend, Precomputed):
         if utterance.start is not None or utterance.end is not None:
             raise AudioError(path, "a sequence, which start and end cannot cut")
+        if utterance.channel is not None:
+            raise AudioError(path, "a sequence, which has no channels")
         samples = read_sequence(path, frontend.width)
     elif path.suffix.lower() == ".npy":
         raise AudioError(path, "a sequence, not audio: use frontend=precomputed")
     else:
-        samples = decode(path, frontend.sample_rate, utterance.start, utterance.end, longest=LONGEST_SECONDS)
+        samples = decode(path, frontend.sample_rate, utterance.start, utterance.end, LONGEST_SECONDS, utterance.channel)
         require_usable_length(path, len(samples), frontend)
         if np.ptp(samples) < SILENCE:
             raise AudioError(path, "silent")

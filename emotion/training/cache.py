@@ -124,7 +124,8 @@ class Cache:
     def _entry(self, utterance: Utterance) -> Path | None:
         if not self._enabled or not (digest := self._file_digest(utterance.path)):
             return None
-        return self._folder / hashlib.sha256(f"{digest} {utterance.start} {utterance.end}".encode()).hexdigest()[:32]
+        key = f"{digest} {utterance.start} {utterance.end} {utterance.channel}"
+        return self._folder / hashlib.sha256(key.encode()).hexdigest()[:32]
 
 
 def _file_digest(path: Path) -> str | None:
