@@ -1,6 +1,7 @@
 """What every front end offers."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from typing import ClassVar
 
 import torch
 from torch import Tensor, nn
@@ -18,12 +19,21 @@ class FrontEnd(nn.Module):
     An item's features depend neither on the other items nor on what its padding holds, and are zero after its end.
     """
 
+    #: False where the input is a sequence [time, columns] of features already.
+    takes_audio: ClassVar[bool] = True
+    #: Whether its frames come from a pretrained network, and so carry their context without a reservoir.
+    pretrained: ClassVar[bool] = False
+    #: Whether `fit_scaling` must see each training set.
+    fits_scaling: ClassVar[bool] = False
+    #: Whether it has an ONNX form.
+    exportable: ClassVar[bool] = False
+
     sample_rate: int
     #: Seconds from one frame to the next.
     hop: float
     #: The fewest samples that give one frame.
     shortest: int
-    #: Groups of columns, each of which drives reservoirs of its own. Empty where frames already carry their context.
+    #: Groups of columns, each of which drives reservoirs of its own.
     streams: Streams
     #: The column, if there is one, that is high in voiced frames and low in others.
     voicing: int | None = None
@@ -45,13 +55,30 @@ class FrontEnd(nn.Module):
         """What settings that were left open came to, such as a download's revision. The model file records these."""
         return {}
 
+    def fit_scaling(self, sequences: Iterable[Tensor]) -> None:
+        """Learn `centre` and `spread` from training inputs, where they cannot be declared."""
+
+    @property
+    def learns_by_gradients(self) -> bool:
+        return any(weights.requires_grad for weights in self.parameters())
+
+    @property
+    def frozen(self) -> bool:
+        """Whether training leaves it as it is, so that its output can be cached."""
+        return not (self.fits_scaling or self.learns_by_gradients)
+
+    @property
+    def working_width(self) -> int:
+        """The numbers that it holds at once for each frame, which bound a batch."""
+        return self.width
+
     @property
     def width(self) -> int:
         """The number of columns that `scale` returns."""
         return len(self.centre)
 
     def scale(self, features: Tensor) -> Tensor:
-        """Bring features to about zero mean and unit deviation, frame by frame, with nothing learned from the data."""
+        """Bring features to about zero mean and unit deviation, frame by frame."""
         return (features - self.centre) / self.spread
 
 

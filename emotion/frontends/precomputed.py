@@ -16,6 +16,9 @@ WIDEST = 16_384
 class Precomputed(FrontEnd):
     """Passes [batch, time, columns] through. Its units are unknown, so its scaling is fitted on each training fold."""
 
+    takes_audio = False
+    fits_scaling = True
+
     def __init__(self, columns: int, hop: float = 0.01) -> None:
         super().__init__()
         require(1 <= columns <= WIDEST, f"Sequences must have from 1 to {WIDEST:,} columns, not {columns:,}.")

@@ -28,6 +28,7 @@ LONGEST = 30 * SAMPLE_RATE
 class Whisper(FrontEnd):
     """Every 20 ms, the outputs of the chosen layers side by side. `conf/frontend/whisper.yaml` has the settings."""
 
+    pretrained = True
     window: Tensor
     mel_weights: Tensor
 

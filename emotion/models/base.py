@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import ClassVar, Literal
 
 from torch import Tensor, nn
 
@@ -26,6 +26,7 @@ class Task:
     classes: int
     seed: int
     voicing: int | None = None
+    pretrained: bool = False
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,9 @@ class Encoder(nn.Module):
     apart by their `repr` and their `state_dict`, so the two must hold all that changes the output.
     """
 
+    #: The numbers that it holds at once for each frame on a GPU, beside the features. They bound a batch.
+    working_width: int = 0
+
     def forward(self, features: Tensor, frames: Tensor) -> tuple[Tensor, Tensor]:
         return features, frames
 
@@ -58,6 +62,9 @@ class Model(nn.Module):
 
     All that it learns lies in its `state_dict`, which loads into a model newly built from the same settings.
     """
+
+    #: Whether it has an ONNX form.
+    exportable: ClassVar[bool] = False
 
     def __init__(self) -> None:
         super().__init__()

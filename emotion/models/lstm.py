@@ -34,6 +34,8 @@ class LSTM(Model):
     `conf/model/lstm.yaml` says what each setting means.
     """
 
+    exportable = True
+
     def __init__(
         self,
         task: Task,

@@ -14,7 +14,6 @@ from emotion.models.reservoir import Pooling, ReservoirBank
 from emotion.ragged import mean_and_deviation
 
 MIXTURES = {"shared": SharedMixture, "diagonal": DiagonalMixture}
-#: The second is for a front end without streams, whose frames a pretrained encoder has made.
 SHRINKAGE, PRETRAINED_SHRINKAGE = 0.5, 0.85
 
 
@@ -33,6 +32,7 @@ class Moments(Encoder):
 class MESLiN(SelfFittingModel):
     """Bayes' rule, log p(code | class) + log P(class). `conf/model/meslin.yaml` describes the settings."""
 
+    exportable = True
     encoder: Moments | ReservoirBank
     log_priors: Tensor
 
@@ -79,7 +79,7 @@ class MESLiN(SelfFittingModel):
         self.on_logarithm = objective == "log_likelihood"
         self.rates = (mixing_rate, mean_rate, deviation_rate)
 
-        has_reservoirs = units > 0 and len(task.streams) > 0
+        has_reservoirs = units > 0 and not task.pretrained
         self.copies = task.classes if has_reservoirs and reservoir_per_class else 1
         if has_reservoirs:
             self.encoder = ReservoirBank(
@@ -101,7 +101,7 @@ class MESLiN(SelfFittingModel):
         else:
             self.encoder = Moments(task.width)
         if shrinkage is None:
-            shrinkage = SHRINKAGE if task.streams else PRETRAINED_SHRINKAGE
+            shrinkage = PRETRAINED_SHRINKAGE if task.pretrained else SHRINKAGE
         self.mixture = MIXTURES[covariance](self.encoder.size // self.copies, task.classes, kernels, shrinkage)
         self.register_buffer("log_priors", torch.zeros(task.classes))
 

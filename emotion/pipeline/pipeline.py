@@ -8,7 +8,6 @@ import torch
 from torch import Tensor, nn
 
 from emotion.frontends import FRONT_ENDS
-from emotion.frontends.precomputed import Precomputed
 from emotion.models import MODELS, Model
 from emotion.models.base import Task
 from emotion.pipeline.familiarity import Familiarity, sampled
@@ -74,11 +73,14 @@ class Pipeline(nn.Module):
 
     @property
     def takes_audio(self) -> bool:
-        return not isinstance(self.frontend, Precomputed)
+        return self.frontend.takes_audio
 
     def untrained_model(self) -> Model:
         frontend, seed = self.frontend, self.settings["seed"]
-        task = Task(frontend.width, frontend.streams, frontend.hop, len(self.labels), seed, frontend.voicing)
+        classes = len(self.labels)
+        task = Task(
+            frontend.width, frontend.streams, frontend.hop, classes, seed, frontend.voicing, frontend.pretrained
+        )
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(seed)
             return MODELS.build(self.settings["model"], task=task).eval()
