@@ -73,6 +73,7 @@ class Acoustic(FrontEnd):
     Every feature is a continuous function of the waveform. `columns` maps each feature's name to its columns.
     """
 
+    exportable = True
     window: Tensor
     mel_weights: Tensor
     cosines: Tensor

@@ -34,6 +34,7 @@ class MFCC(FrontEnd):
     no such limit. As in Praat, the Gaussian window lasts twice `window` seconds, and the filters are placed in mel.
     """
 
+    exportable = True
     taper: Tensor
     filters: Tensor
     cosines: Tensor

@@ -36,6 +36,7 @@ class RastaPLP(FrontEnd):
     `stream_width` is the number of neighbouring columns that drive one reservoir, and None puts them all in one stream.
     """
 
+    exportable = True
     window: Tensor
     bark_weights: Tensor
     loudness_to_lags: Tensor

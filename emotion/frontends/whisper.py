@@ -1,7 +1,8 @@
-"""The middle layers of a frozen Whisper encoder."""
+"""The middle layers of a Whisper encoder."""
 
 import math
 from collections.abc import Sequence
+from contextlib import nullcontext
 from typing import Literal
 
 import torch
@@ -13,7 +14,7 @@ from emotion.errors import InputError, require
 from emotion.frontends.base import FRONT_ENDS, FrontEnd
 from emotion.frontends.spectra import power_spectrum
 from emotion.frontends.whisper_checkpoint import open_checkpoint
-from emotion.frontends.whisper_encoder import WhisperEncoder
+from emotion.frontends.whisper_encoder import Weights, WhisperEncoder
 from emotion.kernels.precision import without_autocast
 from emotion.registry import Settings
 
@@ -38,6 +39,7 @@ class Whisper(FrontEnd):
         revision: str | None = None,
         layers: Sequence[int] | None = None,
         precision: Literal["float32", "bfloat16"] = "float32",
+        trainable_layers: int | Literal["all"] = 0,
     ) -> None:
         super().__init__()
         checkpoint = open_checkpoint(name, revision)
@@ -47,12 +49,21 @@ class Whisper(FrontEnd):
             f"frontend.layers must list numbers from 1 to {checkpoint.layers}, the layers of '{name}', not {layers}.",
         )
         self.name, self.revision = checkpoint.name, checkpoint.revision
+        depth = self.chosen[-1]
+        frozen = 0 if trainable_layers == "all" else depth - trainable_layers
+        require(
+            0 <= frozen <= depth,
+            f"frontend.trainable_layers must be 'all' or a number from 0 to {depth}, the highest of frontend.layers, "
+            f"not {trainable_layers}.",
+        )
+        dtypes = [getattr(torch, precision)] * frozen + [torch.float32] * (depth - frozen)
         try:
-            self.encoder = WhisperEncoder(
-                checkpoint.weights, self.chosen[-1], checkpoint.heads, getattr(torch, precision)
-            )
+            self.encoder = WhisperEncoder(checkpoint.weights, checkpoint.heads, dtypes)
         except KeyError as error:
             raise InputError(f"The weights of '{name}' lack the Whisper encoder's {error}.") from None
+        for part in (self.encoder if trainable_layers == "all" else self.encoder.layers[frozen:]).modules():
+            if isinstance(part, Weights) and part is not self.encoder.positions:
+                part.unfreeze()
 
         self.sample_rate, self.hop, self.shortest, self.streams = SAMPLE_RATE, STEP / SAMPLE_RATE, WINDOW, ()
         mel_weights = torchaudio.functional.melscale_fbanks(
@@ -87,7 +98,9 @@ class Whisper(FrontEnd):
 
     def _encode(self, waveforms: Tensor, lengths: Tensor) -> Tensor:
         with without_autocast(waveforms.device):
-            outputs = enumerate(self.encoder(self.log_mel(waveforms, lengths), lengths // MEL_STEP), start=1)
+            log_mel = self.log_mel(waveforms, lengths)
+        with nullcontext() if self.learns_by_gradients else without_autocast(waveforms.device):
+            outputs = enumerate(self.encoder(log_mel, lengths // MEL_STEP), start=1)
             return torch.cat([output for number, output in outputs if number in self.chosen], dim=2)
 
 

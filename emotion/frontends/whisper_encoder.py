@@ -1,6 +1,6 @@
 """The first layers of Whisper's encoder (Radford et al., 2022), for a ragged batch of at most 30 s an item."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 import torch
 from torch import Tensor, nn
@@ -10,8 +10,8 @@ from emotion.kernels.precision import without_tf32
 from emotion.ragged import valid
 
 
-class Frozen(nn.Module):
-    """A weight and its bias, which move with a module but stay out of its `state_dict`."""
+class Weights(nn.Module):
+    """A weight and its bias. Until `unfreeze`, they move with a module but stay out of its `state_dict`."""
 
     weight: Tensor
     bias: Tensor | None
@@ -22,18 +22,22 @@ class Frozen(nn.Module):
         self.register_buffer("weight", weights[f"{name}.weight"].to(dtype), persistent=False)
         self.register_buffer("bias", None if bias is None else bias.to(dtype), persistent=False)
 
+    def unfreeze(self) -> None:
+        for name, tensor in list(self.named_buffers()):
+            setattr(self, name, nn.Parameter(tensor.clone()))
 
-class Linear(Frozen):
+
+class Linear(Weights):
     def forward(self, inputs: Tensor) -> Tensor:
         return linear(inputs.to(self.weight.dtype), self.weight, self.bias)
 
 
-class Norm(Frozen):
+class Norm(Weights):
     def forward(self, inputs: Tensor) -> Tensor:
         return layer_norm(inputs, self.weight.shape, self.weight, self.bias)
 
 
-class Convolution(Frozen):
+class Convolution(Weights):
     def forward(self, inputs: Tensor, lengths: Tensor, stride: int) -> Tensor:
         """Over [batch, channels, time]. Each item is followed by zeros, as it would be alone."""
         inputs = inputs * valid(lengths, inputs.shape[2])[:, None]
@@ -81,12 +85,15 @@ class Packing:
 
 
 class WhisperEncoder(nn.Module):
-    def __init__(self, weights: Mapping[str, Tensor], depth: int, heads: int, dtype: torch.dtype) -> None:
+    def __init__(self, weights: Mapping[str, Tensor], heads: int, dtypes: Sequence[torch.dtype]) -> None:
+        """It has one layer for each of `dtypes`."""
         super().__init__()
         self.first = Convolution(weights, "conv1")
         self.second = Convolution(weights, "conv2")
-        self.positions = Frozen(weights, "embed_positions")
-        self.layers = nn.ModuleList(Layer(weights, f"layers.{index}", heads, dtype) for index in range(depth))
+        self.positions = Weights(weights, "embed_positions")
+        self.layers = nn.ModuleList(
+            Layer(weights, f"layers.{index}", heads, dtype) for index, dtype in enumerate(dtypes)
+        )
         self.width, self.bands, _ = self.first.weight.shape
 
     def forward(self, log_mel: Tensor, lengths: Tensor) -> Iterator[Tensor]:

@@ -1,4 +1,6 @@
+import copy
 import json
+import pickle
 import shutil
 import sys
 
@@ -123,6 +125,34 @@ def test_the_middle_layers_of_each_size(count, first, last):
 
 def test_only_the_layers_that_are_used_are_built(tiny):
     assert len(tiny.encoder.layers) == 3
+
+
+@pytest.mark.parametrize(
+    ("trainable", "parts"),
+    [(0, set()), (2, {"layers.1", "layers.2"}), ("all", {"first", "second", "layers.0", "layers.1", "layers.2"})],
+)
+def test_only_trainable_weights_are_saved(saved_folder, trainable, parts):
+    whisper = Whisper(str(saved_folder), trainable_layers=trainable, precision="bfloat16")
+    weights = dict(whisper.named_parameters())
+    assert whisper.state_dict().keys() == weights.keys() | {"centre", "spread"}
+    assert {".".join(name.split(".")[1 : 2 + ("layers" in name)]) for name in weights} == parts
+    assert all(weight.dtype == torch.float32 for weight in weights.values())
+    assert whisper.learns_by_gradients == bool(parts)
+
+
+@pytest.mark.parametrize("trainable", [1, "all"])
+def test_tuning_starts_from_the_frozen_features_and_reaches_every_weight(saved_folder, trainable):
+    batch = pad([speech(0.5), speech(0.3)])
+    whisper = copy.deepcopy(pickle.loads(pickle.dumps(Whisper(str(saved_folder), trainable_layers=trainable))))
+    frozen = Whisper(str(saved_folder))
+    torch.testing.assert_close(whisper(*batch), frozen(*batch))
+    with torch.autocast("cpu"):
+        features, unchanged = whisper(*batch)[0], frozen(*batch)[0]
+    assert torch.equal(unchanged, frozen(*batch)[0])
+    assert features.dtype == torch.float32
+    assert 1e-4 < relative_error(features.detach(), unchanged) < 0.05
+    features.square().mean().backward()
+    assert all(weight.grad.isfinite().all() and weight.grad.any() for weight in whisper.parameters())
 
 
 def test_the_model_file_names_the_encoder_and_works_offline(train, voices, monkeypatch):
