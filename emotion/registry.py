@@ -10,6 +10,7 @@ from types import NoneType, UnionType
 from typing import Any, Generic, Literal, TypeVar, Union, get_args, get_origin
 
 from emotion.errors import InputError, require
+from emotion.plugins import VARIABLE, import_plugins
 
 Product = TypeVar("Product")
 Factory = TypeVar("Factory", bound=Callable[..., Any])
@@ -19,8 +20,9 @@ Settings = dict[str, Any]
 class Registry(Generic[Product]):
     """The factories of one sort of thing.
 
-    The kind `x` is registered by the module `<package>.x`, or by another distribution's entry point `x` in the group
-    `<package>`. A name can reach nothing else, so a model file cannot choose what is imported.
+    The kind `x` is registered by the module `<package>.x`, by another distribution's entry point `x` in the group
+    `<package>`, or by a file that EMOTION_PLUGINS lists. A name can reach nothing else, so a model file cannot choose
+    what is imported.
     """
 
     def __init__(self, noun: str, package: str) -> None:
@@ -38,7 +40,7 @@ class Registry(Generic[Product]):
     def build(self, settings: Mapping[str, Any], **context: Any) -> Product:
         """Call the factory that `settings["kind"]` names with the other settings and the context."""
         arguments = self.complete(settings, *context)
-        return self._find(arguments.pop("kind"))(**context, **arguments)
+        return self.factory(arguments.pop("kind"))(**context, **arguments)
 
     def complete(self, settings: Mapping[str, Any], *context: str) -> Settings:
         """The settings, checked, with every default written out so that a later change of default cannot alter them.
@@ -48,7 +50,7 @@ class Registry(Generic[Product]):
         kind = settings.get("kind")
         if not isinstance(kind, str):
             raise InputError(f"The config of a {self.noun} must name it, as in `kind: NAME`.")
-        parameters = inspect.signature(self._find(kind)).parameters
+        parameters = inspect.signature(self.factory(kind)).parameters
         defaults = {name: parameter.default for name, parameter in parameters.items() if name not in context}
         if unknown := sorted(settings.keys() - defaults.keys() - {"kind"}):
             raise InputError(
@@ -65,7 +67,8 @@ class Registry(Generic[Product]):
             )
         return completed
 
-    def _find(self, kind: str) -> Callable[..., Product]:
+    def factory(self, kind: str) -> Callable[..., Product]:
+        """The class or function registered under this name, imported if need be."""
         if kind not in self._factories:
             folders = importlib.import_module(self.package).__path__
             if any(module.name == kind for module in pkgutil.iter_modules(folders)):
@@ -74,7 +77,12 @@ class Registry(Generic[Product]):
             for entry_point in entry_points(group=self.package, name=kind):
                 self._factories[kind] = entry_point.load()
         if kind not in self._factories:
-            raise InputError(f"There is no {self.noun} '{kind}'. If another package provides it, install that package.")
+            import_plugins()
+        if kind not in self._factories:
+            raise InputError(
+                f"There is no {self.noun} '{kind}'. If another package provides it, install that package. "
+                f"If a Python file of yours registers it, list that file in the environment variable {VARIABLE}."
+            )
         return self._factories[kind]
 
 

@@ -1,9 +1,12 @@
+import importlib
+import os
 import sys
 
 import pytest
 
 from emotion.errors import InputError
 from emotion.frontends import FRONT_ENDS
+from emotion.models import MODELS
 from emotion.registry import Registry
 
 
@@ -35,3 +38,54 @@ def test_another_package_adds_a_kind_by_an_entry_point(tmp_path, monkeypatch):
     assert registry.complete({"kind": "twice"}) == {"kind": "twice", "number": 2}
     assert registry.build({"kind": "twice", "number": 4}) == 8
     del sys.modules["plugin"]
+
+
+PLUGIN = (
+    "from emotion.models import MODELS\n\n@MODELS.register('mine')\ndef mine(number: int = 2):\n    return number\n"
+)
+
+
+@pytest.fixture
+def plugin(tmp_path, monkeypatch):
+    monkeypatch.setattr(MODELS, "_factories", dict(MODELS._factories))
+    monkeypatch.setenv("EMOTION_PLUGINS", f"{tmp_path / 'my_network.py'}{os.pathsep}")
+    yield tmp_path / "my_network.py"
+    sys.modules.pop("my_network", None)
+
+
+def test_a_listed_file_adds_a_kind_and_runs_once(plugin, capsys):
+    plugin.write_text(PLUGIN + "print('imported')\n")
+    assert MODELS.build({"kind": "mine", "number": 4}) == 4
+    with pytest.raises(InputError, match=r"There is no model 'other'.*EMOTION_PLUGINS"):
+        MODELS.factory("other")
+    assert capsys.readouterr().out == "imported\n"
+
+
+def test_a_listed_file_that_the_user_has_imported_does_not_run_again(plugin, monkeypatch, capsys):
+    plugin.write_text("print('imported')\n")
+    monkeypatch.syspath_prepend(plugin.parent)
+    importlib.import_module("my_network")
+    with pytest.raises(InputError, match="There is no model"):
+        MODELS.factory("other")
+    assert capsys.readouterr().out == "imported\n"
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [
+        ("my_network.py", None, "no such file"),
+        ("my_network.txt", PLUGIN, r"not a \.py file"),
+        ("my.network.py", PLUGIN, "cannot hold a dot"),
+        ("json.py", PLUGIN, "another module is named 'json'"),
+        ("colorsys.py", PLUGIN, "another module is named 'colorsys'"),
+        ("my_network.py", "\n1 / 0\n", "failed at line 2: ZeroDivisionError"),
+        ("my_network.py", "def (", "SyntaxError.*line 1"),
+    ],
+)
+def test_a_listed_file_that_cannot_be_imported_is_named(plugin, monkeypatch, name, text, message):
+    if text:
+        plugin.with_name(name).write_text(text)
+    monkeypatch.setenv("EMOTION_PLUGINS", str(plugin.with_name(name)))
+    for _ in range(2):
+        with pytest.raises(InputError, match=message):
+            MODELS.factory("mine")
