@@ -2,12 +2,14 @@
 
 import importlib
 import inspect
-import math
+import json
 import pkgutil
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
+from functools import cache
 from importlib.metadata import entry_points
-from types import NoneType, UnionType
-from typing import Any, Generic, Literal, TypeVar, Union, get_args, get_origin
+from typing import Any, Generic, Literal, TypeVar, get_args, get_origin
+
+from pydantic import ConfigDict, PydanticUserError, TypeAdapter
 
 from emotion.errors import InputError, require
 from emotion.plugins import VARIABLE, import_plugins
@@ -87,17 +89,30 @@ class Registry(Generic[Product]):
 
 
 def _conforms(value: Any, annotation: Any) -> bool:
-    """Whether a plain value has the annotated type. What is not a plain type is left to the factory to check."""
-    origin, arguments = get_origin(annotation), get_args(annotation)
-    if origin in (Union, UnionType):
-        return any(_conforms(value, option) for option in arguments)
-    if origin is Literal:
-        return value in arguments
-    if origin in (Sequence, list):
-        return isinstance(value, list | tuple) and all(_conforms(item, each) for item in value for each in arguments)
-    if annotation is float:
-        return type(value) in (int, float) and math.isfinite(value)
-    return type(value) is annotation if annotation in (bool, int, str, NoneType) else True
+    """Whether the value, as the JSON that a model file holds, has the annotated type."""
+    if (adapter := _adapter(annotation)) is None:
+        return True
+    try:
+        # A file's name may hold bytes that are not UTF-8.
+        adapter.validate_json(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
+    except (TypeError, ValueError):
+        return False
+    return True
+
+
+@cache
+def _adapter(annotation: Any) -> TypeAdapter[Any] | None:
+    """None where the annotation is missing, is a string or has no JSON form.
+
+    Mappings too are left to the factory, which can say what their keys mean.
+    """
+    is_mapping = any(get_origin(each) in (dict, Mapping) for each in (annotation, *get_args(annotation)))
+    if is_mapping or annotation in (inspect.Parameter.empty, Any) or isinstance(annotation, str):
+        return None
+    try:
+        return TypeAdapter(annotation, config=ConfigDict(strict=True, allow_inf_nan=False))
+    except PydanticUserError:
+        return None
 
 
 def _hint(annotation: Any) -> str:

@@ -1,8 +1,13 @@
 import importlib
 import os
 import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Literal
 
+import numpy as np
 import pytest
+import torch
 
 from emotion.errors import InputError
 from emotion.frontends import FRONT_ENDS
@@ -89,3 +94,46 @@ def test_a_listed_file_that_cannot_be_imported_is_named(plugin, monkeypatch, nam
     for _ in range(2):
         with pytest.raises(InputError, match=message):
             MODELS.factory("mine")
+
+
+def typed(
+    rate: float = 1.0,
+    count: int | None = None,
+    switch: bool = False,
+    names: Sequence[str] = (),
+    pair: tuple[int, int] = (1, 2),
+    mode: Literal["a", "b"] = "a",
+    path: Path = "",
+    later: "int" = 0,
+    tensor: torch.Tensor | None = None,
+    free=None,
+):
+    pass
+
+
+def completed(**settings):
+    registry = Registry("model", "emotion.models")
+    registry.register("typed")(typed)
+    return registry.complete({"kind": "typed", **settings})
+
+
+def test_settings_of_the_right_types_come_through_unchanged():
+    settings = {"rate": 2, "names": ("a", "\udcff"), "pair": [3, 4], "path": "a/b", "later": "x", "free": object}
+    kept = completed(**settings)
+    assert all(kept[name] is value for name, value in settings.items())
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "hint"),
+    [
+        ("rate", [True, "1", None, float("inf"), float("nan"), 10**400, np.float32(1)], "it takes float"),
+        ("count", [True, 1.0, "1", np.int64(1)], r"it takes int \| None"),
+        ("switch", [1, "true"], "it takes bool"),
+        ("names", ["ab", [1], {"a": "b"}], r"it takes list\[str\]"),
+        ("mode", ["c", ["a"]], "choose from a, b"),
+    ],
+)
+def test_a_setting_of_the_wrong_type_is_named(name, values, hint):
+    for value in values:
+        with pytest.raises(InputError, match=f"cannot take .* for '{name}': {hint}"):
+            completed(**{name: value})
