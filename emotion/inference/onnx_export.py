@@ -18,15 +18,15 @@ from torch import Tensor, nn
 
 from emotion import __version__
 from emotion.data.voice import Voice, speak
-from emotion.errors import listing, require
+from emotion.errors import require
 from emotion.files import write_atomically
+from emotion.frontends import FRONT_ENDS
 from emotion.inference.model_file import SavedModel
 from emotion.inference.onnx_forms import replace_lstms
 from emotion.inference.speech import onnx_runtime
+from emotion.models import MODELS
 from emotion.pipeline.pipeline import Pipeline
 
-EXPORTABLE_FRONT_ENDS = ("acoustic", "rasta_plp", "mfcc")
-EXPORTABLE_MODELS = ("meslin", "lstm")
 #: The most by which a probability may differ between ONNX Runtime and PyTorch.
 TOLERANCE = 1e-3
 TRACED_SECONDS = 2
@@ -78,13 +78,12 @@ def export(saved: SavedModel, path: Path) -> float:
 def require_exportable(settings: Mapping[str, Any]) -> None:
     frontend, model = settings["frontend"]["kind"], settings["model"]["kind"]
     require(
-        frontend in EXPORTABLE_FRONT_ENDS,
-        f"A model on the front end '{frontend}' cannot be exported. "
-        f"Those with an ONNX form: {listing(EXPORTABLE_FRONT_ENDS)}.",
+        getattr(FRONT_ENDS.factory(frontend), "exportable", False),
+        f"A model on the front end '{frontend}' cannot be exported, as that has no ONNX form. The default one has.",
     )
     require(
-        model in EXPORTABLE_MODELS,
-        f"The model '{model}' cannot be exported. Those with an ONNX form: {listing(EXPORTABLE_MODELS)}.",
+        getattr(MODELS.factory(model), "exportable", False),
+        f"The model '{model}' cannot be exported, as it has no ONNX form. The default one has.",
     )
     require(
         not settings["voiced_parts"],
