@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable
 
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -19,10 +18,6 @@ TOLERANCE, MOST_STEPS = 1e-4, 2000
 PRECONDITIONING_POINTS = 256
 #: So much of the points stays in the cache between the two products of an iteration.
 CACHED_NUMBERS = 2**21
-#: The most that is kept of the latest fits' products.
-REMEMBERED_BYTES = 128_000_000
-
-_products: dict[tuple[bytes, int, torch.dtype], Tensor] = {}
 
 
 class Scatter:
@@ -38,8 +33,7 @@ class Scatter:
         self.points = points
         self.shrinkage = shrinkage
         self.is_dual = count < size
-        # On CUDA, float32 products may be rounded to TF32.
-        self.dtype = torch.float64 if points.is_cuda or shrinkage < LEAST_FLOAT32_SHRINKAGE else torch.float32
+        self.dtype = working_dtype(points.device, shrinkage)
         self.roots = (points.new_ones(count) if weights is None else weights).sqrt()[:, None]
         rows, scales = (each.T if self.is_dual else each for each in (points, self.roots.expand_as(points)))
         self.factor = _factor(rows, scales, (1 - shrinkage) / count, shrinkage, self.dtype)
@@ -79,6 +73,12 @@ class Scatter:
         # `cholesky_solve` would copy the factor.
         halfway = torch.linalg.solve_triangular(self.factor, columns.to(self.dtype), upper=False)
         return torch.linalg.solve_triangular(self.factor.T, halfway, upper=True).double()
+
+
+def working_dtype(device: torch.device, shrinkage: float) -> torch.dtype:
+    """float32 where it is accurate enough, since most GPUs are dozens of times slower in float64."""
+    is_rounded = device.type == "cuda" and torch.backends.cuda.matmul.fp32_precision == "tf32"
+    return torch.float64 if is_rounded or shrinkage < LEAST_FLOAT32_SHRINKAGE else torch.float32
 
 
 def suits_iteration(points: Tensor, shrinkage: float) -> bool:
@@ -138,29 +138,10 @@ def _preconditioner(deviations: Tensor, shrinkage: float) -> Callable[[Tensor], 
 
 def _factor(rows: Tensor, scales: Tensor, gain: float, ridge: float, dtype: torch.dtype) -> Tensor:
     """The Cholesky factor of gain·`_product` + ridge·I, in the lower triangle."""
-    matrix = (_product if rows.is_cuda else _remembered_product)(rows, scales, dtype)
+    matrix = _product(rows, scales, dtype)
     matrix.mul_(gain).diagonal().add_(ridge)
     # SciPy's could work in place, but its threads spin at so many barriers that a busy core slows it tenfold.
     return torch.linalg.cholesky(matrix)
-
-
-def _remembered_product(rows: Tensor, scales: Tensor, dtype: torch.dtype) -> Tensor:
-    """A copy of `_product`, which a sweep over the head's settings needs for the same folds in every job."""
-    # A random combination of the rows tells matrices apart far sooner than a hash of them would.
-    weights = np.random.default_rng(0).standard_normal(len(rows), np.float32)
-    key = (
-        b"".join(each.tobytes() for each in (weights @ rows.numpy(), scales[0].numpy(), scales[:, 0].numpy())),
-        len(rows),
-        dtype,
-    )
-    if key in _products:
-        return _products[key].clone()
-    product = _product(rows, scales, dtype)
-    if product.nbytes <= REMEMBERED_BYTES:
-        _products[key] = product.clone()
-        while sum(kept.nbytes for kept in _products.values()) > REMEMBERED_BYTES:
-            del _products[next(iter(_products))]
-    return product
 
 
 def _product(rows: Tensor, scales: Tensor, dtype: torch.dtype) -> Tensor:

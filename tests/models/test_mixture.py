@@ -125,22 +125,17 @@ def test_an_iteration_that_cannot_converge_says_so(monkeypatch):
         scatter.solve_by_iteration(torch.full((4, 3), torch.nan), 0.6, torch.eye(4))
 
 
-def test_only_the_same_points_share_a_product_and_only_the_latest_are_kept(monkeypatch):
-    def scores(points, shrinkage):
-        return fitted(SharedMixture(90, 2, shrinkage=shrinkage), points, targets)(points)
-
-    monkeypatch.setattr(scatter, "_products", {})
-    monkeypatch.setattr(scatter, "REMEMBERED_BYTES", 4 * 30**2)
-    points, targets = clouds(30, 90, 2)
-    nudged = points.clone()
-    nudged[7, 11] += 0.01
-    with patch.object(scatter, "_product", wraps=scatter._product) as product:
-        scores(points, 0.6)
-        remembered = scores(points, 0.3)
-        assert product.call_count == 1
-        scores(nudged, 0.3)
-        assert torch.equal(scores(points, 0.3), remembered)
-        assert product.call_count == 3
+@pytest.mark.parametrize(
+    ("kind", "products", "shrinkage", "bits"),
+    [("cuda", "highest", 0.5, 32), ("cuda", "high", 0.5, 64), ("cuda", "highest", 0.01, 64), ("cpu", "high", 0.5, 32)],
+)
+def test_the_head_takes_double_precision_only_against_tf32_or_little_shrinkage(kind, products, shrinkage, bits):
+    before = torch.get_float32_matmul_precision()
+    torch.set_float32_matmul_precision(products)
+    try:
+        assert torch.finfo(scatter.working_dtype(torch.device(kind), shrinkage)).bits == bits
+    finally:
+        torch.set_float32_matmul_precision(before)
 
 
 def test_the_default_fit_takes_one_step_and_keeps_nothing_quadratic():
