@@ -1,9 +1,12 @@
 """The layers of the LSTM. Sequences stay padded, since packing them leaves cuDNN's and oneDNN's fast paths."""
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor, nn
 from torch.func import functional_call
 
+from emotion.kernels.precision import without_autocast
 from emotion.ragged import zero_padding
 
 #: The outputs and the cell contents of one layer.
@@ -51,7 +54,7 @@ class StandardCells(nn.Module):
         nn.init.ones_(self.lstm.get_parameter("bias_ih_l0")[units : 2 * units])
 
     def forward(self, inputs: Tensor, state: State | None = None) -> tuple[Tensor, State]:
-        return self.lstm(inputs, state)
+        return _recur(self.lstm, inputs, state)
 
 
 class PaperCells(nn.Module):
@@ -82,5 +85,15 @@ class PaperCells(nn.Module):
         weights["weight_ih_l0"] = weights["weight_ih_l0"] * self.row_scales[:, None]
         weights["weight_hh_l0"] = weights["weight_hh_l0"] * (2 * self.row_scales[:, None])
         weights["bias_ih_l0"] = weights["bias_ih_l0"] * self.row_scales
-        halves, state = functional_call(self.lstm, weights, (inputs, state))
+        halves, state = _recur(lambda *given: functional_call(self.lstm, weights, given), inputs, state)
         return 2 * halves, state
+
+
+def _recur(lstm: Callable[..., tuple[Tensor, State]], inputs: Tensor, state: State | None) -> tuple[Tensor, State]:
+    """Under bfloat16 autocast this runs in float32. cuDNN would take float16, with no loss scaling to protect it."""
+    kind = inputs.device.type
+    autocasts = torch.amp.is_autocast_available(kind) and torch.is_autocast_enabled(kind)
+    if autocasts and torch.get_autocast_dtype(kind) == torch.bfloat16:
+        with without_autocast(inputs.device):
+            return lstm(inputs.float(), state)
+    return lstm(inputs, state)

@@ -131,3 +131,12 @@ def test_settings_in_seconds_follow_the_front_end(hop, averaged, crop):
 def test_a_bad_setting_gets_a_message(settings, message):
     with pytest.raises(InputError, match=message):
         build({"kind": "lstm"} | settings)
+
+
+@pytest.mark.parametrize("cell", ["standard", "paper"])
+def test_the_recurrence_stays_in_single_precision_under_bfloat16_autocast(cell, device):
+    cells = network({"cell": cell, "projection": 6}).float().to(device).forwards[0]
+    inputs = torch.randn(2, 30, 6, device=device).bfloat16()
+    with torch.autocast(device.type, torch.bfloat16):
+        outputs, _ = cells(inputs)
+    torch.testing.assert_close(outputs, cells(inputs.float())[0])
