@@ -8,8 +8,10 @@ RUN apt-get update \
     && rm -rf /var/lib/apt/lists/*
 
 # These are most of the image, so they get a layer that a change to the source leaves alone.
+# TORCH_INDEX chooses their CUDA version. torchaudio refuses a torch built for another, so both come from one index.
+ARG TORCH_INDEX=""
 # hadolint ignore=DL3013
-RUN pip install --no-cache-dir torch torchaudio
+RUN pip install --no-cache-dir ${TORCH_INDEX:+--index-url "$TORCH_INDEX"} torch torchaudio
 
 COPY pyproject.toml README.md LICENSE /src/
 COPY conf /src/conf
@@ -26,6 +28,9 @@ ENV HOME=/cache \
     NUMBA_CACHE_DIR=/cache/numba \
     TRITON_CACHE_DIR=/cache/triton \
     MPLCONFIGDIR=/cache/matplotlib
+# GKE mounts the driver here, and leaves it to the image to look.
+ENV LD_LIBRARY_PATH=/usr/local/nvidia/lib64 \
+    PATH=$PATH:/usr/local/nvidia/bin
 USER 1000
 WORKDIR /work
 VOLUME ["/data", "/cache", "/work/outputs"]

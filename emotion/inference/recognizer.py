@@ -14,6 +14,7 @@ import torch
 from emotion.audio import AudioError
 from emotion.data.background import read_ahead, side_by_side
 from emotion.data.batching import POOLED_BATCHES, batch_seconds, gpu_memory_errors, similar_lengths
+from emotion.devices import cuda_problem
 from emotion.errors import InputError, require
 from emotion.inference.answers import Judgements, Prediction, Span, most_probable
 from emotion.inference.cutting import Cutter
@@ -256,6 +257,7 @@ def _usable_device(name: str | torch.device) -> torch.device:
         raise InputError(f"There is no device {name!r}. Choose cpu, cuda, cuda:1, ...") from None
     require(device.type in ("cpu", "cuda"), f"The device '{device}' is not supported. Choose cpu, cuda, cuda:1, ...")
     if device.type == "cuda":
+        require(not cuda_problem(), f"The device '{name}' cannot be used, because {cuda_problem()}.")
         count = torch.cuda.device_count()
         require(0 <= (device.index or 0) < count, f"There is no device '{name}': PyTorch finds {count} CUDA GPUs here.")
     return device
