@@ -25,6 +25,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from emotion.kernels.triton_support import triton_works
+
 #: The outer and middle ear's two sections. They take part in the gain control but are no columns of the output.
 FRONT_TAPS = 2
 #: The cap on a gain stage's state.
@@ -40,10 +42,12 @@ def _through_cpu(waveforms: Tensor, *others: Any) -> Tensor:
     return cochlea_cpu.cochleagram(waveforms.cpu(), *others).to(waveforms.device)
 
 
-def _on_cuda(*arguments: Any) -> Tensor:
+def _on_cuda(waveforms: Tensor, *others: Any) -> Tensor:
+    if not triton_works(waveforms.device):
+        return _through_cpu(waveforms, *others)
     from emotion.kernels import cochlea_triton  # Importing Triton is slow.
 
-    return cochlea_triton.cochleagram(*arguments)
+    return cochlea_triton.cochleagram(waveforms, *others)
 
 
 def _shape_only(

@@ -7,6 +7,7 @@ from torch import Tensor
 
 from emotion.kernels import reservoir_cpu, reservoir_gru
 from emotion.kernels.reservoir_weights import VIEWS, Weights
+from emotion.kernels.triton_support import triton_works
 
 #: A Triton program holds a whole state in one block of threads.
 MOST_TRITON_UNITS = 1024
@@ -35,9 +36,19 @@ def encode(
     return torch.ops.emotion.reservoir(features, frames, weights, washout, last, views)
 
 
+def working_width(reservoirs: int, width: int, units: int) -> int:
+    """The numbers that `encode` holds at once for each frame on a GPU. Triton holds only the views."""
+    return VIEWS + (reservoir_gru.working_width(reservoirs, width, units) if units > MOST_TRITON_UNITS else 0)
+
+
 def _on_cuda(features: Tensor, frames: Tensor, weights: Weights, washout: int, last: bool, views: Tensor) -> Tensor:
     if weights.biases.shape[1] > MOST_TRITON_UNITS:
         return reservoir_gru.encode(features, frames, weights, washout, last, views)
+    if not triton_works(features.device):
+        on_cpu = Weights._make(tensor.cpu() for tensor in weights)
+        return reservoir_cpu.encode(features.cpu(), frames.cpu(), on_cpu, washout, last, views.cpu()).to(
+            features.device
+        )
     from emotion.kernels import reservoir_triton  # Importing Triton is slow.
 
     return reservoir_triton.encode(features, frames, weights, washout, last, views)

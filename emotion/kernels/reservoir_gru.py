@@ -64,7 +64,7 @@ def encode(
     views: Tensor,
     recur: Recurrence = torch_states,
 ) -> Tensor:
-    at_once = max(1, UNITS_AT_ONCE // weights.biases.shape[1])
+    at_once = _at_once(weights.biases.shape[1])
     parts = zip(*(tensor.split(at_once) for tensor in weights), strict=True)
     codes = []
     for part in map(Weights._make, parts):
@@ -74,6 +74,18 @@ def encode(
         else:
             codes.append(_pool(states, frames, part, views))
     return torch.cat(codes, dim=1)
+
+
+def working_width(reservoirs: int, width: int, units: int) -> int:
+    """The numbers that `encode` holds at once for each frame.
+
+    Pooling holds six for each unit of a part. The rest allows for the part's inputs and for one GRU's three gates.
+    """
+    return min(reservoirs, _at_once(units)) * (6 * units + 2 * width) + 3 * units
+
+
+def _at_once(units: int) -> int:
+    return max(1, UNITS_AT_ONCE // units)
 
 
 def _states(features: Tensor, frames: Tensor, weights: Weights, washout: int, recur: Recurrence) -> Tensor:
