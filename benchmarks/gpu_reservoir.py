@@ -10,7 +10,8 @@ from benchmarks.harness import Row, race
 from emotion.frontends.acoustic import Acoustic
 from emotion.kernels import reservoir_gru
 from emotion.kernels.reservoir_weights import VIEWS
-from emotion.models.reservoir import Reservoir, ReservoirBank
+from emotion.models.reservoir import ReservoirBank
+from emotion.models.single_reservoir import Reservoir, default_bank
 
 FRAMES = 300
 
@@ -47,7 +48,7 @@ def run() -> Iterator[Row]:
         yield Row("The Triton reservoir against cuDNN", "skipped: no CUDA device")
         return
     torch.manual_seed(0)
-    banks = {"The default bank": ReservoirBank(Acoustic().streams)}
+    banks = {"The default bank": default_bank(Acoustic().streams, pooling="mean_deviation")}
     banks |= {f"One reservoir of {units:,} units": Reservoir(units=units).bank for units in (100, 500, 1000)}
     for name, bank in banks.items():
         for clips in 1, 256:

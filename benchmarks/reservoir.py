@@ -11,7 +11,8 @@ from scipy import sparse
 from benchmarks.harness import Row, best_times, duration, race, threads
 from emotion import ragged
 from emotion.frontends.acoustic import Acoustic
-from emotion.models.reservoir import Reservoir, ReservoirBank
+from emotion.models.reservoir import ReservoirBank
+from emotion.models.single_reservoir import Reservoir, default_bank
 
 INPUTS = 21
 
@@ -44,14 +45,16 @@ def against_reservoirpy(units: int, what: str, lengths: list[int]) -> Row:
     return race(f"{units:,} units against reservoirpy, {what}", ours, peer, rounds=3 if sum(lengths) > 1000 else 9)
 
 
-def default_bank() -> Iterator[Row]:
+def whole_bank() -> Iterator[Row]:
     frontend = Acoustic()
-    bank = ReservoirBank(frontend.streams, pooling="views", voicing=frontend.voicing)
+    build = partial(default_bank, frontend.streams, leak_rates=(1.0, 0.3, 0.08), voicing=frontend.voicing)
+    bank = build()
+    name = f"A bank of {len(bank.biases)} reservoirs"
     for clips in 1, 64:
         encode = partial(bank, torch.randn(clips, 300, frontend.width), torch.full((clips,), 300))
         (seconds,) = best_times(encode, rounds=20)
-        yield Row(f"The default bank, {clips} × 3 s", f"{duration(seconds)} ({3 * clips / seconds:,.0f}× real time)")
-    yield Row("Building the default bank", duration(*best_times(partial(ReservoirBank, frontend.streams))))
+        yield Row(f"{name}, {clips} × 3 s", f"{duration(seconds)} ({3 * clips / seconds:,.0f}× real time)")
+    yield Row(f"{name}, to build", duration(*best_times(build)))
 
 
 def run() -> Iterator[Row]:
@@ -61,4 +64,4 @@ def run() -> Iterator[Row]:
             yield against_reservoirpy(units, f"{count} sequences", torch.randint(100, 500, (count,)).tolist())
             for length in 300, 5000:
                 yield against_reservoirpy(units, f"one sequence of {length:,} frames", [length])
-        yield from default_bank()
+        yield from whole_bank()

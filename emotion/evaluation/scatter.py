@@ -50,7 +50,7 @@ def scatter_map(
 def principal_plane(vectors: np.ndarray) -> tuple[np.ndarray, float]:
     """The standardised vectors' first two principal components, and their share of the variance.
 
-    A few steps of subspace iteration find them in a small part of the time of a full decomposition.
+    A few steps of subspace iteration find them in far less time than scikit-learn takes to import.
     """
     # Starting from one of the vectors makes a constant dimension exactly zero, with no rounding left to magnify.
     centred = np.subtract(vectors, vectors[0], dtype=np.float32)

@@ -10,6 +10,7 @@ from emotion.errors import require_range
 from emotion.models.base import MODELS, Priors, Task
 from emotion.models.frames import FrameClassifier
 from emotion.models.mlp import Perceptron
+from emotion.models.size import require_weights
 
 #: Keeps the say of a faultless member finite.
 LEAST_ERROR = 1e-6
@@ -40,6 +41,7 @@ class AdaBoost(FrameClassifier):
     ) -> None:
         super().__init__(task, frames, priors)
         require_range("model.rounds", rounds, 1, 1000)
+        require_weights(rounds * (units + 1) * (task.width + task.classes), f"{rounds} perceptrons of {units} units")
         self.members = nn.ModuleList(
             Perceptron(task, units, epochs, learning_rate, momentum, batch_size) for _ in range(rounds)
         )

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from emotion.errors import require, require_range
 from emotion.models.base import MODELS, Priors, Task
 from emotion.models.frames import FrameClassifier
+from emotion.models.size import require_weights
 
 
 class Perceptron(nn.Module):
@@ -26,6 +27,7 @@ class Perceptron(nn.Module):
         require_range("model.learning_rate", learning_rate, 0)
         require_range("model.momentum", momentum, 0, 1)
         require_range("model.batch_size", batch_size, 1)
+        require_weights((units + 1) * (task.width + task.classes), f"A perceptron of {units} units")
         self.epochs, self.learning_rate, self.momentum, self.batch_size = epochs, learning_rate, momentum, batch_size
         self.register_buffer("hidden", torch.zeros(task.width + 1, units))
         self.register_buffer("output", torch.zeros(units + 1, task.classes))

@@ -8,6 +8,7 @@ from torch.nn.functional import pad
 
 from emotion.models.base import ABSENT, MODELS, Priors, Task
 from emotion.models.frames import FrameClassifier
+from emotion.models.size import require_weights
 
 
 @MODELS.register("nearest_neighbor")
@@ -20,6 +21,7 @@ class NearestNeighbor(FrameClassifier):
 
     def __init__(self, task: Task, *, frames: int = 30_000, priors: Priors = "equal") -> None:
         super().__init__(task, frames, priors)
+        require_weights(task.classes * (task.width + 1), "The stored frames")
         self.register_buffer("stored", torch.zeros(task.classes, task.width + 1))
 
     def learn(self, frames: Tensor, targets: Tensor, generator: torch.Generator) -> Iterator[dict[str, float]]:

@@ -7,18 +7,17 @@ from typing import Any, Literal, get_args
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from emotion.errors import InputError, require, require_range, require_switches
-from emotion.kernels.reservoir import encode
+from emotion.kernels.reservoir import encode, working_width
 from emotion.kernels.reservoir_weights import Weights, spectral_radius_of
 from emotion.models.base import Encoder
+from emotion.models.size import require_weights
 
 Pooling = Literal["views", "mean_deviation", "last"]
 #: Added to a deviation before its logarithm, so that a unit that hardly moves does not magnify noise.
 LEAST_DEVIATION = 0.01
-#: A gigabyte of them.
-MOST_WEIGHTS = 250_000_000
 
 
 class ReservoirBank(Encoder):
@@ -38,17 +37,17 @@ class ReservoirBank(Encoder):
         self,
         streams: Sequence[Sequence[int]],
         *,
-        units: int = 64,
-        connectivity: float = 0.1,
-        spectral_radius: float = 1.3,
-        leak_rates: Sequence[float] = (1.0, 0.3, 0.08),
-        bidirectional: bool = True,
-        input_scale: float = 1.2,
-        bias_scale: float = 1.0,
-        pooling: Pooling = "mean_deviation",
+        units: int,
+        connectivity: float,
+        spectral_radius: float,
+        leak_rates: Sequence[float],
+        bidirectional: bool,
+        input_scale: float,
+        bias_scale: float,
+        pooling: Pooling,
+        washout: int,
+        random_start: bool,
         voicing: int | None = None,
-        washout: int = 0,
-        random_start: bool = False,
         copies: int = 1,
         seed: int = 0,
     ) -> None:
@@ -78,12 +77,8 @@ class ReservoirBank(Encoder):
         count = copies * len(streams) * len(leak_rates) * len(directions)
         width, links = max(map(len, streams)), max(1, round(connectivity * units))
         self.size = count * units * (1 if pooling == "last" else 2)
-        require(
-            count * units * (width + links) <= MOST_WEIGHTS,
-            f"{count} reservoirs of {units} units need over {MOST_WEIGHTS:,} weights. Lower units or connectivity.",
-        )
-        # A model file's loader rations torch's allocations, and must see this size before NumPy draws the weights.
-        torch.empty(count, width + links, units, device="meta")
+        self.working_width = working_width(count, width, units)
+        require_weights(count * (units + 1) * (width + links + 2), f"{count} reservoirs of {units} units")
 
         _, sources, rates, backward = zip(
             *itertools.product(range(copies), self.streams, leak_rates, directions), strict=True
@@ -132,32 +127,6 @@ class ReservoirBank(Encoder):
         return ", ".join(
             f"{name}={getattr(self, name)}" for name in ("streams", "size", "pooling", "voicing", "washout")
         )
-
-
-class Reservoir(nn.Module):
-    """One reservoir that reads all the columns forwards. It also takes the other settings of `ReservoirBank`."""
-
-    def __init__(
-        self, inputs: int = 21, units: int = 100, connectivity: float = 0.1, *, leak_rate: float = 0.3, **settings: Any
-    ) -> None:
-        super().__init__()
-        require_range("inputs", inputs, 1, whole=True)
-        self.inputs = inputs
-        self.bank = ReservoirBank(
-            [range(inputs)],
-            units=units,
-            connectivity=connectivity,
-            leak_rates=[leak_rate],
-            bidirectional=False,
-            **settings,
-        )
-        self.size = self.bank.size
-
-    def forward(self, features: Tensor, frames: Tensor) -> Tensor:
-        """[batch, time, inputs] -> [batch, size]"""
-        width = features.shape[-1]
-        require(width == self.inputs, f"The reservoir has {self.inputs} inputs, but the frames have {width} columns.")
-        return self.bank(features, frames)[0][:, 0]
 
 
 def views(features: Tensor, frames: Tensor, voicing: int | None) -> Tensor:

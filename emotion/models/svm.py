@@ -9,6 +9,7 @@ from torch import Tensor
 from emotion.errors import InputError, require, require_range
 from emotion.models.base import MODELS, Priors, Task
 from emotion.models.frames import FrameClassifier
+from emotion.models.size import require_weights
 
 if TYPE_CHECKING:
     from sklearn.svm import NuSVC
@@ -39,6 +40,7 @@ class SVM(FrameClassifier):
         require_range("model.nu", nu, 0.001, 0.999)
         require_range("model.gamma", gamma, 1e-9)
         require_range("model.tolerance", tolerance, 1e-6)
+        require_weights(task.classes**2, f"An SVM of {task.classes:,} classes")
         self.nu, self.gamma, self.tolerance = nu, gamma, tolerance
         self.register_buffer("pairs", torch.triu_indices(task.classes, task.classes, offset=1), persistent=False)
         self.register_buffer("vectors", torch.zeros(1, task.width))

@@ -7,7 +7,7 @@ from emotion import ragged
 from emotion.errors import InputError
 from emotion.kernels import reservoir, reservoir_cpu, reservoir_gru
 from emotion.kernels.reservoir_weights import VIEWS
-from emotion.models.reservoir import ReservoirBank
+from emotion.models.single_reservoir import default_bank
 from tests.kernels.reservoir_reference import plain_codes
 from tests.kernels.triton_checks import ARCHITECTURES, compile_for, interpret, needs_triton
 
@@ -17,7 +17,7 @@ each_body = pytest.mark.parametrize("encode", [reservoir.encode, reservoir_gru.e
 
 
 def make_weights(device="cpu", streams=STREAMS, **settings):
-    return ReservoirBank(streams, **{"leak_rates": (1, 0.1), "random_start": True, **settings}).to(device).weights
+    return default_bank(streams, **{"leak_rates": (1, 0.1), "random_start": True, **settings}).to(device).weights
 
 
 def make_batch(lengths, device="cpu"):

@@ -8,7 +8,8 @@ import torch
 from safetensors.torch import load_file, save
 
 from emotion.errors import InputError
-from emotion.models.reservoir import Reservoir, ReservoirBank
+from emotion.models import Reservoir
+from emotion.models.single_reservoir import default_bank
 from tests.kernels.reservoir_reference import plain_codes, recurrent_matrix
 
 STREAMS = ((0, 1, 2), (2, 3))
@@ -24,7 +25,7 @@ def matrices(bank):
 
 
 def test_a_code_is_laid_out_by_copy_and_then_by_stream(device):
-    bank = ReservoirBank(STREAMS, copies=3).to(device)
+    bank = default_bank(STREAMS, copies=3, leak_rates=(1, 0.3, 0.08)).to(device)
     features, frames = make_batch(20, 9, device=device)
     codes, steps = bank(features, frames)
     assert codes.shape == (2, 1, bank.size) == (2, 1, 3 * 2 * 3 * 2 * 2 * 64)
@@ -39,21 +40,21 @@ def test_a_code_is_laid_out_by_copy_and_then_by_stream(device):
 
 @pytest.mark.parametrize(("units", "connectivity", "links"), [(64, 0.1, 6), (100, 0.1, 10), (8, 0.01, 1), (30, 1, 30)])
 def test_the_recurrence_has_its_spectral_radius_and_connectivity(units, connectivity, links):
-    for matrix in matrices(ReservoirBank(STREAMS, units=units, connectivity=connectivity, spectral_radius=0.9)):
+    for matrix in matrices(default_bank(STREAMS, units=units, connectivity=connectivity, spectral_radius=0.9)):
         assert np.abs(np.linalg.eigvals(matrix)).max() == pytest.approx(0.9, rel=5e-3)
         assert (np.count_nonzero(matrix, axis=1) == links).all()
         assert np.linalg.matrix_power(np.eye(units) + (matrix != 0), units).all(), "each unit reaches every other"
 
 
 def test_input_weights_and_biases_fill_their_ranges():
-    bank = ReservoirBank([(0, 1, 2, 3), (4,)], input_scale=2, bias_scale=0.5)
+    bank = default_bank([(0, 1, 2, 3), (4,)], input_scale=2, bias_scale=0.5)
     wide, narrow = bank.inputs.chunk(2)
     for values, bound in (wide, 1), (narrow, 2), (bank.biases, 0.5):
         assert [values.min().item(), values.max().item()] == pytest.approx([-bound, bound], rel=0.03)
 
 
 def test_views_pool_voiced_unvoiced_early_and_late_frames(device):
-    bank = ReservoirBank(STREAMS, pooling="views", voicing=1).to(device)
+    bank = default_bank(STREAMS, pooling="views", voicing=1).to(device)
     features, frames = make_batch(40, 9, device=device)
     codes = bank(features, frames)[0]
     for item, length in enumerate(frames.tolist()):
@@ -68,7 +69,7 @@ def test_views_pool_voiced_unvoiced_early_and_late_frames(device):
 def test_without_a_voicing_column_half_of_the_units_pool_evenly():
     batch = make_batch(40, 9)
     viewed, even = (
-        ReservoirBank(STREAMS, pooling=pooling)(*batch)[0].reshape(-1, 2, 16, 4)[:, 0]
+        default_bank(STREAMS, pooling=pooling)(*batch)[0].reshape(-1, 2, 16, 4)[:, 0]
         for pooling in ("views", "mean_deviation")
     )
     torch.testing.assert_close(viewed[..., :2], even[..., :2])
@@ -79,8 +80,8 @@ def test_washout_weakens_the_random_start():
     batch = make_batch(6)
 
     def effect(washout):
-        settings = {"spectral_radius": 0.8, "leak_rates": [1], "washout": washout}
-        random, zero = (ReservoirBank(STREAMS, random_start=start, **settings)(*batch)[0] for start in (True, False))
+        settings = {"pooling": "mean_deviation", "spectral_radius": 0.8, "leak_rates": [1], "washout": washout}
+        random, zero = (default_bank(STREAMS, random_start=start, **settings)(*batch)[0] for start in (True, False))
         return (random - zero).abs().mean()
 
     assert 0 < effect(5) < effect(0) / 10
@@ -89,27 +90,27 @@ def test_washout_weakens_the_random_start():
 def test_a_seed_gives_the_same_bank_in_another_process_which_imports_nothing_slow(tmp_path):
     program = f"""
 import sys, torch, safetensors.torch
-from emotion.models.reservoir import ReservoirBank
+from emotion.models.single_reservoir import default_bank
 torch.set_num_threads(3)
-bank = ReservoirBank({STREAMS}, random_start=True, seed=7)
+bank = default_bank({STREAMS}, random_start=True, seed=7)
 bank(torch.zeros(1, 5, 4), torch.tensor([5]))
 safetensors.torch.save_file(bank.state_dict(), sys.argv[1])
 assert not {{"triton", "torch._dynamo", "torch.onnx"}} & sys.modules.keys()
 """
     subprocess.run([sys.executable, "-c", program, tmp_path / "bank"], check=True)
-    here = ReservoirBank(STREAMS, random_start=True, seed=7).state_dict()
+    here = default_bank(STREAMS, random_start=True, seed=7).state_dict()
     torch.testing.assert_close(load_file(tmp_path / "bank"), dict(here), atol=0, rtol=0)
 
 
 def test_building_leaves_the_global_generator_alone():
     before = torch.get_rng_state()
-    ReservoirBank(STREAMS)
+    default_bank(STREAMS)
     assert torch.equal(torch.get_rng_state(), before)
 
 
 def test_the_state_holds_all_that_the_seed_decides():
     batch = make_batch(20, 9)
-    saved, other = (ReservoirBank(STREAMS, random_start=True, seed=seed) for seed in (0, 1))
+    saved, other = (default_bank(STREAMS, random_start=True, seed=seed) for seed in (0, 1))
     assert not torch.allclose(saved(*batch)[0], other(*batch)[0], atol=0.1)
     other.load_state_dict(saved.state_dict())
     assert torch.equal(saved(*batch)[0], other(*batch)[0])
@@ -117,11 +118,11 @@ def test_the_state_holds_all_that_the_seed_decides():
 
 def test_the_repr_shows_the_settings_that_the_state_does_not():
     changes = {}, {"washout": 1}, {"pooling": "last"}, {"voicing": 0}, {"streams": [(1,)]}
-    assert len({repr(ReservoirBank(**{"streams": [(0,)], **change})) for change in changes}) == len(changes)
+    assert len({repr(default_bank(**{"streams": [(0,)], **change})) for change in changes}) == len(changes)
 
 
 def test_ninety_reservoirs_take_little_room():
-    assert len(save(ReservoirBank([range(13)] * 15).state_dict())) < 600_000
+    assert len(save(default_bank([range(13)] * 15, leak_rates=(1, 0.3, 0.08)).state_dict())) < 600_000
 
 
 def test_one_reservoir_reads_forwards(device):
@@ -169,14 +170,14 @@ def test_an_empty_batch_has_no_codes(device):
 )
 def test_a_bad_setting_is_named(name, value):
     with pytest.raises(InputError, match=name):
-        ReservoirBank(**{"streams": STREAMS, name: value})
+        default_bank(**{"streams": STREAMS, name: value})
 
 
 def test_features_of_the_wrong_shape_are_refused():
     features, frames = make_batch(5, 5)
     for batch in (features[..., :3], frames), (features[0], frames), (features, frames[:1]):
         with pytest.raises(InputError, match=r"\[batch, time, 4\]"):
-            ReservoirBank(STREAMS)(*batch)
+            default_bank(STREAMS)(*batch)
     with pytest.raises(InputError, match="3 inputs"):
         Reservoir(inputs=3)(features, frames)
 
@@ -185,7 +186,7 @@ def test_features_of_the_wrong_shape_are_refused():
     "settings", [{"pooling": "views", "voicing": 1}, {"pooling": "last", "washout": 5, "random_start": True}]
 )
 def test_onnx_agrees_at_any_length(settings):
-    bank = ReservoirBank(STREAMS, **settings).eval()
+    bank = default_bank(STREAMS, **settings).eval()
     shapes = {"features": {1: torch.export.Dim.DYNAMIC}, "frames": None}
     model = torch.onnx.export(bank, make_batch(30), dynamo=True, dynamic_shapes=shapes, verbose=False).model_proto
     assert len(model.graph.node) < 150
