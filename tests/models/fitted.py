@@ -24,7 +24,7 @@ def examples_of(sequences, targets):
 
 
 def build(settings, classes=3, seed=0, streams=((0, 1), (2, 3))):
-    return MODELS.build(settings, task=Task(WIDTH, streams, 0.01, classes, seed))
+    return MODELS.build(settings, task=Task(WIDTH, streams, 0.01, classes, seed, pretrained=not streams))
 
 
 def fit(model, sequences, targets, device="cpu"):
