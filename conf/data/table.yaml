@@ -1,4 +1,4 @@
-# A CSV file or .xlsx workbook with the columns path, label, speaker and optionally split, start and end.
+# A CSV file, an .xlsx workbook or JSON Lines with path, label, speaker and optionally split, channel, start and end.
 defaults:
   - shared/labels
   - _self_
@@ -7,11 +7,14 @@ kind: table
 path: null
 root: null # where relative paths start; null is the table's folder
 encoding: null # null reads UTF-8, UTF-16 and Western European Windows text
+sheet: null # a workbook's sheet, a list of sheets, or all; null is its only sheet with a table
+first_channel: null # 0 or 1: the number of the first channel; null is 0 if the channel column holds a 0
 columns: # a column's name if it is not a usual one, or false to ignore the column
   path: null
   label: null
   speaker: null
   split: null
+  channel: null
   start: null
   end: null
   duration: null

@@ -1,45 +1,41 @@
-"""Makes labels and speakers uniform, and merges, keeps and drops labels."""
+"""Gives each label one spelling, and merges, keeps and drops labels."""
 
-import functools
-import unicodedata
+from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from emotion.data.label_checks import number_or_text, require_class_labels
 from emotion.data.manifest import Manifest
+from emotion.data.speakers import name_speakers
+from emotion.data.spelling import grouped, joined_notes, names_in, uniform
 from emotion.errors import listing, require
 
-#: Soft hyphens, zero-width spaces and marks of direction, which come along when text is pasted.
-_INVISIBLE = dict.fromkeys(map(ord, "\u00ad\u200b\u200e\u200f\u2060\ufeff"))
 
+def relabel(
+    manifest: Manifest, keep: Any = None, drop: Any = None, merge: Any = None, distinct: Any = None
+) -> Manifest:
+    """Give labels and speakers one spelling each, and merge. `keep` and `drop` then name the merged labels."""
+    apart, merges = names_in(distinct, "distinct"), _merges(merge)
+    names = {*map(uniform, manifest.labels + manifest.speakers), *merges.values()}
+    for name in apart:
+        require(name in names or name == "all", f"data.distinct names '{name}', which is no label and no speaker.")
+    manifest = name_speakers(manifest, apart)
 
-@functools.lru_cache(maxsize=4096)
-def uniform(name: str) -> str:
-    """The one spelling of names that differ only in letter case, spacing or Unicode form."""
-    lower = unicodedata.normalize("NFKC", name).translate(_INVISIBLE).lower()
-    return " ".join(unicodedata.normalize("NFC", lower).split())
+    def key(name: str) -> object:
+        return name if name in apart else number_or_text(name)
 
+    groups = grouped(map(uniform, manifest.labels), key)
 
-def names_in(value: Any, setting: str) -> list[str]:
-    """A setting that holds no name, one, or a list of them. YAML reads a name such as 1 as a number."""
-    if value is None:
-        return []
-    values = value if isinstance(value, Sequence) and not isinstance(value, str) else [value]
-    require(
-        all(isinstance(name, str | int | float) for name in values),
-        f"data.{setting} takes a name or a list of names, such as [anger,fear], not {value!r}.",
-    )
-    return [uniform(str(name)) for name in values]
+    def spelt(name: str) -> str:
+        return groups.get(key(name), [name])[0]
 
-
-def relabel(manifest: Manifest, keep: Any = None, drop: Any = None, merge: Any = None) -> Manifest:
-    """Merge first; `keep` and `drop` then name the merged labels."""
-    renamed = {label: uniform(label) for label in manifest.labels}
-    merges = _merges(merge)
+    renamed = {label: spelt(uniform(label)) for label in manifest.labels}
+    merges = {spelt(old): new for old, new in merges.items()}
     _require_known(merges, renamed.values(), "merge")
-    renamed = {label: merges.get(name, name) for label, name in renamed.items()}
+    renamed = {label: spelt(merges.get(name, name)) for label, name in renamed.items()}
 
-    kept, dropped = names_in(keep, "keep"), names_in(drop, "drop")
+    kept, dropped = list(map(spelt, names_in(keep, "keep"))), list(map(spelt, names_in(drop, "drop")))
     _require_known(kept, renamed.values(), "keep")
     _require_known(dropped, renamed.values(), "drop")
     wanted = set(kept or renamed.values()) - set(dropped)
@@ -47,13 +43,12 @@ def relabel(manifest: Manifest, keep: Any = None, drop: Any = None, merge: Any =
     utterances = []
     for utterance in manifest.utterances:
         label = utterance.label and renamed[utterance.label]
-        speaker = utterance.speaker and uniform(utterance.speaker)
         if label is None or label in wanted:
-            unchanged = (label, speaker) == (utterance.label, utterance.speaker)
-            utterances.append(utterance if unchanged else replace(utterance, label=label, speaker=speaker))
+            utterances.append(utterance if label == utterance.label else replace(utterance, label=label))
     require(utterances, "data.keep and data.drop leave no utterances.")
-    folds = tuple(tuple(map(uniform, fold)) for fold in manifest.speaker_folds)
-    return replace(manifest, utterances=tuple(utterances), speaker_folds=folds)
+    require_class_labels(Counter(each.label for each in utterances if each.label), merges, apart)
+    notes = (*manifest.notes, *joined_notes(groups.values(), "label"))
+    return replace(manifest, utterances=tuple(utterances), notes=notes)
 
 
 def _merges(merge: Any) -> dict[str, str]:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from emotion.data.labels import uniform
+from emotion.data.spelling import uniform
 
 _HELD_OUT = ("eval", "evaluation", "holdout", "heldout")
 _SPLITS = {

@@ -15,7 +15,7 @@ def read(root, **settings):
 @pytest.mark.parametrize(
     ("names", "layout", "expected"),
     [
-        (["03/Anger/1.wav", "3/anger /1.MP3"], None, [("anger", "03", None), ("anger", "3", None)]),
+        (["03/Anger/1.wav", "3/anger /1.MP3"], None, [("anger", "3", None), ("anger", "3", None)]),
         (["jazz/1.ogg", "jazz/._1.ogg", "jazz/1.npy", "notes.txt"], None, [("jazz", None, None)]),
         (["up/1.npy"], None, [("up", None, None)]),
         (["1.wav"], None, [(None, None, None)]),

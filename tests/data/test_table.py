@@ -11,13 +11,13 @@ from hypothesis import strategies as st
 
 from emotion.data.manifest import Utterance
 from emotion.data.sources import load_manifest
-from emotion.data.tables import readings
+from emotion.data.tables import table as limits
 from emotion.errors import InputError
 
-CLEAN = "path,label,speaker,start,end\na/1.wav,anger,03,0.5,2.25\na/é 2.wav,na,3,1.125,62.5\nb/3.wav,none,10,,\n"
+CLEAN = "path,label,speaker,start,end\na/1.wav,anger,03,0.5,2.25\na/é 2.wav,na,4,1.125,62.5\nb/3.wav,none,10,,\n"
 EXPECTED = [
     ("a/1.wav", "anger", "03", 0.5, 2.25),
-    ("a/é 2.wav", "na", "3", 1.125, 62.5),
+    ("a/é 2.wav", "na", "4", 1.125, 62.5),
     ("b/3.wav", "none", "10", None, None),
 ]
 SEMICOLONS = CLEAN.replace(",", ";")
@@ -80,7 +80,7 @@ def test_a_workbook_is_read_as_it_is_shown(read, tmp_path):
         [],
         [None, "File", "Emotion", "Speaker", "Start", "End"],
         [None, '"a\\1.wav"', "Anger ", 3, 0.5, datetime.time(0, 0, 2, 250000)],
-        [None, "a/é 2.wav", "NA", 3, 1.125, datetime.timedelta(seconds=62.5)],
+        [None, "a/é 2.wav", "NA", 4, 1.125, datetime.timedelta(seconds=62.5)],
         [None, "b/3.wav", "None", 10.0],
     ]:
         sheet.append(row)
@@ -112,7 +112,7 @@ def test_what_a_csv_writer_wrote_comes_back(tmp_path_factory, labels, separator,
     path = tmp_path_factory.getbasetemp() / "written.csv"
     with path.open("w", newline="", encoding=encoding) as file:
         csv.writer(file, delimiter=separator).writerows([("label", "path"), *((label, "a.wav") for label in labels)])
-    utterances = load_manifest({"kind": "table", "path": path}, path.parent).utterances
+    utterances = load_manifest({"kind": "table", "path": path, "distinct": "all"}, path.parent).utterances
     assert [utterance.label for utterance in utterances] == labels
 
 
@@ -185,6 +185,20 @@ def test_times(read, time):
         ("start,end,duration", "1.5,2,long", (1.5, 2)),
         ("start,end,duration", "1.5,,2", (1.5, 3.5)),
         ("duration", "2", (None, None)),
+        ("segment_start,segment_end", "1.5,2", (1.5, 2)),
+        ("uttBeginMs,uttDurationMs", "1500,2000", (1.5, 3.5)),
+        ("STARTTIMEINMS,ENDTIMEINMS", "1500,2000", (1.5, 2)),
+        ("From,To", "0:01.5,0:02", (1.5, 2)),
+        ("from,end", "1.5,2", (1.5, 2)),
+        ("tmin,tmax", "1.5,2", (1.5, 2)),
+        ("x_min,x_max", "1.5,2", (1.5, 2)),
+        ("turn_onset,turn_offset", "1.5,2", (1.5, 2)),
+        ("from,to", "ann,bob", (None, None)),
+        ("call_start,call_end", "2026-01-02 10:15,2026-01-02 10:20", (None, None)),
+        ("onset_strength,dc_offset,weekend", "0.5,0.1,1", (None, None)),
+        ("start,end", "0 days,NaT", (0, None)),
+        ("start,end", "NaT,0 days 00:00:01.500000000", (None, 1.5)),
+        ("start,end", '"1 day, 0:00:01",1 days 00:00:02', (86401, 86402)),
     ],
 )
 def test_cuts_under_their_usual_headings(read, headings, cells, cut):
@@ -199,6 +213,12 @@ def test_a_named_column_keeps_its_unit(read):
 def test_a_file_may_repeat_where_no_cut_is_lost(read):
     assert len(read("path,rater,duration\na,1,2.5\na,2,2.5\n")) == 2
     assert len(read("path,valence\na,1.5\na,2.5\n", columns={"start": False})) == 2
+
+
+@pytest.mark.parametrize("other", ["agreement\na,anger,0.9\na,fear,0.5", "rater\na,anger,1\na,fear,2"])
+def test_votes_are_not_taken_for_times(read, other):
+    with pytest.raises(InputError, match=rf"listed again, but differs in label, {other.split()[0]} .*row 3"):
+        read(f"file,label,{other}")
 
 
 def test_the_better_named_column_counts(read):
@@ -221,8 +241,8 @@ def test_all_faulty_rows_are_listed_at_once(read):
         read("path,label,split,start,end\na,x,,,\nb,x,later,2,1\n,x,test,soon,\nd,#N/A,test,,,more\ne,#N/A,test\n")
     assert {line.strip() for line in str(caught.value).splitlines()[1:]} == {
         "The path is empty: row 4",
-        "The split is empty (data.columns.split=false ignores the column): row 2",
-        "The split is not train, validation or test (data.columns.split=false ignores the column): row 3 (later)",
+        "The split is empty (add data.columns.split=false to ignore the column): row 2",
+        "The split is not train, validation or test (data.columns.split=false ignores it): row 3 (later)",
         "The end is not after the start: row 3",
         "The start is not a time such as 62.5 or 1:02.5: row 4 (soon)",
         "There are more cells than headings (quote text that holds the separator): row 5",
@@ -237,7 +257,7 @@ def test_all_faulty_rows_are_listed_at_once(read):
         ("path,label\n", {}, "no rows"),
         ("clip;mood\na.wav;sad\n", {}, r"clip, mood.*data\.columns\.path"),
         ("path,label,Label\na,b,c\n", {}, "two columns"),
-        ('path,notes\na.wav,"open\nb.wav,\n', {}, "quotation mark after row 1"),
+        ('path,notes\na.wav,"open\nb.wav,\n', {}, "quotation mark near row 2"),
         ("path;end\na.wav;1,234\n", {}, "fraction or thousands"),
         ("path;start;end\na.wav;0,5;1.234\n", {}, "fraction or thousands"),
         ("path,start\na,1\n", {}, r"no end or duration.*data\.columns\.start=false"),
@@ -245,9 +265,15 @@ def test_all_faulty_rows_are_listed_at_once(read):
         ("path,start (min),end (min)\na,1,2\n", {}, "seconds or milliseconds"),
         ("path,start_ms,end\na,1,2\n", {}, "say their unit"),
         ("path,start_ms,end_ms\na,1.500,2.500\n", {}, "plain number of milliseconds"),
-        ("path,von,bis,notes\na,0,1.5,x\na,1.5,3,y\n", {}, r"look like times: von, bis\."),
-        ("path,t0,t1\na,0,2\na,2,3\n", {}, "look like times: t0, t1"),
-        ("path,from,end\na,0,2\na,2,3\n", {}, "look like times: from"),
+        ("path,von,bis,notes\na,0,1.5,x\na,1.5,3,y\n", {}, r"start=von' 'data.columns.end=bis"),
+        ("path,t0,t1\na,0,2\na,2,3\n", {}, "'t0' and 't1' seem to be the starts and ends"),
+        ("path,at,end\na,0,2\na,2,3\n", {}, "'at' and 'end' seem"),
+        ("path,word_start,word_end,turn_start,turn_end\na,1,2,0,3\n", {}, "'word_start' and 'word_end' seem"),
+        ("path,start of turn,end of turn\na,1,2\n", {}, "seem to be the starts and ends"),
+        ("path,segment_start\na,1\n", {}, "no end or duration"),
+        ("path,frame_start,frame_end\na,25,75\n", {}, "seconds or milliseconds"),
+        ("path,timestamp\na,0:01\na,0:05\n", {}, "listed again, but differs in timestamp"),
+        ('path\ttext\na\t"Oh\nb\tno\nc\t"Yes\n', {}, "quotation mark near row 1"),
         ("path,split\na,1\nb,2\n", {}, r"data\.columns\.split=false"),
         ("path,end\na.wav,nan\n", {}, "not a time"),
         (b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1" + bytes(500), {}, "Save it as"),
@@ -277,8 +303,8 @@ def test_limits_on_text(read, tmp_path):
 
 
 def test_limits_on_workbooks_apply_to_their_unpacked_content(read, monkeypatch):
-    monkeypatch.setattr(readings, "MOST_ROWS", 10)
-    monkeypatch.setattr(readings, "MOST_MEGABYTES", 1)
+    monkeypatch.setattr(limits, "MOST_ROWS", 10)
+    monkeypatch.setattr(limits, "MOST_MEGABYTES", 1)
     for xml, message in (b"<row></row>" * 12, "10 rows"), (bytes(2_000_000), "1 MB"):
         with zipfile.ZipFile(content := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
             archive.writestr("xl/worksheets/sheet1.xml", xml)

@@ -21,7 +21,7 @@ def load_manifest(settings: Mapping[str, Any], cache_dir: Path, sequences: bool 
     if isinstance(source.get("path"), int | Path):
         # YAML reads a folder named 2024 as a number.
         source["path"] = str(source["path"])
-    selection = {name: source.pop(name, None) for name in ("keep", "drop", "merge")}
+    selection = {name: source.pop(name, None) for name in ("keep", "drop", "merge", "distinct")}
     context: dict[str, Any] = {"cache_dir": absolute_path(cache_dir)}
     if source.get("kind") == "folder":
         context["sequences"] = sequences

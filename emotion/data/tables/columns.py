@@ -1,50 +1,74 @@
 """Finds the column that plays each role in a table, by its usual headings or by the one that the user names."""
 
-from collections.abc import Iterator
-from pathlib import Path
+import re
+from collections.abc import Iterable
+from itertools import product
 
-from emotion.data.tables.headings import COLUMNS, OFFSETS, key
-from emotion.data.tables.sheets import Row, rows_from_header
+from emotion.data.spelling import uniform
+from emotion.data.tables.table import Table
+from emotion.data.tables.times import UNITS, first_times
 from emotion.errors import listing, require
 
 #: `data.columns`: for a role, its heading, None for the usual ones, or False to ignore its column.
 Choices = dict[str, str | bool | None]
 
 
-def find_columns(file: Path, columns: Choices, encoding: str | None) -> tuple[list[str], dict[str, int], Iterator[Row]]:
-    """The header, the place of each role's column in it, and the rows under it."""
-    require(
-        isinstance(columns, dict) and columns.keys() <= COLUMNS.keys() and columns.get("path") is not False,
-        f"data.columns names the columns {', '.join(COLUMNS)}, as in data.columns.label=mood, not {columns!r}.",
-    )
-    given = {role: str(name) for role, name in columns.items() if name is not None and name is not False}
-    taken = set(map(key, given.values()))
-    headings = {
-        role: [key(given[role])] if role in given else [name for name in usual if name not in taken]
-        for role, usual in COLUMNS.items()
-        if columns.get(role) is not False
-    }
+def _with_units(*names: str) -> list[str]:
+    forms = product(UNITS, names, ("{}", "{}time", "time{}"), ("", "in"))
+    return [form.format(name) + link + unit for unit, name, form, link in forms if unit or not link]
 
-    def find(cells: list[str]) -> dict[str, int]:
-        keys = {key(cell): index for index, cell in enumerate(cells)}
-        return {role: keys[name] for role, names in headings.items() for name in reversed(names) if name in keys}
 
-    def fit(cells: list[str]) -> int:
-        return len(found) if "path" in (found := find(cells)) else 0
+_AUDIO = [kind + ending for kind in ("audio", "wav") for ending in ("", "path", "file", "filepath", "filename")]
+_SPEAKERS = ("speaker", "participant", "subject", "actor", "spk", "spkr")
+#: The keys of each role's usual headings. Where a table has several, the earliest counts.
+ROLES = {
+    "path": ["path", "file", "filepath", "filename", "audiofile", "audio", "recording", *_AUDIO],
+    "label": ["label", "emotion", "emotionlabel", "class", "emo", "emoclass"],
+    "speaker": [name + ending for name in _SPEAKERS for ending in ("", "id", "name")],
+    "split": ["split"],
+    "channel": ["channel", "channelid", "channelindex", "channelnumber", "audiochannel", "chan"],
+    "start": _with_units("start", "begin", "beginning", "onset"),
+    "end": _with_units("end", "stop"),
+    "duration": _with_units("duration", "dur", "length"),
+}
+_KNOWN = frozenset().union(*ROLES.values())
+#: Any start, such as segment_start or tmin. Its end or duration has the same prefix.
+_START = re.compile(rf"(?P<prefix>.*?)(time)?(start|begin|onset|from|^[tx]min)(time)?(in)?({'|'.join(UNITS)})")
 
-    rows = rows_from_header(file, fit, given.get("path", "path"), encoding)
-    _, header = next(rows)
-    places = find(header)
-    for role, name in given.items():
-        require(role in places, f"{file} has no column '{name}'. Its columns are: {listing(header, 30)}.")
-    for index in places.values():
-        twice = [key(cell) for cell in header].count(key(header[index])) > 1
-        require(not twice, f"{file} has two columns named '{header[index]}'. Rename one.")
+
+def key(heading: str) -> str:
+    """A heading without its letter case, spaces and punctuation."""
+    return "".join(filter(str.isalnum, uniform(heading[:200]))) or uniform(heading[:200])
+
+
+def known_keys(cells: list[str], choices: Choices) -> list[str]:
+    """The keys of those cells that are headings of a role, if one is that of the paths."""
+    given = {role: key(str(name)) for role, name in choices.items() if name not in (None, False)}
+    keys = [name for name in map(key, cells) if name in _KNOWN or name in given.values() or _START.fullmatch(name)]
+    return keys if set(keys).intersection([given["path"]] if "path" in given else ROLES["path"]) else []
+
+
+def find_roles(table: Table, choices: Choices) -> None:
+    def claim(role: str, keys: Iterable[str]) -> None:
+        if choices.get(role) is not False and (found := next(filter(None, map(table.ignored().get, keys)), None)):
+            table.roles.setdefault(role, found)
+
+    for role, name in choices.items():
+        if name is not None and name is not False:
+            claim(role, [key(str(name))])
+            columns = listing(table.headings.values(), 30)
+            require(role in table.roles, f"{table.file} has no column '{name}'. Its columns are: {columns}.")
+    for role, keys in ROLES.items():
+        claim(role, keys)
+    starts = [key for key, name in table.ignored().items() if _START.fullmatch(key) and first_times(table.column(name))]
     # An offset ends what an onset began. Without one, it is how far into the file the cut begins.
-    if "start" not in places and "end" not in given:
-        offsets = [index for index, heading in enumerate(header) if key(heading) in OFFSETS]
-        if offsets and places.get("end") == offsets[0]:
-            del places["end"]
-        if offsets and "start" in headings:
-            places["start"] = offsets[0]
-    return header, places, rows
+    claim("start", starts if len(starts) == 1 else _with_units("offset"))
+    if "start" in table.roles:
+        prefix = start["prefix"] if (start := _START.fullmatch(key(table.roles["start"]))) else ""
+        claim("end", (prefix + name for name in _with_units("end", "stop", "offset", "to", "tmax", "xmax")))
+        claim("duration", (prefix + name for name in ROLES["duration"]))
+
+
+def which_is_which(header: Iterable[str]) -> str:
+    settings = "data.columns.path=NAME data.columns.label=NAME data.columns.speaker=NAME"
+    return f"The columns are: {listing([name[:40] for name in header if name], 30)}. Say which is which: {settings}."

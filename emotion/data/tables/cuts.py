@@ -1,72 +1,76 @@
-"""Makes sure that a table's cuts are read as they were meant, or not at all."""
+"""Reads a table's cuts as they were meant, or not at all."""
 
-import itertools
 import re
-from collections import defaultdict
+from itertools import pairwise
 from pathlib import Path
 
-from emotion.data.tables import headings
+from emotion.data.tables.listed_paths import has_audio
+from emotion.data.tables.table import Place, Table
+from emotion.data.tables.times import UNITS, decimal_marks, first_times, seconds, unit
 from emotion.errors import listing, require
 
-_FRACTION_OR_CLOCK = re.compile(r"\d+[.,:]\d[-–\d.,: ]*[a-z]*")
+_SAYS_CUT = re.compile(r"(?i)(start|begin|onset|from).* \| .*(end|stop|offset|to)|(time|ms|^t\d) \| .*(time|ms|t\d)$")
+_SAYS_OTHER = re.compile(r"(?i)arous|valen|domin|agree|confid|score|prob|dur|len|^sec")
+_WHOLE_FILES = "or use whole files with data.columns.start=false."
 
 
-def time_units(file: Path, named: dict[str, str], records: list[dict[str, str]]) -> dict[str, int]:
-    """The time columns that make the cuts, each with its units in a second. `named` has each role's heading."""
-    used = [role for role in ("start", "end") if any(record.get(role) for record in records)]
-    if "start" in used:
-        require(
-            named.keys() & {"end", "duration"},
-            f"{file} has the start column '{named['start']}', but no end or duration. Name one, as in "
-            "data.columns.end=NAME or data.columns.duration=NAME, or use whole files with data.columns.start=false.",
-        )
-        if any(record.get("duration") and not record.get("end") for record in records):
-            used.append("duration")
-    units = {role: headings.unit(named[role]) for role in used}
-    for role, unit in units.items():
-        require(
-            headings.UNITS[unit],
-            f"{file} has the column '{named[role]}', but times must be in seconds or milliseconds. "
-            f"Convert it, or ignore it with data.columns.{role}=false.",
-        )
-    per_second = {role: headings.UNITS[unit] or 1 for role, unit in units.items()}
+def read_cuts(table: Table) -> tuple[dict[Place, float], dict[Place, float]]:
+    """The starts and the ends. A cell that is empty, or is pandas' NaT, gives none."""
+    times: dict[str, dict[Place, float]] = {"start": {}, "end": {}, "duration": {}}
+    cells = {role: {at: cell for at, cell in table.cells(role).items() if cell != "nat"} for role in times}
+    cells["duration"] = {at: cell for at, cell in cells["duration"].items() if at not in cells["end"]}
+    if not (cells["start"] and cells["duration"]):
+        table.roles.pop("duration", None)
+    units = {role: unit(table.roles[role]) for role in times if role in table.roles and cells[role]}
+    scales, headings = [UNITS[name] for name in units.values()], listing([table.roles[role] for role in units])
     require(
-        all(units.values()) or 1000 not in per_second.values(),
-        f"In {file}, only some of {listing([named[role] for role in used])} say their unit. Add (ms) or (s) to each.",
+        "start" not in units or table.roles.keys() & {"end", "duration"},
+        f"{table.file} has the start column '{headings}', but no end or duration. Name one, as in "
+        f"data.columns.end=NAME or data.columns.duration=NAME, {_WHOLE_FILES}",
     )
-    return per_second
+    require(all(scales), f"In {table.file}, convert the times in {headings} to seconds or milliseconds, {_WHOLE_FILES}")
+    is_clear = all(units.values()) or 1000 not in scales
+    require(is_clear, f"In {table.file}, only some of {headings} say their unit. Add (ms) or (s) to each.")
+
+    marks = decimal_marks(cell for role in units for cell in cells[role].values())
+    for role, name in units.items():
+        for place, cell in cells[role].items():
+            try:
+                times[role][place] = seconds(cell, marks, UNITS[name] or 1)
+            except ValueError as error:
+                table.fault(place, f"The {role} {error}", cell)
+    starts, ends, durations = times.values()
+    ends |= {place: round(starts.get(place, 0) + duration, 9) for place, duration in durations.items()}
+    for place, end in ends.items():
+        if end <= starts.get(place, 0):
+            table.fault(place, "The end is not after the start")
+    return starts, ends
 
 
-def require_no_unread_cuts(file: Path, paths: list[str], ignored: dict[str, list[str]]) -> None:
-    """Refuse a table without starts whose rows of one file differ in ignored columns that look like times."""
-    varying = {heading: cells for heading, cells in ignored.items() if _varies_within_a_path(paths, cells)}
-    # Whole numbers are times only as two neighbouring columns, of which the second is always the larger.
-    whole = {
-        heading: [float(cell) for cell in cells if cell]
-        for heading, cells in varying.items()
-        if all(cell.isdecimal() for cell in cells if cell)
-    }
-    spans = {
-        heading
-        for first, second in itertools.pairwise(whole)
-        if all(start < end for start, end in zip(whole[first], whole[second], strict=False))
-        for heading in (first, second)
-    }
-    times = [
-        heading
-        for heading, cells in varying.items()
-        if heading in spans or headings.suggests_time(heading) or any(map(_FRACTION_OR_CLOCK.fullmatch, cells))
-    ]
-    require(
-        not times,
-        f"{file} lists a file several times without cuts, and these ignored columns look like times: {listing(times)}. "
-        "Name them, as in data.columns.start=NAME data.columns.end=NAME, or use whole files with "
-        "data.columns.start=false.",
-    )
+def require_whole_files(table: Table, files: dict[Place, Path]) -> None:
+    """Refuse a table without starts if its other columns hold cuts, or tell apart the labels of one file."""
+    times = {name: first_times(table.column(name)) for name in [*table.ignored().values(), table.roles.get("end", "")]}
+    for first, second in pairwise(name for name in times if times[name] and not _SAYS_OTHER.search(name)):
+        cuts = {(files[at], start, times[second].get(at, 0)) for at, start in times[first].items() if at in files}
+        require(
+            not _are_cuts(sorted(cuts), named_so=bool(_SAYS_CUT.search(f"{first} | {second}"))),
+            f"In {table.file}, '{first}' and '{second}' seem to be the starts and ends of cuts. Add "
+            f"'data.columns.start={first}' 'data.columns.end={second}', {_WHOLE_FILES}",
+        )
+    earliest: dict[tuple[Path, str | None], Place] = {}
+    labels, channels = table.cells("label"), table.cells("channel")
+    for place, file in files.items():
+        other = earliest.setdefault((file, channels.get(place)), place)
+        names = [name for name, cell in table.rows[place].items() if cell != table.rows[other].get(name)]
+        conflicts = labels.get(place) != labels.get(other) or re.search(r"(?i)(\b|_)time|start", " ".join(names))
+        if conflicts and not set(names) <= set(table.roles.values()):
+            fix = "keep one row and one label a file, or name its cuts; data.columns.start=false uses every row"
+            table.fault(place, f"A file is listed again, but differs in {listing(names)} ({fix})")
 
 
-def _varies_within_a_path(paths: list[str], cells: list[str]) -> bool:
-    values = defaultdict(set)
-    for path, cell in zip(paths, cells, strict=True):
-        values[path].add(cell)
-    return any(len(distinct) > 1 for distinct in values.values())
+def _are_cuts(cuts: list[tuple[Path, float, float]], named_so: bool) -> bool:
+    """Spans that last long enough, and are so named, or follow one another in a file, or vary and lie inside files."""
+    ordered = sum(start + 0.2 < end for _, start, end in cuts) > 0.8 * len(cuts)
+    follow = any(end <= start for (file, _, end), (same, start, _) in pairwise(cuts) if file == same)
+    vary = len({end for _, _, end in cuts}) >= min(8, len(cuts))
+    return ordered and (named_so or follow or (vary and all(has_audio(file, end - 0.1) for file, _, end in cuts)))

@@ -1,53 +1,59 @@
 """Finds the files that a table lists, perhaps as another computer names them."""
 
+import functools
 import os
 import re
-import unicodedata
-from collections.abc import Collection
+from contextlib import suppress
 from pathlib import Path
+from unicodedata import normalize
 
+from emotion.audio import AUDIO_SUFFIXES, AudioError, decode
+from emotion.data.spelling import uniform
+from emotion.data.tables.table import Place, Table
+from emotion.errors import listing
 from emotion.folders import absolute_path
 
-_ON_WINDOWS = re.compile(r"[A-Za-z]:/|//")
 
+def listed_files(table: Table, folder: Path) -> dict[Place, Path]:
+    """Each row's file, whether or not it exists. Relative paths start at `folder`."""
 
-def local_files(cells: Collection[str], folder: Path) -> dict[str, Path]:
-    """Each cell's file, whether or not it exists. Relative paths start at `folder`."""
+    @functools.cache
+    def entries(parent: Path) -> dict[str, list[Path]]:
+        """By their name in any letter case and Unicode form, and recordings without their suffix too."""
+        named: dict[str, list[Path]] = {}
+        with suppress(OSError, ValueError):
+            for entry in parent.iterdir():
+                for name in {entry.name, entry.stem if entry.suffix.lower() in AUDIO_SUFFIXES | {".npy"} else ""}:
+                    named.setdefault(uniform(name), []).append(entry)
+        return named
+
+    @functools.cache
+    def fits(name: str) -> list[Path]:
+        path = absolute_path(name) if name.startswith("~/") else folder / name
+        if os.path.isfile(path):  # noqa: PTH113 (it does not raise on a name that the system cannot take)
+            return [path]
+        found = [Path(path.anchor)]
+        for part in path.parts[1:]:
+            found = [entry for parent in found for entry in entries(parent).get(uniform(part), [parent / part])]
+        return sorted(filter(os.path.isfile, found))
+
     # Windows's "Copy as path" adds quotation marks.
-    names = {cell: cell.strip('"').replace("\\", "/") for cell in cells}
-    foreign = sorted(name for name in names.values() if _ON_WINDOWS.match(name)) if os.name != "nt" else []
-    prefix = _foreign_prefix(foreign, folder)
-    return {cell: _file(folder, name.removeprefix(prefix)) for cell, name in names.items()}
+    names = {at: table.rows[at][table.roles["path"]].strip('"').replace("\\", "/") for at in table.cells("path")}
+    # One prefix is taken off all Windows paths. Matching each by its own ending could give two rows the same file.
+    foreign = sorted(name for name in names.values() if os.name != "nt" and re.match(r"[A-Za-z]:/|//", name))
+    shared = os.path.commonprefix([name.split("/")[:-1] for name in foreign])  # noqa: RUF071 (lists of folders)
+    prefixes = ("/".join(shared[:depth]) + "/" for depth in range(1, len(shared) + 1) if any(shared[:depth]))
+    sample = foreign[:: len(foreign) // 20 + 1]
+    prefix = next((each for each in prefixes if any(fits(name.removeprefix(each)) for name in sample)), "")
+    files = {}
+    for place, name in ((place, name.removeprefix(prefix)) for place, name in names.items()):
+        files[place], *others = fits(name) or [folder / normalize("NFC", name)]
+        if others:
+            table.fault(place, "Several files fit the path", listing([file.name for file in (files[place], *others)]))
+    return files
 
 
-def _foreign_prefix(names: list[str], folder: Path) -> str:
-    """What `folder` was called where these Windows paths were written.
-
-    One prefix is taken off them all. Matching each by its own ending could give two rows the same file.
-    """
-    shared = os.path.commonprefix([name.split("/")[:-1] for name in names])  # noqa: RUF071 (lists of folders)
-    sample = names[:: len(names) // 20 + 1]
-    for depth in range(1, len(shared) + 1):
-        prefix = "/".join(shared[:depth]) + "/"
-        if prefix.strip("/") and any(_exists(_file(folder, name.removeprefix(prefix))) for name in sample):
-            return prefix
-    return ""
-
-
-def _file(folder: Path, name: str) -> Path:
-    if name.startswith("~/"):
-        name = str(absolute_path(name))
-    if name.isascii():
-        return folder / name
-    # macOS writes an accent as a character of its own, and other systems tell the two spellings apart.
-    spellings = [
-        folder / name,
-        folder / unicodedata.normalize("NFC", name),
-        folder / unicodedata.normalize("NFD", name),
-    ]
-    return next(filter(_exists, spellings), spellings[1])
-
-
-def _exists(path: Path) -> bool:
-    """Unlike `Path.exists`, this does not raise on a name that the system cannot take."""
-    return os.path.exists(path)  # noqa: PTH110
+def has_audio(file: Path, at: float = 0.0, channel: int | None = None) -> bool:
+    with suppress(AudioError):
+        return decode(file, 8000, max(at, 0), max(at, 0) + 0.01, channel=channel).size > 0
+    return False

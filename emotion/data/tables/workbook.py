@@ -1,53 +1,38 @@
 """The rows of each visible sheet of an Excel workbook, as the text that it shows."""
 
 import datetime
-import functools
 import io
 import re
 import warnings
 import zipfile
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from emotion.data.tables.readings import Reading, require_rows, require_size
+from emotion.data.tables.table import Sheet, require_within_limits
 from emotion.errors import InputError
 
 
-def worksheets(path: Path, content: bytes) -> list[Reading]:
+def worksheets(path: Path, content: bytes) -> dict[str, Sheet]:
     import openpyxl
 
-    with _workbook_errors(path), zipfile.ZipFile(io.BytesIO(content)) as archive:
-        require_size(path, sum(member.file_size for member in archive.infolist()))
-        for name in archive.namelist():
-            require_rows(path, archive.read(name).count(b"</row>"))
-        workbook = openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True)
-
-    def rows(sheet: Any) -> Iterator[list[str]]:
-        # Some programs record a wrong size, at which openpyxl would stop.
-        sheet.reset_dimensions()
-        cells = sheet.iter_rows()
-        while True:
-            with _workbook_errors(path):
-                row = next(cells, None)
-            if row is None:
-                return
-            yield [_as_shown(cell) for cell in row]
-
-    return [functools.partial(rows, sheet) for sheet in workbook.worksheets if sheet.sheet_state == "visible"]
-
-
-@contextmanager
-def _workbook_errors(path: Path) -> Iterator[None]:
-    """openpyxl warns about styles that it skips, and has no error class of its own for a damaged file."""
+    sheets: dict[str, Sheet] = {}
+    # openpyxl warns about styles that it skips, and has no error class of its own for a damaged file.
     try:
-        with warnings.catch_warnings(action="ignore"):
-            yield
+        with warnings.catch_warnings(action="ignore"), zipfile.ZipFile(io.BytesIO(content)) as archive:
+            require_within_limits(path, size=sum(member.file_size for member in archive.infolist()))
+            require_within_limits(path, lines=max(archive.read(name).count(b"</row>") for name in archive.namelist()))
+            workbook = openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True)
+            for sheet in (sheet for sheet in workbook.worksheets if sheet.sheet_state == "visible"):
+                sheet.reset_dimensions()  # Some programs record a wrong size, at which openpyxl would stop.
+                for number, row in enumerate(sheet.iter_rows(), 1):
+                    require_within_limits(path, lines=number)
+                    if any(cells := [_as_shown(cell) for cell in row]):
+                        sheets.setdefault(sheet.title, {})[number] = cells
     except InputError:
         raise
     except Exception as error:
         raise InputError(f"{path} is not an .xlsx workbook, or is damaged. Save it as .xlsx or CSV.") from error
+    return sheets
 
 
 def _as_shown(cell: Any) -> str:
@@ -59,4 +44,4 @@ def _as_shown(cell: Any) -> str:
         return str(value.total_seconds())
     if isinstance(value, int) and set(cell.number_format) == {"0"}:
         return str(value).zfill(len(cell.number_format))
-    return "" if value is None else str(value)
+    return "" if value is None else str(value).strip()

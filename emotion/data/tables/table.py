@@ -1,0 +1,47 @@
+"""A table's rows, the faults found in them, and the limits on its size."""
+
+from collections import defaultdict
+from pathlib import Path
+
+from emotion.data.spelling import uniform
+from emotion.errors import listing, require
+
+MOST_ROWS, MOST_MEGABYTES, HEADER_WITHIN = 1_000_000, 100, 50
+
+#: The cells of each row that is not blank, by the number that a spreadsheet shows for it.
+Sheet = dict[int, list[str]]
+#: A row's sheet and number.
+Place = tuple[str, int]
+
+
+class Table:
+    def __init__(self, file: Path, sheets: list[str]) -> None:
+        self.file, self.sheets = file, sheets
+        self.rows: dict[Place, dict[str, str]] = {}  # Each row's filled cells, by their heading.
+        self.headings: dict[str, str] = {}  # By their key.
+        self.roles: dict[str, str] = {}  # The heading of each role that is read.
+        self.faults: defaultdict[str, list[str]] = defaultdict(list)
+
+    def column(self, heading: str | None) -> dict[Place, str]:
+        """The cells that are filled, in their uniform spelling."""
+        return {at: text for at, row in self.rows.items() if heading in row and (text := uniform(row[heading]))}
+
+    def cells(self, role: str) -> dict[Place, str]:
+        return self.column(self.roles.get(role))
+
+    def ignored(self) -> dict[str, str]:
+        return {key: heading for key, heading in self.headings.items() if heading not in self.roles.values()}
+
+    def fault(self, place: Place, cause: str, cell: str = "") -> None:
+        self.faults[cause].append(str(place[1]) + (place[0] and f" of {place[0]}") + (cell and f" ({cell[:40]})"))
+
+    def summary(self) -> str:
+        sheets = f"Sheets read: {listing(dict(self.rows.keys()))} (of {listing(self.sheets)}). "
+        read = [name if uniform(name) == role else f"{name} as {role}" for role, name in self.roles.items()]
+        ignored = listing(list(filter(self.column, self.ignored().values())), 50) or "none"
+        return f"{sheets if len(self.sheets) > 1 else ''}Columns read: {listing(read)}. Ignored: {ignored}."
+
+
+def require_within_limits(path: Path, size: int = 0, lines: int = 0) -> None:
+    require(size <= MOST_MEGABYTES * 10**6, f"{path} holds more than the limit of {MOST_MEGABYTES} MB for a table.")
+    require(lines <= MOST_ROWS + 1, f"{path} has more than the limit of {MOST_ROWS:,} rows.")

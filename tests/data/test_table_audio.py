@@ -1,0 +1,103 @@
+"""What a table's rows make of the files beside it."""
+
+import unicodedata
+
+import numpy as np
+import pytest
+import soundfile
+
+from emotion.data.reading import read_utterance
+from emotion.data.sources import load_manifest
+from emotion.errors import InputError
+from emotion.frontends import MFCC
+from tests.data.trees import tree
+
+TONES = np.sin(2 * np.pi * np.outer(np.arange(32000) / 16000, [300, 700])) / 2
+
+
+@pytest.fixture
+def read(tmp_path):
+    soundfile.write(tmp_path / "call.wav", TONES, 16000)
+    for name in "one.wav", "two.wav":
+        soundfile.write(tmp_path / name, TONES[:, 0], 16000)
+
+    def read(content, **settings):
+        (tmp_path / "table.csv").write_text(content)
+        return load_manifest({"kind": "table", "path": tmp_path / "table.csv", **settings}, tmp_path).utterances
+
+    return read
+
+
+def pitch(utterance):
+    samples, clip = read_utterance(utterance, MFCC())
+    return round(np.abs(np.fft.rfft(samples)).argmax() / clip.seconds)
+
+
+@pytest.mark.parametrize(
+    ("cells", "first"),
+    [("0 1", None), ("0.0 1.0", None), ("ch0 ch1", None), ("Left R", None), ("A B", None), ("1 2", 1), ("0 1", 0)],
+)
+def test_each_party_is_heard_alone(read, cells, first):
+    rows = "".join(f"call.wav,{cell},{label}\n" for cell, label in zip(cells.split(), "xy", strict=True))
+    assert [pitch(each) for each in read("path,channel,label\n" + rows, first_channel=first)] == [300, 700]
+
+
+@pytest.mark.parametrize("rows", ["call,1\ncall,2", "call,1", "call,2\none,1", "call,agent", "one,1\none,2", "call,-1"])
+def test_a_doubtful_channel_is_refused(read, rows):
+    with pytest.raises(InputError, match=r"first_channel=1.*data\.columns\.channel=false"):
+        read("path,channel\n" + rows)
+    assert {each.channel for each in read("path,channel\n" + rows, columns={"channel": False})} == {None}
+
+
+@pytest.mark.parametrize("rows", ["one,phone\ntwo,web", "one,1\ntwo,1", "call,\none,"])
+def test_a_column_that_chooses_no_channel_changes_nothing(read, rows):
+    assert [each.channel for each in read("path,channel\n" + rows)] == [None, None]
+
+
+def test_cuts_under_unknown_headings_are_refused_then_read(read):
+    content = "path,début,label,fin\none.wav,0.25,x,0.75\ntwo.wav,0.5,y,2\n"
+    with pytest.raises(InputError, match=r"'data\.columns\.start=début' 'data\.columns\.end=fin'"):
+        read(content)
+    utterances = read(content, columns={"start": "début", "end": "fin"})
+    assert [read_utterance(each, MFCC())[1].seconds for each in utterances] == [0.5, 1.5]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "path,age,year\none,25,2020\ntwo,31,2021",
+        "path,f0_min,f0_max\none,80.5,250\ntwo,120,310.5",
+        "path,arousal,valence\none,0.2,0.8\ntwo,0.3,0.9",
+        "path,intensity,duration\none,1,2\ntwo,1,1.99",
+        "path,jitter,shimmer\none,0.01,0.08\ntwo,0.02,0.11",
+        "path,sample_id,onset_strength,tempo\none,1,3.5,120\ntwo,2,4.5,90",
+        "path,session,take\none,1,2\ntwo,1,2",
+        "path,created,changed\none,1767225600000,1e99\ntwo,1767225700000,1767225900000",
+    ],
+)
+def test_other_numbers_are_not_taken_for_cuts(read, content):
+    assert [(each.start, each.end) for each in read(content)] == [(None, None)] * 2
+
+
+@pytest.mark.parametrize(
+    ("typed", "name"),
+    [
+        ("take", "take.FLAC"),
+        ("take.1", "take.1.wav"),
+        ("codes", "codes.npy"),
+        ("clips/TAKE.WAV", "Clips/take.wav"),
+        ("Clips\\Été", unicodedata.normalize("NFD", "clips/été.mp3")),
+        ("C:\\study\\clips\\take", "clips/take.wav"),
+        ("clips", "clips.wav"),
+    ],
+)
+def test_a_name_is_found_where_one_file_fits(read, tmp_path, typed, name):
+    tree(tmp_path, [name, "take.txt", "clips/take.TextGrid"])
+    assert read(f"path\n{typed}\n")[0].path.samefile(tmp_path / name)
+
+
+def test_a_name_that_fits_two_files_is_refused(read, tmp_path):
+    tree(tmp_path, ["one.mp3"])
+    with pytest.raises(InputError, match=r"Several files fit the path: row 2 \(one.mp3, one.wav\)"):
+        read("path\none\n")
+    assert read("path\none.mp3\n")[0].path.name == "one.mp3"
