@@ -8,14 +8,14 @@ from typing import Any
 
 from emotion.errors import listing, require
 
-#: Soft hyphens, zero-width spaces and marks of direction, which come along when text is pasted.
-_INVISIBLE = dict.fromkeys(map(ord, "\u00ad\u200b\u200e\u200f\u2060\ufeff"))
+#: A terminal's colours, NULs, soft hyphens, zero-width spaces and marks of direction, which come with pasted text.
+_INVISIBLE = re.compile("\x1b\\[[0-9;]*m|[\0\u00ad\u200b\u200e\u200f\u2060\ufeff]")
 
 
 @functools.lru_cache(maxsize=4096)
 def uniform(name: str) -> str:
     """The one spelling of names that differ only in letter case, spacing or Unicode form."""
-    lower = unicodedata.normalize("NFKC", name).translate(_INVISIBLE).lower()
+    lower = _INVISIBLE.sub("", unicodedata.normalize("NFKC", name)).lower()
     return " ".join(unicodedata.normalize("NFC", lower).split())
 
 

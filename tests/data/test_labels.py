@@ -16,6 +16,7 @@ MANIFEST = Manifest("test", tuple(Utterance(Path("a.wav"), *row) for row in ROWS
 
 def test_spellings_become_one():
     assert {uniform(name) for name in ("Sehr Müde", " sehr\xa0 mu\u0308de\u200b", "ＳＥＨＲ\tMÜDE")} == {"sehr müde"}
+    assert uniform("\x1b[32mAnger\x1b[0m\0") == "anger"
     manifest = relabel(MANIFEST)
     assert (manifest.labels, manifest.speakers) == (["1", "anger", "calm", "neutral"], ["3", "a"])
 
