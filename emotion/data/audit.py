@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,10 @@ import numpy as np
 from emotion.audio import AudioError
 from emotion.data.background import read_ahead
 from emotion.data.cautions import cautions
+from emotion.data.confounds import confounds
+from emotion.data.copies import Sketch
 from emotion.data.manifest import Manifest
+from emotion.data.overlaps import Overlaps
 from emotion.data.reading import Clip, read_utterance
 from emotion.errors import InputError, listing, require
 from emotion.frontends import FrontEnd
@@ -66,8 +70,25 @@ class Audit:
         utterances = tuple(self.manifest.utterances[index] for index in self.usable)
         return replace(self.manifest, utterances=utterances, unlabelled=())
 
+    def usable_clips(self) -> list[Clip]:
+        return [self.clips[index] for index in self.usable]
+
+    @cached_property
+    def overlaps(self) -> Overlaps:
+        """Among the usable utterances, once all have been read."""
+        return Overlaps.of(self.usable_manifest().utterances, self.usable_clips())
+
+    @cached_property
+    def confounds(self) -> list[str]:
+        """How the classes differ in their files' form, once all have been read. `cautions` includes these."""
+        return confounds(self.usable_manifest().utterances, self.usable_clips())
+
+    def sketch(self) -> Sketch:
+        """What a model file keeps of this audio's signatures."""
+        return Sketch.of([clip.words for clip in {clip.digest: clip for clip in self.usable_clips()}.values()])
+
     def digests(self) -> list[str]:
-        return [self.clips[index].digest for index in self.usable]
+        return [clip.digest for clip in self.usable_clips()]
 
     def problems(self) -> list[dict[str, Any]]:
         listed = self.manifest.utterances + self.manifest.unlabelled
@@ -100,7 +121,7 @@ class Audit:
         raise InputError("\n".join([f"{len(self.causes):,} of {total:,} files cannot be used:", *lines]))
 
     def cautions(self) -> list[str]:
-        return [*self.manifest.notes, *cautions(self.usable_manifest().utterances, self.digests())]
+        return [*self.manifest.notes, *self.confounds, *cautions(self.usable_manifest().utterances, self.overlaps)]
 
 
 def require_classes(manifest: Manifest, expected: Sequence[str] = ()) -> None:

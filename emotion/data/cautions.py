@@ -5,7 +5,10 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from difflib import get_close_matches
 
+import numpy as np
+
 from emotion.data.manifest import Utterance
+from emotion.data.overlaps import Overlaps
 from emotion.errors import listing
 
 EMOTION = re.compile(
@@ -16,12 +19,12 @@ EMOTION = re.compile(
 RARE, MOST_SLIPS = 2, 10
 
 
-def cautions(utterances: Sequence[Utterance], digests: Sequence[str]) -> list[str]:
+def cautions(utterances: Sequence[Utterance], overlaps: Overlaps) -> list[str]:
     by_speaker: defaultdict[str, Counter[str]] = defaultdict(Counter)
     for utterance in utterances:
         if utterance.speaker is not None and utterance.label is not None:
             by_speaker[utterance.speaker][utterance.label] += 1
-    found = list(_repeated_audio(utterances, digests))
+    found = list(_repeated_audio(utterances, overlaps))
     if len(by_speaker) > 1:
         found += _swapped_roles(by_speaker)
         found += _lonely_labels(by_speaker, utterances)
@@ -30,19 +33,34 @@ def cautions(utterances: Sequence[Utterance], digests: Sequence[str]) -> list[st
     return found
 
 
-def _repeated_audio(utterances: Sequence[Utterance], digests: Sequence[str]) -> Iterator[str]:
-    copies = defaultdict(list)
-    for utterance, digest in zip(utterances, digests, strict=True):
-        copies[digest].append(utterance)
-    repeated = [group for group in copies.values() if len(group) > 1]
-    conflicting = [group for group in repeated if len({utterance.label for utterance in group}) > 1]
-    if repeated:
+def _repeated_audio(utterances: Sequence[Utterance], overlaps: Overlaps) -> Iterator[str]:
+    def pair(indices: Sequence[int]) -> str:
+        return " and ".join(_place(utterances[index]) for index in sorted(indices))
+
+    if len(overlaps.cuts):
         yield (
-            f"{sum(map(len, repeated)):,} files share their audio with another, such as {_pair(repeated[0])}. "
-            "Copies never lie on both sides of a split."
+            f"{len(np.unique(overlaps.cuts)):,} cuts overlap another, such as {pair(overlaps.cuts[0])}. "
+            "Overlapping cuts never lie on both sides of a split."
         )
-    if conflicting:
-        yield f"Identical audio has different labels in {len(conflicting):,} cases: {_pair(conflicting[0])}."
+    # Overlapping cuts match each other's signatures too.
+    copies = [
+        (first, second)
+        for first, second in overlaps.copies.tolist()
+        if not len(overlaps.cuts) or utterances[first].path != utterances[second].path
+    ]
+    if copies:
+        yield (
+            f"{len(np.unique(copies)):,} files share their audio with another, in whole or in part, such as "
+            f"{pair(copies[0])}. Copies never lie on both sides of a split."
+        )
+    for column in ("label", "speaker"):
+        names = [getattr(utterance, column) for utterance in utterances]
+        if conflicts := [each for each in copies if len({names[index] for index in each} - {None}) > 1]:
+            cases = len({overlaps.groups[first] for first, _ in conflicts})
+            yield (
+                f"The same audio has different {column}s in {cases:,} case{'s' * (cases > 1)}, "
+                f"such as {pair(conflicts[0])}."
+            )
 
 
 def _swapped_roles(by_speaker: Mapping[str, Counter[str]]) -> Iterator[str]:
@@ -98,7 +116,3 @@ def _numbers(name: str) -> list[str]:
 
 def _place(utterance: Utterance) -> str:
     return f"row {utterance.row}" if utterance.row else "/".join(utterance.path.parts[-3:])
-
-
-def _pair(group: Sequence[Utterance]) -> str:
-    return " and ".join(map(_place, group[:2]))

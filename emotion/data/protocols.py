@@ -2,11 +2,15 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from emotion.data.manifest import Manifest
+from emotion.data.aliases import voices
+from emotion.data.manifest import Manifest, Utterance
+from emotion.data.overlaps import Overlaps
+from emotion.data.reading import Clip
 from emotion.errors import require, require_range
 from emotion.registry import Registry
 
@@ -17,22 +21,41 @@ MOST_REPEATS = 1000
 
 @dataclass(frozen=True)
 class Columns:
-    """A manifest as arrays, with each distinct label, speaker and audio numbered."""
+    """A manifest as arrays, with each distinct label and speaker numbered."""
 
     manifest: Manifest
     labels: np.ndarray
+    #: Each utterance's speaker, under one name for each voice.
+    voices: list[str | None]
+    #: The voices, numbered. All the unnamed have one number.
     speakers: np.ndarray
-    audio: np.ndarray
+    overlaps: Overlaps
     seed: int
 
     @classmethod
-    def of(cls, manifest: Manifest, digests: Sequence[str], seed: int) -> "Columns":
-        def numbered(values: Iterable[str | None]) -> np.ndarray:
-            return np.unique([value or "" for value in values], return_inverse=True)[1]
+    def of(cls, manifest: Manifest, digests: Sequence[str], seed: int, overlaps: Overlaps | None = None) -> "Columns":
+        """Without an audit's `overlaps`, it knows only those that the digests and the times of cuts show."""
+        utterances = manifest.utterances
+        overlaps = overlaps or Overlaps.of(utterances, [*map(Clip, map(_length, utterances), digests)])
+        names = voices(manifest, overlaps)
+        return cls(manifest, _numbered(each.label for each in utterances), names, _numbered(names), overlaps, seed)
 
-        labels = numbered(utterance.label for utterance in manifest.utterances)
-        speakers = numbered(utterance.speaker for utterance in manifest.utterances)
-        return cls(manifest, labels, speakers, numbered(digests), seed)
+    @cached_property
+    def named(self) -> np.ndarray:
+        return np.array([voice is not None for voice in self.voices])
+
+    def dependence(self, rows: np.ndarray) -> dict[str, Any]:
+        """The `voices` and `groups` of `Predictions` for these utterances."""
+        return {"voices": [self.voices[row] for row in rows], "groups": self.overlaps.groups[rows].tolist()}
+
+
+def _numbered(values: Iterable[str | None]) -> np.ndarray:
+    return np.unique([value or "" for value in values], return_inverse=True)[1]
+
+
+def _length(utterance: Utterance) -> float:
+    """In seconds. That of a whole file is not known before it is read, and is taken to be short."""
+    return max((utterance.end or 0) - (utterance.start or 0), 0.01)
 
 
 @dataclass(frozen=True)
@@ -42,6 +65,8 @@ class Tests:
     masks: list[np.ndarray]
     description: str
     given_validation: np.ndarray | None = None
+    #: The utterances that no fold may learn from.
+    left_out: np.ndarray | None = None
 
 
 PROTOCOLS: Registry[Tests] = Registry("protocol", "emotion.data")
@@ -57,20 +82,31 @@ def by_speaker(columns: Columns) -> Tests:
         f"{manifest.advice} Or ask for protocol=kfold, which lets a speaker be in both training and test and so "
         "scores too well.",
     )
-    unnamed = sum(utterance.speaker is None for utterance in manifest.utterances)
-    require(not unnamed, f"protocol=speakers needs the speaker of every utterance, and {unnamed:,} have none.")
-    names = np.array([utterance.speaker for utterance in manifest.utterances])
+    named = columns.named
+    require(
+        len(np.unique(columns.labels[named])) > 1 or named.all(),
+        "The utterances whose speaker is named all have one label. Name the speakers of the others.",
+    )
+    # An unnamed voice may be anyone's: a test speaker's, or one that training has heard.
+    return Tests(*_speaker_folds(columns), left_out=~named)
+
+
+def _speaker_folds(columns: Columns) -> tuple[list[np.ndarray], str]:
+    manifest, named = columns.manifest, columns.named
+    speakers = np.unique(columns.speakers[named])
+    names = np.array([utterance.speaker or "" for utterance in manifest.utterances])
     # Published folds serve a part of their corpus too, as long as they still divide its speakers.
     published = [mask for fold in manifest.speaker_folds if (mask := np.isin(names, fold)).any()]
-    if len(published) > 1 and np.any(published, axis=0).all():
-        return Tests(published, f"{len(published)} published speaker folds")
-    if count <= MOST_SPEAKERS_LEFT_OUT_SINGLY:
-        return Tests([columns.speakers == speaker for speaker in range(count)], f"{count} folds, one speaker left out")
+    if len(published) > 1 and np.any(published, axis=0)[named].all() and len(speakers) == len(manifest.speakers):
+        return published, f"{len(published)} published speaker folds"
+    if len(speakers) <= MOST_SPEAKERS_LEFT_OUT_SINGLY:
+        return [columns.speakers == speaker for speaker in speakers], f"{len(speakers)} folds, one speaker left out"
     from sklearn.model_selection import GroupKFold
 
-    splits = GroupKFold(SPEAKER_GROUPS).split(names, groups=columns.speakers)
-    masks = [np.isin(np.arange(len(names)), test) for _, test in splits]
-    return Tests(masks, f"{SPEAKER_GROUPS} folds, a group of speakers left out")
+    groups = columns.speakers[named]
+    splits = GroupKFold(SPEAKER_GROUPS).split(groups, groups=groups)
+    masks = [np.isin(columns.speakers, groups[test]) for _, test in splits]
+    return masks, f"{SPEAKER_GROUPS} folds, a group of speakers left out"
 
 
 @PROTOCOLS.register("kfold")
@@ -78,10 +114,14 @@ def stratified_folds(columns: Columns, folds: int = 10) -> Tests:
     from sklearn.model_selection import StratifiedKFold
 
     require(folds >= 2, "protocol.folds must be at least 2.")
-    largest = np.bincount(_distinct_labels(columns)).max()
-    require(folds <= largest, f"protocol.folds is {folds}, but no class has more than {largest} distinct utterances.")
+    strata = _strata(columns)
+    largest = np.bincount(strata).max()
+    require(
+        folds <= largest,
+        f"protocol.folds is {folds}, but no class has more than {largest} distinct utterances.{_chains(columns)}",
+    )
     splitter = StratifiedKFold(folds, shuffle=True, random_state=columns.seed)
-    return Tests(_split_distinct_audio(columns, splitter), f"{folds} stratified folds")
+    return Tests(_split_groups(columns, splitter, strata), f"{folds} stratified folds")
 
 
 @PROTOCOLS.register("holdout")
@@ -90,14 +130,15 @@ def random_splits(columns: Columns, repeats: int = 20, test_share: float = 0.3) 
 
     require_range("protocol.repeats", repeats, 1, MOST_REPEATS)
     require(0 < test_share < 1, "protocol.test_share must lie between 0 and 1.")
-    counts = np.bincount(_distinct_labels(columns))
+    strata = _strata(columns)
+    counts = np.bincount(strata)
     require(
         1 not in counts and counts.sum() * min(test_share, 1 - test_share) >= len(counts),
-        "protocol=holdout needs enough utterances to put every class on both sides of a split.",
+        f"protocol=holdout needs enough utterances to put every class on both sides of a split.{_chains(columns)}",
     )
     splitter = StratifiedShuffleSplit(repeats, test_size=test_share, random_state=columns.seed)
     description = f"{repeats} random {100 * (1 - test_share):.0f}/{100 * test_share:.0f} split{'s' * (repeats > 1)}"
-    return Tests(_split_distinct_audio(columns, splitter), description)
+    return Tests(_split_groups(columns, splitter, strata), description)
 
 
 @PROTOCOLS.register("given")
@@ -110,11 +151,24 @@ def given_split(columns: Columns) -> Tests:
     return Tests([splits == "test"], "the given split", splits == "validation" if "validation" in splits else None)
 
 
-def _distinct_labels(columns: Columns) -> np.ndarray:
-    """The label of each distinct audio."""
-    return columns.labels[np.unique(columns.audio, return_index=True)[1]]
+def _strata(columns: Columns) -> np.ndarray:
+    """The label of each group of overlapping utterances. Where most groups mix labels, all are one stratum."""
+    groups = columns.overlaps.groups
+    labels = columns.labels[np.unique(groups, return_index=True)[1]]
+    mixed = np.unique(groups[columns.labels != labels[groups]])
+    return labels if 2 * len(mixed) <= len(labels) else np.zeros_like(labels)
 
 
-def _split_distinct_audio(columns: Columns, splitter: Any) -> list[np.ndarray]:
-    labels = _distinct_labels(columns)
-    return [np.isin(columns.audio, test) for _, test in splitter.split(labels, labels)]
+def _chains(columns: Columns) -> str:
+    """What to add to a refusal, if overlaps have left fewer things to divide than there are utterances."""
+    groups = columns.overlaps.groups
+    if groups.max() + 1 == len(groups):
+        return ""
+    return (
+        f" Copies and chains of overlapping cuts stay together, so these {len(groups):,} utterances count as "
+        f"{groups.max() + 1:,}. Cut the recordings without overlap, or add more recordings."
+    )
+
+
+def _split_groups(columns: Columns, splitter: Any, strata: np.ndarray) -> list[np.ndarray]:
+    return [np.isin(columns.overlaps.groups, test) for _, test in splitter.split(strata, strata)]

@@ -1,13 +1,16 @@
 """Reads one utterance, and refuses what a front end could not use."""
 
 import hashlib
+import json
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from emotion.audio import AudioError, decode
+from emotion.data.bandwidth import bandwidth
 from emotion.data.manifest import Utterance
+from emotion.data.signature import signature, word_seconds
 from emotion.frontends import FrontEnd
 from emotion.frontends.precomputed import Precomputed
 
@@ -24,6 +27,34 @@ class Clip:
     seconds: float
     #: Equal for equal samples, whatever their file's name or format.
     digest: str
+    #: The bytes of its signature, by which copies are found, and the time between two words. Sequences have neither.
+    signature: bytes = b""
+    word_seconds: float = 0.0
+    #: The frequency at which its spectrum is cut off, if it is.
+    bandwidth: float | None = None
+
+    @classmethod
+    def of(cls, samples: np.ndarray, sample_rate: int) -> "Clip":
+        """Of audio, which is [samples], or of a sequence, which is [time, columns]."""
+        seconds, digest = len(samples) / sample_rate, hashlib.sha256(samples.tobytes()).hexdigest()[:16]
+        if samples.ndim > 1:
+            return cls(seconds, digest)
+        words = signature(samples, sample_rate).tobytes()
+        return cls(seconds, digest, words, word_seconds(sample_rate), bandwidth(samples, sample_rate))
+
+    @property
+    def words(self) -> np.ndarray:
+        return np.frombuffer(self.signature, np.uint32)
+
+    def to_bytes(self) -> bytes:
+        facts = json.dumps([self.seconds, self.digest, self.word_seconds, self.bandwidth])
+        return facts.encode() + b"\n" + self.signature
+
+    @classmethod
+    def from_bytes(cls, content: bytes) -> "Clip":
+        facts, _, words = content.partition(b"\n")
+        seconds, digest, *others = json.loads(facts)
+        return cls(seconds, digest, words, *others)
 
 
 def read_utterance(utterance: Utterance, frontend: FrontEnd) -> tuple[np.ndarray, Clip]:
@@ -42,7 +73,7 @@ def read_utterance(utterance: Utterance, frontend: FrontEnd) -> tuple[np.ndarray
         require_usable_length(path, len(samples), frontend)
         if np.ptp(samples) < SILENCE:
             raise AudioError(path, "silent")
-    return samples, Clip(len(samples) / frontend.sample_rate, hashlib.sha256(samples.tobytes()).hexdigest()[:16])
+    return samples, Clip.of(samples, frontend.sample_rate)
 
 
 def require_usable_length(path: object, samples: int, frontend: FrontEnd) -> None:

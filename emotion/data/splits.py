@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from emotion.data.protocols import PROTOCOLS, Columns
-from emotion.errors import require
+from emotion.data.protocols import PROTOCOLS, Columns, Tests
+from emotion.errors import listing, require
 
 FEWEST_SPEAKERS_TO_VALIDATE_BY = 3
 #: A temperature is unsteady on fewer held-out utterances, so a smaller fold offers further validation sets.
 ENOUGH_FOR_CALIBRATION = 200
+REPEATS = "is a copy of, or a cut that overlaps, one of"
 
 
 @dataclass(frozen=True)
@@ -40,8 +41,8 @@ def plan_folds(columns: Columns, protocol: Mapping[str, Any]) -> Plan:
     tests = PROTOCOLS.build(settings, columns=columns)
     folds = []
     for number, test in enumerate(tests.masks):
-        rest = _unheard(columns, test)
-        require(rest.any(), "Nothing is left to train on: all the audio is also among the test utterances.")
+        rest = _unheard(columns, test) & (True if tests.left_out is None else ~tests.left_out)
+        require(rest.any(), f"Nothing is left to train on: all the other audio {REPEATS} the test utterances.")
         if tests.given_validation is None:
             validations = _validations(columns, rest, share, np.random.default_rng([columns.seed, number]))
         else:
@@ -51,7 +52,7 @@ def plan_folds(columns: Columns, protocol: Mapping[str, Any]) -> Plan:
         folds,
         tests.description,
         shares_speakers=any(_overlap(columns, np.r_[fold.training, fold.validation], fold.test) for fold in folds),
-        notes=_notes(columns, folds),
+        notes=[*_speaker_notes(columns, tests), *_validation_notes(columns, folds)],
     )
 
 
@@ -63,34 +64,49 @@ def _fold(columns: Columns, test: np.ndarray, rest: np.ndarray, validations: Ite
         divisions.append(Fold(np.flatnonzero(training), np.flatnonzero(validation), np.flatnonzero(test)))
         if sum(len(division.validation) for division in divisions) >= ENOUGH_FOR_CALIBRATION:
             break
-    require(len(divisions[0].training), "Nothing is left to train on once the validation utterances are set aside.")
+    require(
+        len(divisions[0].training),
+        f"Nothing is left to train on: all the training audio {REPEATS} the validation utterances.",
+    )
     return replace(divisions[0], rotations=tuple(divisions[1:]))
 
 
 def _unheard(columns: Columns, mask: np.ndarray) -> np.ndarray:
-    """The utterances whose audio is nowhere under the mask."""
-    return ~np.isin(columns.audio, columns.audio[mask])
+    """The utterances that have no audio in common with those under the mask."""
+    return ~columns.overlaps.touching(mask)
 
 
 def _validations(columns: Columns, rest: np.ndarray, share: float, random: np.random.Generator) -> Iterator[np.ndarray]:
-    """Disjoint shares of the speakers or, with too few, one share of each class. Training always keeps every class."""
-    unused = random.permutation(np.unique(columns.speakers[rest])).tolist()
-    speakers, size = len(unused), max(1, round(share * len(unused)))
+    """Disjoint shares of the named speakers or, with too few, one share of each class. Training keeps every class."""
+    unused = random.permutation(np.unique(columns.speakers[rest & columns.named])).tolist()
+    speakers, size, spared = len(unused), max(1, round(share * len(unused))), False
     counts = np.zeros((columns.speakers.max() + 1, columns.labels.max() + 1), int)
     np.add.at(counts, (columns.speakers[rest], columns.labels[rest]), 1)
     while speakers >= FEWEST_SPEAKERS_TO_VALIDATE_BY and (chosen := _spare_speakers(unused, counts, size)):
-        yield rest & np.isin(columns.speakers, chosen)
+        validation = rest & np.isin(columns.speakers, chosen)
+        if not _lost_classes(columns, rest, validation):
+            spared = True
+            yield validation
         unused = np.array(unused)[~np.isin(unused, chosen)].tolist()
-    if len(unused) == speakers:  # None could be spared.
+    if not spared:
         yield _share_of_each_class(columns, rest, share, random)
 
 
 def _share_of_each_class(columns: Columns, rest: np.ndarray, share: float, random: np.random.Generator) -> np.ndarray:
-    chosen: list[int] = []
-    for label in np.unique(columns.labels[rest]):
-        audio = np.unique(columns.audio[rest & (columns.labels == label)])
-        chosen.extend(random.permutation(audio)[: min(len(audio) - 1, max(1, round(share * len(audio))))])
-    return rest & np.isin(columns.audio, chosen)
+    """Whole groups of overlapping utterances, each counted under the label of its first."""
+    groups, firsts = np.unique(columns.overlaps.groups[rest], return_index=True)
+    labels, chosen = columns.labels[rest][firsts], []
+    for label in np.unique(labels):
+        own = groups[labels == label]
+        chosen += random.permutation(own)[: min(len(own) - 1, max(1, round(share * len(own))))].tolist()
+    validation = rest & np.isin(columns.overlaps.groups, chosen)
+    for label in _lost_classes(columns, rest, validation):
+        validation &= columns.overlaps.groups != columns.overlaps.groups[rest & (columns.labels == label)][0]
+    return validation
+
+
+def _lost_classes(columns: Columns, rest: np.ndarray, validation: np.ndarray) -> list[int]:
+    return np.setdiff1d(columns.labels[rest], columns.labels[rest & _unheard(columns, validation)]).tolist()
 
 
 def _spare_speakers(candidates: Sequence[int], counts: np.ndarray, most: int) -> list[int]:
@@ -105,14 +121,27 @@ def _spare_speakers(candidates: Sequence[int], counts: np.ndarray, most: int) ->
 
 
 def _overlap(columns: Columns, first: np.ndarray, second: np.ndarray) -> bool:
-    """Whether a speaker is in both. Unknown speakers count as one, since nothing keeps them apart."""
+    """Whether a voice may be in both. An unnamed one may be anyone's."""
+    if not columns.named[np.r_[first, second]].all():
+        return True
     return bool(np.isin(columns.speakers[second], columns.speakers[first]).any())
 
 
-def _notes(columns: Columns, folds: Sequence[Fold]) -> list[str]:
-    notes = []
+def _speaker_notes(columns: Columns, tests: Tests) -> Iterator[str]:
+    pairs = zip((utterance.speaker for utterance in columns.manifest.utterances), columns.voices, strict=True)
+    if aliases := sorted({f"'{name}' and '{voice}'" for name, voice in pairs if name != voice}):
+        yield f"These names count as one speaker, since most of one's audio is also the other's: {listing(aliases, 5)}."
+    if columns.named.any() and (unnamed := np.count_nonzero(~columns.named)):
+        fate = (
+            "so the run counts as sharing speakers"
+            if tests.left_out is None
+            else "so no fold learns from or tests them. Only the saved model learns from them"
+        )
+        yield f"No speaker is named for {unnamed:,} of the utterances. They may be anyone's, {fate}."
+
+
+def _validation_notes(columns: Columns, folds: Sequence[Fold]) -> Iterator[str]:
     if any(not len(fold.validation) for fold in folds):
-        notes.append("Too few utterances to set any aside for validation, so probabilities are not calibrated.")
+        yield "Too few utterances to set any aside for validation, so probabilities are not calibrated."
     elif any(_overlap(columns, fold.training, fold.validation) for fold in folds):
-        notes.append("Validation, and so calibration, used held-out utterances, not held-out speakers.")
-    return notes
+        yield "Validation, and so calibration, used held-out utterances, not held-out speakers."

@@ -74,7 +74,7 @@ def rank(runs: Sequence[Run]) -> list[Ranking]:
     """Rankings with a caveat come last, however well their runs score."""
     settings = dict(zip(runs, telling_settings([run.settings for run in runs]), strict=True))
     sets: list[list[Run]] = []
-    for run in sorted(runs, key=lambda run: (sum(run.flags), -run.figures["uar"])):
+    for run in sorted(runs, key=lambda run: (sum(flag is not False for flag in run.flags), -run.figures["uar"])):
         if peers := next((peers for peers in sets if _comparable(run, peers[0])), None):
             peers.append(run)
         else:
@@ -116,7 +116,7 @@ def _difference(run: Run, best: Run) -> Difference | None:
         digest_of = dict(zip(best.cuts, best.predictions.digests, strict=True))
         predictions = replace(predictions, digests=[digest_of[cut] for cut in run.cuts])
     gap = run.figures["uar"] - best.figures["uar"]
-    return Difference(gap, *paired_interval(predictions, best.predictions, seed=0))
+    return Difference(gap, *paired_interval(predictions, best.predictions))
 
 
 def telling_settings(runs: Sequence[dict[str, str]]) -> list[dict[str, str]]:

@@ -1,47 +1,97 @@
-"""95% bootstrap intervals of the unweighted average recall (UAR), and of its difference between two runs."""
+"""95% intervals of the unweighted average recall (UAR), and of its difference between two runs.
 
-from collections.abc import Hashable, Iterable
+One speaker's utterances tend to be right or wrong together, so the variance comes from the jackknife over speakers.
+Few speakers can agree by chance, so a second estimate, which needs no disagreement, is a floor to it.
+"""
+
+from collections.abc import Hashable, Iterable, Sequence
 from statistics import NormalDist
+from typing import NamedTuple
 
 import numpy as np
 
 from emotion.evaluation.predictions import Predictions
 
-RESAMPLES = 2000
-FEWEST_SPEAKERS = 5
-WEIGHTS_AT_ONCE = 2**21
+UPPER_TAIL = 0.975
+FEWEST_SPEAKERS = 2
+#: The correlation between two outcomes of one speaker that the floor assumes, divided by the degrees of freedom.
+ASSUMED_CORRELATION = 0.15
+Z = NormalDist().inv_cdf(UPPER_TAIL)
+
+
+class Design(NamedTuple):
+    """How the predictions depend on each other."""
+
+    #: For each prediction: the unit that the jackknife leaves out, and the weight in the UAR.
+    units: np.ndarray
+    weights: np.ndarray
+    #: Student's quantile for the effective number of units.
+    quantile: float
+    #: The number of independent predictions that the floor takes these to be worth.
+    size: float
 
 
 def resampled_unit(predictions: Predictions) -> str:
-    """What an interval draws again: "speakers", or "utterances" where too few speakers are named."""
-    return "speakers" if len(set(predictions.speakers) - {None}) >= FEWEST_SPEAKERS else "utterances"
+    """What the jackknife leaves out: "speakers", or "utterances" where fewer than two speakers are named."""
+    return "speakers" if len(set(_voices(predictions)) - {None}) >= FEWEST_SPEAKERS else "utterances"
 
 
-def uar_interval(predictions: Predictions, seed: int) -> list[float]:
-    unit_of = _units(predictions)
-    units = _numbered(unit_of[digest] for digest in predictions.digests)
-    recalls = _resampled_recalls(units, predictions.truth, predictions.correct, seed)
-    return _percentiles(np.nanmean(recalls, axis=1), len(set(unit_of.values())))
+def uar_interval(predictions: Predictions) -> list[float]:
+    """Wilson's interval for an effective sample size n, after Korn and Graubard (1998).
+
+    n = min(UAR (1 − UAR) / variance · (z / t)², the design's size)
+    """
+    design = _design(predictions)
+    uar = min(float(design.weights @ predictions.correct), 1.0)
+    variance = _variance(_left_out(design.units, predictions))
+    size = design.size
+    if variance > 1e-12:
+        size = min(size, uar * (1 - uar) / variance * (Z / design.quantile) ** 2)
+    pull = Z**2 / size
+    centre, half = uar + pull / 2, (pull * uar * (1 - uar) + pull**2 / 4) ** 0.5
+    return np.clip([(centre - half) / (1 + pull), (centre + half) / (1 + pull)], [0, uar], [uar, 1]).tolist()
 
 
-def paired_interval(first: Predictions, second: Predictions, seed: int) -> list[float]:
-    """The interval of UAR(first) − UAR(second), for runs tested on the same audio. Each draw serves both runs."""
-    unit_of = _units(first)
-    units = _numbered(unit_of[digest] for digest in [*first.digests, *second.digests])
-    offset = len(first.labels)
-    classes = np.concatenate([first.truth, offset + second.truth])
-    recalls = _resampled_recalls(units, classes, np.concatenate([first.correct, second.correct]), seed)
-    differences = np.nanmean(recalls[:, :offset], axis=1) - np.nanmean(recalls[:, offset:], axis=1)
-    return _percentiles(differences, len(set(unit_of.values())))
+def paired_interval(first: Predictions, second: Predictions) -> list[float]:
+    """The interval of UAR(first) − UAR(second), for runs tested on the same audio. A unit is left out of both.
+
+    The floor is the variance of paired proportions, with one more disagreement each way (Bonett and Price, 2012).
+    """
+    design = _design(first)
+    unit_of = dict(zip(first.digests, design.units.tolist(), strict=True))
+    units = [np.array([unit_of[digest] for digest in run.digests]) for run in (first, second)]
+    variance = _variance(_left_out(units[0], first) - _left_out(units[1], second))
+    difference = float(design.weights @ first.correct - _weights(second) @ second.correct)
+    audio = _numbered([*first.digests, *second.digests])
+    gaps = np.bincount(audio, np.r_[design.weights * first.correct, -_weights(second) * second.correct])
+    disagreement = (np.abs(gaps).sum() * design.size + 2) / (design.size + 2)
+    floor = (disagreement - (difference * design.size / (design.size + 2)) ** 2) / (design.size + 2)
+    half = max(design.quantile * variance**0.5, Z * floor**0.5)
+    return [max(difference - half, -1.0), min(difference + half, 1.0)]
 
 
-def _units(predictions: Predictions) -> dict[str, tuple[str, str]]:
-    """The unit in which each digest is drawn: its speaker where speakers are resampled, and otherwise itself."""
+def _design(predictions: Predictions) -> Design:
+    """Units of unequal weights w count as (Σw)² / Σw² (Kish). The unnamed are one unit, which adds no freedom."""
+    from scipy.special import stdtrit
+
+    weights, voices = _weights(predictions), _voices(predictions)
+    groups = _numbered(predictions.groups or predictions.digests)
     by_speaker = resampled_unit(predictions) == "speakers"
-    return {
-        digest: ("speaker", speaker) if by_speaker and speaker is not None else ("audio", digest)
-        for digest, speaker in zip(predictions.digests, predictions.speakers, strict=True)
-    }
+    units = _numbered(voices) if by_speaker else groups
+    between_groups, between_units = ((np.bincount(each, weights) ** 2).sum() for each in (groups, units))
+    count = min(1 / between_units, len(set(voices) - {None}) if by_speaker else np.inf)
+    freedom = max(count - 1, 1)
+    size = 1 / (between_groups + ASSUMED_CORRELATION / freedom * max(between_units - between_groups, 0))
+    return Design(units, weights, float(stdtrit(freedom, UPPER_TAIL)), size)
+
+
+def _voices(predictions: Predictions) -> Sequence[str | None]:
+    return predictions.voices or predictions.speakers
+
+
+def _weights(predictions: Predictions) -> np.ndarray:
+    tested = np.bincount(predictions.truth)
+    return 1 / (tested[predictions.truth] * np.count_nonzero(tested))
 
 
 def _numbered(keys: Iterable[Hashable]) -> np.ndarray:
@@ -49,49 +99,18 @@ def _numbered(keys: Iterable[Hashable]) -> np.ndarray:
     return np.array([numbers.setdefault(key, len(numbers)) for key in keys])
 
 
-def _resampled_recalls(units: np.ndarray, classes: np.ndarray, correct: np.ndarray, seed: int) -> np.ndarray:
-    """[resamples, classes]: the recalls after drawing as many units as there are, NaN where a class was not drawn."""
-    generator = np.random.default_rng(seed)
-    tallies, copies = _distinct_tallies(units, 2 * classes + correct, 2 * (classes.max() + 1), generator)
-    step = max(1, WEIGHTS_AT_ONCE // len(tallies))
-    totals = np.concatenate(
-        [
-            generator.multinomial(copies.sum(), copies / copies.sum(), min(step, RESAMPLES - done)) @ tallies
-            for done in range(0, RESAMPLES, step)
-        ]
-    )
-    misses, hits = totals[:, 0::2], totals[:, 1::2]
-    with np.errstate(invalid="ignore"):
-        return hits / (hits + misses)
+def _left_out(units: np.ndarray, predictions: Predictions) -> np.ndarray:
+    """The UAR without each unit in turn, over the classes that remain. Without the only unit, it is 0."""
+    truth, correct, width = predictions.truth, predictions.correct, len(predictions.labels)
+    tested, hits = np.bincount(truth), np.bincount(truth, correct)
+    recalls = hits / tested.clip(1)
+    cells, cell_of = np.unique(units * width + truth, return_inverse=True)
+    unit, label = np.divmod(cells, width)
+    others, their_hits = tested[label] - np.bincount(cell_of), hits[label] - np.bincount(cell_of, correct)
+    totals = recalls.sum() + np.bincount(unit, their_hits / others.clip(1) - recalls[label])
+    return totals / (np.count_nonzero(tested) - np.bincount(unit, others == 0)).clip(1)
 
 
-def _distinct_tallies(
-    units: np.ndarray, outcomes: np.ndarray, width: int, generator: np.random.Generator
-) -> tuple[np.ndarray, np.ndarray]:
-    """Each distinct count of outcomes that a unit has, and how many units have it.
-
-    Units with equal tallies are interchangeable, so 100,000 utterances are drawn as a few dozen kinds. A sum of
-    random 64-bit keys, one for each outcome, tells the kinds apart without a table of all the units.
-    """
-    fingerprints = np.zeros(units.max() + 1, np.uint64)
-    np.add.at(fingerprints, units, generator.integers(2**64, size=width, dtype=np.uint64)[outcomes])
-    _, kinds, copies = np.unique(fingerprints, return_inverse=True, return_counts=True)
-    summed = np.bincount(kinds[units] * width + outcomes, minlength=len(copies) * width).reshape(-1, width)
-    return summed / copies[:, None], copies
-
-
-def _percentiles(resampled: np.ndarray, units: int) -> list[float]:
-    """The expanded percentile interval, whose tails are Φ(−√(n / (n − 1)) · t₀.₉₇₅(n − 1)) for n units.
-
-    The plain 2.5% tails are too narrow for the ten or so speakers of a usual corpus.
-    """
-    freedom = max(units - 1, 1)
-    tail = NormalDist().cdf(-((1 + 1 / freedom) ** 0.5) * _student_quantile(freedom))
-    return np.quantile(resampled, [tail, 1 - tail]).tolist()
-
-
-def _student_quantile(freedom: int) -> float:
-    """t₀.₉₇₅ by the Cornish–Fisher expansion, since importing SciPy takes longer than all the scoring."""
-    z = NormalDist().inv_cdf(0.975)
-    terms = [z, (z**3 + z) / 4, (5 * z**5 + 16 * z**3 + 3 * z) / 96, (3 * z**7 + 19 * z**5 + 17 * z**3 - 15 * z) / 384]
-    return sum(term / freedom**power for power, term in enumerate(terms))
+def _variance(left_out: np.ndarray) -> float:
+    """The jackknife's: (n − 1) / n · Σ (θᵢ − mean θ)²."""
+    return float((len(left_out) - 1) * left_out.var())

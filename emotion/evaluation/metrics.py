@@ -20,13 +20,13 @@ class Bin(NamedTuple):
     accuracy: float
 
 
-def score(predictions: Predictions, seed: int) -> dict[str, Any]:
+def score(predictions: Predictions) -> dict[str, Any]:
     """Plain JSON values. Scores are fractions, and `recall` has only the classes that were tested."""
     confusion = confusion_matrix(predictions)
     hits, tested = confusion.diagonal(), confusion.sum(axis=1)
     return {
         **overall(hits, tested),
-        "uar_interval": uar_interval(predictions, seed),
+        "uar_interval": uar_interval(predictions),
         "interval_resamples": resampled_unit(predictions),
         "macro_f1": float(np.nanmean(f1_scores(confusion))),
         "calibration_error": calibration_error(predictions),

@@ -27,6 +27,10 @@ class Predictions:
     digests: Sequence[str]
     #: Whether each is like the audio that the model learned from, where that is known.
     familiar: Sequence[bool | None] = ()
+    #: One name for each voice that has several. If empty, the speakers' names serve.
+    voices: Sequence[str | None] = ()
+    #: Equal among copies and chains of overlapping cuts. If empty, the digests serve.
+    groups: Sequence[int] = ()
 
     def __post_init__(self) -> None:
         require(len(self), "There is no test prediction to score.")
@@ -61,7 +65,13 @@ class Predictions:
         has_cuts = any(utterance.start is not None or utterance.end is not None for utterance in self.utterances)
         header = ["path", "speaker", "label", "predicted", "fold", *(f"p_{label}" for label in self.labels)]
         header += [*(["start", "end"] if has_cuts else []), "digest", "familiar"]
-        spreadsheet.write_csv(path, header, self._rows(has_cuts))
+        added: dict[str, Sequence[object]] = {}
+        if self.voices and list(self.voices) != self.speakers:
+            added["voice"] = self.voices
+        if self.groups and len(set(self.groups)) < len(set(self.digests)):
+            added["group"] = self.groups
+        rows = ([*row, *others] for row, *others in zip(self._rows(has_cuts), *added.values(), strict=True))
+        spreadsheet.write_csv(path, [*header, *added], rows)
 
     def _rows(self, has_cuts: bool) -> Iterator[list[object]]:
         for index, utterance in enumerate(self.utterances):
@@ -89,6 +99,8 @@ class Predictions:
             folds=np.array([int(row["fold"]) for row in rows]),
             digests=[row["digest"] for row in rows],
             familiar=[{"true": True, "false": False}.get(row.get("familiar", "")) for row in rows],
+            voices=[row["voice"] or None for row in rows if "voice" in row],
+            groups=[int(row["group"]) for row in rows if "group" in row],
         )
 
 

@@ -24,8 +24,8 @@ class Run:
     name: str
     #: The data, with whatever keeps the score from being one on real, unheard speakers.
     tested_on: str
-    #: Whether the data are synthetic, whether speakers are shared, and whether the audio was trained on.
-    flags: tuple[bool, bool, bool]
+    #: Whether the data are synthetic, whether speakers are shared (None: unknown), and whether the audio was heard.
+    flags: tuple[bool, bool | None, bool]
     figures: dict[str, float]
     validation_uar: float | None
     settings: dict[str, str]
@@ -78,13 +78,17 @@ def _read(folder: Path, name: str) -> Run:
     figures = metrics | dict(zip(["uar_low", "uar_high"], metrics["uar_interval"], strict=True))
     predictions = Predictions.read_csv(folder / "predictions.csv")
     require(_agree(metrics, predictions), "It is damaged: predictions.csv does not give the scores in metrics.json.")
+    settings = wording.flattened(json.loads((folder / "settings.json").read_bytes())["settings"])
+    if "model_path" in settings:
+        # `evaluate` cannot know that speakers are apart, though version 0.1 wrote that they were.
+        metrics["shares_speakers"] = metrics["shares_speakers"] or None
     return Run(
         name=name,
         tested_on=wording.tested_on(metrics),
         flags=(metrics["synthetic"], metrics["shares_speakers"], not metrics["is_test"]),
         figures={figure: _finite(figures[figure]) for figure in FIGURES},
         validation_uar=None if metrics["validation_uar"] is None else _finite(metrics["validation_uar"]),
-        settings=wording.flattened(json.loads((folder / "settings.json").read_bytes())["settings"]),
+        settings=settings,
         predictions=predictions,
     )
 

@@ -62,7 +62,11 @@ def data_name(metrics: Mapping[str, Any]) -> str:
 
 def tested_on(metrics: Mapping[str, Any]) -> str:
     """The data's name with its caveats in brief."""
-    shared = ", speakers shared between training and test" if metrics["shares_speakers"] else ""
+    shared = {
+        True: ", speakers shared between training and test",
+        None: ", unknown whether the model has heard these speakers",
+        False: "",
+    }[metrics["shares_speakers"]]
     heard = "" if metrics["is_test"] else ", not a test: the model was trained on this audio"
     return f"{data_name(metrics)}{shared}{heard}"
 
@@ -77,16 +81,22 @@ def score_name(metrics: Mapping[str, Any]) -> str:
 
 def interval_sentence(metrics: Mapping[str, Any]) -> str:
     low, high = metrics["uar_interval"]
-    unit = "speakers" if metrics["interval_resamples"] == "speakers" else "utterances (too few speakers to resample)"
+    unit = "speakers" if metrics["interval_resamples"] == "speakers" else "utterances (fewer than two named speakers)"
     return f"95% interval {percent(low)} to {percent(high)}, resampling {unit}"
 
 
 def caveats(metrics: Mapping[str, Any]) -> list[str]:
-    """Why the score does not tell how the model does on real speakers that it has not heard."""
+    """Why the score may not tell how the model does on real speakers that it has not heard."""
     found = []
     if not metrics["is_test"]:
         heard, total = metrics["heard"], metrics["predictions"]
-        found.append(f"Not a test: {heard:,} of these {total:,} utterances were in the model's training data.")
+        found.append(
+            f"Not a test: {heard:,} of these {total:,} utterances were in the model's training data, in some form."
+        )
+    elif metrics["shares_speakers"] is None:
+        found.append(
+            "Whether the model has heard these speakers cannot be checked. If it has, expect less on new ones."
+        )
     elif metrics["shares_speakers"] and metrics["speakers"]:
         found.append("Speakers are shared between training and test, so expect less on new speakers.")
     elif metrics["shares_speakers"]:

@@ -2,8 +2,8 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Mapping
-from dataclasses import asdict, dataclass, field
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,8 @@ from safetensors.torch import save
 from torch import Tensor
 
 from emotion import __version__
+from emotion.data.copies import Sketch
+from emotion.data.reading import Clip
 from emotion.errors import InputError, require
 from emotion.files import write_atomically
 from emotion.inference.lengths import Lengths
@@ -24,6 +26,7 @@ from emotion.pipeline.pipeline import Pipeline
 FORMAT = 2
 HEADER_KEY, CHECKSUM_KEY = "emotion", "emotion_sha256"
 DIGESTS_KEY = "training_digests"
+SKETCH_PREFIX = "training_sketch."
 LARGEST_HEADER = 1_000_000
 
 PICKLE_OR_ZIP = (b"\x80\x02", b"\x80\x04", b"\x80\x05", b"PK\x03\x04")
@@ -45,12 +48,35 @@ class SavedModel:
     #: Whether that audio sounded like speech. If not, no speech test is put before the model.
     speech: bool = True
     lengths: Lengths = field(default_factory=Lengths)
+    #: By this it also knows copies and cuts of that audio. Format 1 has none.
+    sketch: Sketch | None = None
+
+    def heard(self, clips: Sequence[Clip]) -> int:
+        """How many of the clips have audio in common with the training audio."""
+        heard = {index for index, clip in enumerate(clips) if clip.digest in self.training_digests}
+        if self.sketch:
+            heard.update(self.sketch.matches([clip.words for clip in clips])[:, 0].tolist())
+        return len(heard)
+
+    @property
+    def unheard_note(self) -> str:
+        """What can be said if `heard` finds nothing."""
+        if self.sketch and self.pipeline.takes_audio:
+            return "No copy or cut of the model's training audio was found in this audio."
+        if not self.pipeline.takes_audio:
+            return "None of these sequences equals one that the model was trained on."
+        return (
+            "None of this audio is an exact copy of the model's training audio. This older model file cannot "
+            "recognise quieter, re-encoded or trimmed copies: train again for one that can."
+        )
 
 
 def save_model(path: Path, model: SavedModel) -> None:
     tensors = {name: tensor.cpu().contiguous().clone() for name, tensor in model.pipeline.state_dict().items()}
     digests = bytes.fromhex("".join(sorted(model.training_digests)))
     tensors[DIGESTS_KEY] = torch.from_numpy(np.frombuffer(digests, np.uint8).reshape(-1, 8).copy())
+    if model.sketch:
+        tensors |= {SKETCH_PREFIX + name: torch.from_numpy(array) for name, array in vars(model.sketch).items()}
     header = {
         "format": FORMAT,
         "version": __version__,
@@ -71,13 +97,19 @@ def load_model(path: Path, check: Callable[[Mapping[str, Any]], None] = lambda s
             header, tensors = _from_format_1(header, tensors)
         check(header["pipeline"])
         digests = frozenset(row.tobytes().hex() for row in tensors.pop(DIGESTS_KEY).numpy())
+        sketch = _take_sketch(tensors)
         pipeline = RestoredPipeline(header["pipeline"], header["streams"], tensors)
         lengths = Lengths(**header["lengths"])
-        return SavedModel(pipeline.eval(), digests, bool(header["synthetic"]), bool(header["speech"]), lengths)
+        return SavedModel(pipeline.eval(), digests, bool(header["synthetic"]), bool(header["speech"]), lengths, sketch)
     except InputError as error:
         raise InputError(f"{path} cannot be used. {error}") from error
     except (ArithmeticError, AttributeError, LookupError, RuntimeError, TypeError, ValueError) as error:
         raise InputError(f"{path} is damaged: its settings and weights do not make a model ({error}).") from error
+
+
+def _take_sketch(tensors: dict[str, Tensor]) -> Sketch | None:
+    names = [SKETCH_PREFIX + part.name for part in fields(Sketch)]
+    return Sketch(*(tensors.pop(name).numpy() for name in names)) if names[0] in tensors else None
 
 
 def _from_format_1(header: dict[str, Any], tensors: dict[str, Tensor]) -> tuple[dict[str, Any], dict[str, Tensor]]:

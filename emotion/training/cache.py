@@ -29,7 +29,9 @@ ENCODING_CODE = (
     "audio.py",
     "pcm.py",
     "ragged.py",
+    "data/bandwidth.py",
     "data/reading.py",
+    "data/signature.py",
     "inference/cutting.py",
     "inference/segments.py",
     "inference/speech.py",
@@ -85,21 +87,22 @@ class Cache:
             return None
         with suppress(OSError):
             os.utime(entry)
-        layout, unvoiced, seconds, digest = json.loads(tensors["facts"].numpy().tobytes())
+        layout, unvoiced = json.loads(tensors["facts"].numpy().tobytes())
         frames = tensors["frames"].split([sum(steps) for _, _, steps in layout])
         pieces = [
             Piece(copy, length, own.split(steps)) for (copy, length, steps), own in zip(layout, frames, strict=True)
         ]
-        return Encoded(pieces, unvoiced, Clip(seconds, digest))
+        return Encoded(pieces, unvoiced, Clip.from_bytes(tensors["clip"].numpy().tobytes()))
 
     def put(self, utterance: Utterance, encoded: Encoded) -> None:
         if self._written >= self._limit or not (entry := self._entry(utterance)):
             return
         layout = [[piece.copy, piece.seconds, [*map(len, piece.sequences)]] for piece in encoded.pieces]
-        facts = json.dumps([layout, encoded.unvoiced, encoded.clip.seconds, encoded.clip.digest])
+        facts = json.dumps([layout, encoded.unvoiced])
         tensors = {
             "frames": torch.cat([sequence for piece in encoded.pieces for sequence in piece.sequences]),
             "facts": torch.frombuffer(bytearray(facts.encode()), dtype=torch.uint8),
+            "clip": torch.frombuffer(bytearray(encoded.clip.to_bytes()), dtype=torch.uint8),
         }
         content = save(tensors)
         write_atomically(entry, content)

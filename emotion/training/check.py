@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from emotion.data.audit import Audit, require_classes
 from emotion.data.manifest import Manifest
+from emotion.data.overlaps import Overlaps
 from emotion.data.protocols import Columns
 from emotion.data.splits import Plan, plan_folds
 from emotion.progress import progress_bar
@@ -21,8 +22,12 @@ def audit_corpus(settings: TrainSettings) -> Audit:
 
 
 def plan_training(
-    manifest: Manifest, digests: Sequence[str], settings: TrainSettings, expected: Sequence[str] = ()
+    manifest: Manifest,
+    digests: Sequence[str],
+    settings: TrainSettings,
+    expected: Sequence[str] = (),
+    overlaps: Overlaps | None = None,
 ) -> Plan:
     """The folds, or the reason why these data cannot be trained on, such as the loss of an `expected` label."""
     require_classes(manifest, expected)
-    return plan_folds(Columns.of(manifest, digests, settings.seed), settings.protocol)
+    return plan_folds(Columns.of(manifest, digests, settings.seed, overlaps), settings.protocol)

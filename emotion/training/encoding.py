@@ -50,7 +50,7 @@ class EncodedCorpus:
 
     @cached_property
     def columns(self) -> Columns:
-        return Columns.of(self.manifest, self.digests, self.seed)
+        return Columns.of(self.manifest, self.digests, self.seed, self.audit.overlaps)
 
     @cached_property
     def _listed(self) -> np.ndarray:

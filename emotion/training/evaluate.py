@@ -46,9 +46,9 @@ def evaluate(settings: EvaluateSettings, folder: RunFolder) -> Run | None:
             return None
         folder.begin(corpus.manifest, corpus.digests, Path(settings.model_path).read_bytes())
         everything = np.arange(len(corpus.digests))
-        heard = sum(digest in saved.training_digests for digest in corpus.digests)
+        heard = saved.heard(corpus.audit.usable_clips())
         if not heard:
-            notes.append("The model has not heard this audio. Whether it has heard these speakers cannot be checked.")
+            notes.append(saved.unheard_note)
         evidence = gather_evidence(pipeline.model, pipeline.familiarity, corpus.examples(everything), device)
         judged = evidence.judged(pipeline.familiarity, pipeline.temperature.item())
         judged = judged._replace(logits=judged.logits[:, [pipeline.labels.index(label) for label in shared]])
@@ -64,7 +64,7 @@ def evaluate(settings: EvaluateSettings, folder: RunFolder) -> Run | None:
             labels=shared,
             vectors=corpus.summaries,
             protocol="a saved model",
-            shares_speakers=bool(heard),
+            shares_speakers=True if heard else None,
             is_test=not heard,
             heard=heard,
             notes=[*notes, *corpus.notes()],

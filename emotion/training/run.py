@@ -57,8 +57,9 @@ def write_results(
         folds=np.repeat(np.arange(len(tested)), [len(fold) for fold in tested]),
         digests=[corpus.digests[row] for row in rows],
         familiar=familiar,
+        **corpus.columns.dependence(rows),
     )
-    metrics = score(predictions, corpus.seed) | describe(folder, corpus) | facts
+    metrics = score(predictions) | describe(folder, corpus) | facts
     predictions.write_csv(folder.path / "predictions.csv")
     write_report(
         folder.path / "report.html",

@@ -37,7 +37,7 @@ def train(settings: TrainSettings, folder: RunFolder) -> Run | None:
     feed = Feed(Augmentation(augment.speeds or (), augment.copies or 0, recorded))
 
     with encoded_corpus(manifest, pipeline, settings, feed) as corpus:
-        plan = plan_training(corpus.manifest, corpus.digests, settings, expected=manifest.labels)
+        plan = plan_training(corpus.manifest, corpus.digests, settings, manifest.labels, corpus.audit.overlaps)
         folder.begin(corpus.manifest, corpus.digests, recorded.digest.encode())
         everything = np.arange(len(corpus.digests))
         with closing(Monitor(folder.path / "tensorboard")) as monitor:
@@ -65,7 +65,14 @@ def train(settings: TrainSettings, folder: RunFolder) -> Run | None:
 
     run = Run(folder.path, metrics)
     speech = pipeline.takes_audio and is_speech_corpus(corpus.manifest.utterances, pipeline.frontend)
-    saved = SavedModel(pipeline, frozenset(corpus.digests), manifest.synthetic, speech, corpus.lengths(everything))
+    saved = SavedModel(
+        pipeline,
+        frozenset(corpus.digests),
+        manifest.synthetic,
+        speech,
+        corpus.lengths(everything),
+        corpus.audit.sketch(),
+    )
     save_model(run.model_path, saved)
     folder.finish(metrics)
     return run

@@ -1,11 +1,16 @@
+import itertools
 import json
 import shlex
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
+import soundfile
 
 import emotion
+from emotion.audio import decode
+from tests.data.copying import RATE, WHOLE_COPIES
 from tests.training.runs import predictions, probabilities
 
 
@@ -27,6 +32,8 @@ OTHER_VOICES = ["data.seed=5", "data.speakers=2", "data.clips=2"]
 def test_it_gives_what_predict_gives(evaluate, trained):
     run = evaluate(*OTHER_VOICES)
     assert run.metrics["is_test"]
+    assert run.metrics["shares_speakers"] is None
+    assert "speakers cannot be checked" in (run.folder / "report.html").read_text()
     recognizer, rows = emotion.load(trained.model_path), predictions(run)
     expected = [list(recognizer.predict(row["path"]).probabilities.values()) for row in rows]
     np.testing.assert_allclose(probabilities(rows), expected, atol=1e-3)
@@ -45,6 +52,20 @@ def test_training_audio_is_not_passed_off_as_a_test(evaluate, own_voices):
     assert not run.metrics["is_test"]
     assert "36 of these 36 utterances were in the model's training data" in run.out
     assert "UAR (not a test)" in run.out
+
+
+def test_nor_are_copies_of_it(evaluate, own_voices):
+    for path, copy in zip(sorted(own_voices.rglob("*.wav")), itertools.cycle(WHOLE_COPIES.values())):
+        soundfile.write(path, 0.7 * copy(decode(path, RATE)), RATE)
+    run = evaluate("data=folder", f"data.path={own_voices}")
+    assert (run.metrics["is_test"], run.metrics["heard"], run.metrics["shares_speakers"]) == (False, 36, True)
+
+
+def test_a_file_of_format_1_says_that_it_knows_only_exact_copies(command, cache_dir):
+    model = Path(__file__).parents[1] / "inference/format_1/meslin_acoustic.safetensors"
+    done = command("evaluate", model, f"cache_dir={cache_dir}", "hydra.run.dir=run", *OTHER_VOICES)
+    assert done.status == 0, done.err
+    assert "cannot recognise quieter" in done.out
 
 
 def test_its_recorded_command_repeats_it(evaluate, command):

@@ -7,7 +7,9 @@ import pytest
 from emotion.data.audit import Audit, require_classes
 from emotion.data.cautions import cautions
 from emotion.data.manifest import Utterance
+from emotion.data.overlaps import Overlaps
 from emotion.data.protocols import Columns, by_speaker
+from emotion.data.reading import Clip
 from emotion.data.sources import load_manifest
 from emotion.errors import InputError
 from emotion.frontends import MFCC
@@ -68,7 +70,7 @@ def test_a_table_without_labels_or_speakers_lists_its_columns(audited, need):
 def cautions_on(labels, speakers, *extra):
     rows = [*extra, *((label, speaker) for label in labels for speaker in speakers for _ in range(2))]
     utterances = [Utterance(Path("a.wav"), *pair, row=row) for row, pair in enumerate(rows, 2)]
-    return cautions(utterances, [str(utterance.row) for utterance in utterances])
+    return cautions(utterances, Overlaps.of(utterances, [Clip(1.0, str(each.row)) for each in utterances]))
 
 
 def test_speakers_that_are_named_like_emotions():

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -82,10 +83,37 @@ def test_too_few_speakers_are_refused_with_both_ways_out(speakers):
         plan(corpus(speakers))
 
 
-def test_an_utterance_without_a_speaker_is_refused_among_named_ones():
-    manifest = Manifest("partly named", (*corpus(3).utterances, Utterance(Path("stray"), "label0")))
-    with pytest.raises(InputError, match="1 have none"):
-        plan(manifest)
+def with_unnamed(manifest, **fields):
+    strays = (Utterance(Path(f"stray{take}"), f"label{take % 3}", **fields) for take in range(9))
+    return replace(manifest, utterances=(*manifest.utterances, *strays))
+
+
+@pytest.mark.parametrize("speakers", [2, 5, 12])
+def test_unnamed_voices_are_on_no_side_where_speakers_are_kept_apart(speakers):
+    manifest = with_unnamed(corpus(speakers))
+    planned = plan(manifest)
+    assert planned.description == plan(corpus(speakers)).description
+    assert not planned.shares_speakers
+    assert "No speaker is named for 9 " in planned.notes[0]
+    for fold in planned.folds:
+        for each in (fold, *fold.rotations):
+            assert sorted([*each.training, *each.validation, *each.test]) == list(range(12 * speakers))
+
+
+def test_the_unnamed_are_not_a_second_speaker():
+    with pytest.raises(InputError, match="only one speaker"):
+        plan(with_unnamed(corpus(1)))
+
+
+@pytest.mark.parametrize("side", ["train", "test"])
+def test_a_given_split_with_unnamed_voices_does_not_claim_unheard_speakers(side):
+    named = [replace(each, split="test" if each.speaker == "00" else "train") for each in corpus(5).utterances]
+    manifest = Manifest("given", tuple(named))
+    assert not plan(manifest, "given").shares_speakers
+    mixed = with_unnamed(manifest, split=side)
+    planned = plan(mixed, "given")
+    assert planned.shares_speakers
+    assert None not in speakers_of(mixed, planned.folds[0].validation)
 
 
 @pytest.mark.parametrize(

@@ -52,7 +52,7 @@ def metrics_of(predictions, **changes):
         "validation_uar": None,
         "seconds": 4.2,
     }
-    return score(predictions, seed=0) | context | changes
+    return score(predictions) | context | changes
 
 
 def record_of(**changes):

@@ -34,7 +34,7 @@ def test_runs_are_ranked_and_paired_with_the_best(tmp_path, compared):
     assert [best[name] for name in ("rank", "run", "model", "difference")] == ["1", "day/1", "meslin", ""]
     assert list(other)[:6] == ["ranking", "rank", "run", "tested_on", "model", "uar"]
     assert float(other["difference"]) == pytest.approx(float(other["uar"]) - float(best["uar"]))
-    low, high = paired_interval(weak, strong, seed=0)
+    low, high = paired_interval(weak, strong)
     assert (float(other["difference_low"]), float(other["difference_high"])) == (low, high)
     assert f"[{100 * low:.1f}, {100 * high:.1f}]" in terminal
     assert "87.5" in terminal
@@ -79,6 +79,7 @@ def test_a_job_is_called_by_what_was_swept_in_unbroken_words(tmp_path, compared,
         ("b", {"data": "ravdess"}, "ravdess"),
         ("b", {}, "emodb"),
         ("a", {"shares_speakers": True}, "speakers shared"),
+        ("a", {"shares_speakers": None}, "unknown whether"),
         ("a", {"is_test": False}, "not a test"),
         ("b", {"synthetic": True}, "synthetic"),
     ],
@@ -90,6 +91,13 @@ def test_runs_that_are_not_comparable_are_ranked_apart(tmp_path, compared, audio
     assert [(row["ranking"], row["rank"], row["difference"]) for row in rows] == [("1", "1", ""), ("2", "1", "")]
     assert "do not compare" in terminal
     assert all(words in output for output in (rows[1]["tested_on"], terminal, chart))
+
+
+def test_an_evaluation_that_claimed_unshared_speakers_is_read_as_not_knowing(tmp_path, compared):
+    for name, claim in {"old": False, "new": None}.items():
+        write_run(tmp_path / name, made_up(), {"model_path": name}, shares_speakers=claim)
+    rows = compared()[0]
+    assert [(row["ranking"], "unknown whether" in row["tested_on"]) for row in rows] == [("1", True)] * 2
 
 
 def test_a_score_with_shared_speakers_never_leads(tmp_path, compared):
@@ -117,7 +125,7 @@ def test_the_same_audio_is_paired_wherever_it_lies(tmp_path, compared):
     moved = replace(here, utterances=[replace(each, path=tmp_path / each.path.name) for each in here.utterances])
     write_run(tmp_path / "0", here)
     write_run(tmp_path / "1", moved, {"data": {"kind": "folder", "path": "copy"}}, data="copy")
-    assert [row["difference_high"] for row in compared()[0]] == ["", "0.0"]
+    assert [row["difference"] for row in compared()[0]] == ["", "0.0"]
 
 
 def test_an_evaluation_does_not_differ_by_lacking_the_settings_of_training():
@@ -139,7 +147,7 @@ def test_the_same_files_are_paired_at_another_sample_rate(tmp_path, compared, sp
         write_run(tmp_path / str(rate), predictions, {"frontend": {"kind": "acoustic", "sample_rate": rate}})
     rows = {row["run"]: row for row in compared()[0]}
     assert rows["16000"]["ranking"] == rows["8000"]["ranking"] != rows["4000"]["ranking"]
-    assert [float(rows["8000"][f"difference_{end}"]) for end in ("low", "high")] == paired_interval(weak, strong, 0)
+    assert [float(rows["8000"][f"difference_{end}"]) for end in ("low", "high")] == paired_interval(weak, strong)
 
 
 def changed(**changes):

@@ -17,7 +17,7 @@ from tests.evaluation.made_up import answered, made_up
 @pytest.mark.filterwarnings("ignore::UserWarning", "error::RuntimeWarning")
 def test_scores_agree_with_scikit_learn_and_are_strict_json(pairs):
     truth, predicted = map(list, zip(*pairs, strict=True))
-    metrics = score(answered(truth, predicted, labels="01234"), seed=0)
+    metrics = score(answered(truth, predicted, labels="01234"))
     present = sorted(set(truth))
     recalls = reference.recall_score(truth, predicted, labels=present, average=None)
     assert metrics["uar"] == pytest.approx(reference.balanced_accuracy_score(truth, predicted))
@@ -29,7 +29,7 @@ def test_scores_agree_with_scikit_learn_and_are_strict_json(pairs):
 
 
 def test_uar_averages_over_the_classes_that_are_present():
-    assert score(answered([1, 1], [1, 2]), seed=0)["uar"] == 0.5
+    assert score(answered([1, 1], [1, 2]))["uar"] == 0.5
 
 
 def test_calibration_error_agrees_with_scikit_learns_curve():
@@ -38,11 +38,11 @@ def test_calibration_error_agrees_with_scikit_learns_curve():
     accuracies, confidences = calibration_curve(predictions.correct, confidence, n_bins=10)
     counts = np.histogram(confidence, bins=10, range=(0, 1))[0]
     expected = np.average(abs(accuracies - confidences), weights=counts[counts > 0])
-    assert score(predictions, seed=0)["calibration_error"] == pytest.approx(expected)
+    assert score(predictions)["calibration_error"] == pytest.approx(expected)
 
 
 def test_full_confidence_falls_in_the_last_bin():
-    assert score(answered([0, 0, 1, 1], [0, 0, 1, 0]), seed=0)["calibration_error"] == 0.25
+    assert score(answered([0, 0, 1, 1], [0, 0, 1, 0]))["calibration_error"] == 0.25
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
@@ -50,7 +50,7 @@ def test_full_confidence_falls_in_the_last_bin():
 def test_each_speaker_and_fold_is_scored_on_its_own_rows(group, count):
     predictions = made_up(rows=80, speakers=13)
     keys = np.array(predictions.speakers) if group == "speaker" else predictions.folds
-    entries = score(predictions, seed=0)[f"{group}s"]
+    entries = score(predictions)[f"{group}s"]
     assert len(entries) == count
     for entry in entries:
         truth, predicted = predictions.truth[keys == entry[group]], predictions.predicted[keys == entry[group]]

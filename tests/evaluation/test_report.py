@@ -135,7 +135,7 @@ def test_a_caveat_shows_only_where_it_holds(report, changes, words):
 def test_sections_with_nothing_to_show_are_left_out(report):
     page = report(made_up(speakers=0), curves={"loss": {0: [1.0], 1: [float("nan"), 2.0]}})
     assert not re.search("Learning curves|By speaker|By fold|Skipped", page.text)
-    assert "too few speakers" in page.text
+    assert "fewer than two named speakers" in page.text
 
 
 @pytest.mark.filterwarnings("error")

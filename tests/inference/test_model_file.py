@@ -43,6 +43,17 @@ def test_the_default_model_is_small(trained):
     assert trained.model_path.stat().st_size < 2_000_000
 
 
+@pytest.mark.parametrize(
+    ("part", "change"),
+    [("lengths", lambda old: old + 1), ("strides", lambda old: 0 * old), ("words", lambda old: old.float())],
+)
+def test_a_sketch_that_would_be_read_out_of_bounds_is_refused(trained, path, part, change):
+    header, tensors = read_file(trained.model_path)
+    write_file(path, header, tensors | {f"training_sketch.{part}": change(tensors[f"training_sketch.{part}"])})
+    with pytest.raises(InputError, match="damaged"):
+        load_model(path)
+
+
 def test_a_new_process_gives_the_same_answer_without_the_training_libraries(trained, tmp_path):
     (tmp_path / "a.wav").write_bytes(wav_bytes(SPEECH))
     script = "import sys, emotion.cli; emotion.cli.main(); print(*sys.modules)"

@@ -1,5 +1,6 @@
 import json
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -87,7 +88,7 @@ def test_audio_that_shows_only_the_speaker_scores_chance(train, tmp_path):
         voice = Voice(*random.uniform([90, 1, 3, 0.2, 200, 0.05, 0.85], [260, 3, 6, 0.4, 1600, 0.3, 1.2]))
         for take in range(3):
             path = tmp_path / f"{speaker}-{take}.wav"
-            soundfile.write(path, speak(voice, 0.5, 3 * speaker) + random.normal(0, 1e-4, 1), 16000, "FLOAT")
+            soundfile.write(path, speak(replace(voice, pitch=voice.pitch * 1.02**take), 0.5, speaker), 16000)
             rows.append([path, "ab"[speaker % 2], speaker])
     data = table(tmp_path / "table.csv", rows)
     honest, leaky = train(*data), train(*data, "protocol=kfold", "protocol.folds=5")

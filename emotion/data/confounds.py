@@ -1,0 +1,88 @@
+"""Classes that differ in how their audio was stored, which a model can learn in place of the labels."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
+from pathlib import Path
+
+import av
+import numpy as np
+
+from emotion.data.manifest import Utterance
+from emotion.data.reading import Clip
+
+#: The files of a class whose headers are read: fewer where there are many classes.
+MOST_FILES, FEWEST_FILES, FILES_IN_ALL = 32, 8, 1000
+#: A class stands out if its share of some kind of file is this far from the other classes', and by so many standard
+#: errors. With all of its files against none of theirs, `FEWEST_ALIKE` on each side are enough.
+SMALLEST_GAP, STANDARD_ERRORS, FEWEST_ALIKE = 0.3, 4.0, 3
+BANDWIDTH_STEP = 500
+
+
+def confounds(utterances: Sequence[Utterance], clips: Sequence[Clip]) -> list[str]:
+    """A sentence for each of sample rate, codec, channel count and bandwidth in which the classes differ."""
+    members = defaultdict(list)
+    for utterance, clip in zip(utterances, clips, strict=True):
+        if utterance.label is not None and clip.word_seconds:
+            members[utterance.label].append((utterance.path, clip.bandwidth or np.inf))
+    if len(members) < 2:
+        return []
+    random, storage = np.random.default_rng(0), cache(_storage)
+    most = min(max(FILES_IN_ALL // len(members), FEWEST_FILES), MOST_FILES)
+    headers = {
+        label: [storage(rows[index][0]) for index in random.permutation(len(rows))[:most]]
+        for label, rows in sorted(members.items())
+    }
+    found = {}
+    for name in ("sample rate", "codec", "channel count"):
+        values = {label: np.array([each.get(name, "") for each in own]) for label, own in headers.items()}
+        kinds = sorted({kind for own in values.values() for kind in own} - {""})
+        found[name] = _widest_gap({kind: {label: own == kind for label, own in values.items()} for kind in kinds})
+    # Either of these would be the cause of another bandwidth.
+    if not found["sample rate"] and not found["codec"]:
+        found["bandwidth"] = _widest_gap(dict(_narrow(members)))
+    return [
+        f"The classes differ in {name}: {gap}. A model can learn that in place of the labels, and score too well. "
+        "Take all classes from one source, or convert all files to the poorest form among them."
+        for name, gap in found.items()
+        if gap
+    ]
+
+
+def _storage(path: Path) -> dict[str, str]:
+    """What a file's header says. Nothing, if the file has gone since it was read."""
+    options = {"protocol_whitelist": "none", "max_probe_packets": "0", "analyzeduration": "1"}
+    try:
+        with path.open("rb") as file, av.open(file, "r", container_options=options, metadata_errors="ignore") as opened:
+            sound = opened.streams.audio[0].codec_context
+            codec, channels = sound.codec.canonical_name, sound.layout.nb_channels
+            exact = (sound.codec.lossless or codec.startswith("pcm_")) and not codec.endswith(("law", "8"))
+            return {
+                "sample rate": f"at {sound.sample_rate:,} Hz",
+                "codec": "lossless" if exact else f"coded as {codec}",
+                "channel count": "mono" if channels == 1 else f"in {channels} channels",
+            }
+    except (av.FFmpegError, OSError, IndexError):
+        return {}
+
+
+def _narrow(members: Mapping[str, Sequence[tuple[Path, float]]]) -> Iterator[tuple[str, dict[str, np.ndarray]]]:
+    steps = {label: np.ceil(np.array([hertz for _, hertz in rows]) / BANDWIDTH_STEP) for label, rows in members.items()}
+    for step in sorted({step for own in steps.values() for step in own.tolist()} - {np.inf}):
+        yield f"cut off below {step * BANDWIDTH_STEP:,.0f} Hz", {label: own <= step for label, own in steps.items()}
+
+
+def _widest_gap(kinds: Mapping[str, Mapping[str, np.ndarray]]) -> str | None:
+    """The class that stands out most, in words. For each kind of file and each class, a mask says which are of it."""
+    gaps = []
+    for kind, masks in kinds.items():
+        count, total = sum(mask.sum() for mask in masks.values()), sum(map(len, masks.values()))
+        for label, mask in masks.items():
+            others = total - len(mask)
+            share, other_share = mask.mean(), (count - mask.sum()) / others
+            error = np.sqrt(count / total * (1 - count / total) * (1 / len(mask) + 1 / others))
+            gap = abs(share - other_share)
+            beyond_chance = gap >= STANDARD_ERRORS * error or (gap == 1 and others >= FEWEST_ALIKE)
+            if gap >= SMALLEST_GAP and beyond_chance and len(mask) >= FEWEST_ALIKE:
+                gaps.append((gap, share, f"{share:.0%} of '{label}' is {kind}, against {other_share:.0%} of the rest"))
+    return max(gaps, key=lambda each: each[:2])[2] if gaps else None

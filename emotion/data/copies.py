@@ -1,0 +1,181 @@
+"""Finds the signatures that hold the same audio, in whole or in part.
+
+Each word of a query is looked up in a hash table of the known words. A near hit proposes an alignment, and the two
+signatures are then compared wherever they overlap. The table grows with the data and a lookup reads a bounded number
+of entries, so the cost is that of sorting the words.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numba
+import numpy as np
+
+from emotion.data.signature import HALF
+
+#: A model file keeps one word in this many, and a search within a corpus indexes one in so many.
+SAVED_STRIDE, SEARCH_STRIDE = 8, 2
+#: A short signature keeps more, so as to have this many.
+FEWEST_WORDS = 8
+
+#: Of a word's 32 bits, a copy differs in 0 to 6 on average, and other audio in about 16. An alignment scores
+#: Σ (BREAK_EVEN − differing bits) over its frames, and is a match from MATCH_SCORE on.
+BREAK_EVEN, MATCH_SCORE = 9, 100
+#: Each half must also agree by itself, to this many bits a word. The phases alone agree in any two hums of one pitch.
+MOST_ERRORS_IN_A_HALF = 5.5
+FEWEST_COMPARED = 4
+
+#: Bounds on the work: the errors of a near hit, the entries that a lookup reads, the words to each side of a hit that
+#: are compared first, and the alignments of one pair that are compared in whole.
+NEAR, LONGEST_BUCKET, NEIGHBOURS, MOST_TRIES = 5, 32, 4, 8
+FEWEST_KEY_BITS, MOST_KEY_BITS = 12, 26
+
+
+@dataclass(frozen=True, eq=False)
+class Sketch:
+    """Some words of each of many signatures, from its first sound to its last."""
+
+    #: uint32, one signature after the other.
+    words: np.ndarray
+    #: For each signature: how many words are kept (int16), and the frames between them (uint8).
+    lengths: np.ndarray
+    strides: np.ndarray
+
+    def __post_init__(self) -> None:
+        """A sketch may come from a file, and the compiled search checks no bounds."""
+        arrays = self.words, self.lengths, self.strides
+        if not (
+            [(array.dtype.name, array.ndim) for array in arrays] == [("uint32", 1), ("int16", 1), ("uint8", 1)]
+            and len(self.lengths) == len(self.strides)
+            and self.lengths.sum() == len(self.words)
+            and (self.lengths >= 0).all()
+            and self.strides.all()
+        ):
+            raise ValueError("the parts of the training audio's sketch do not fit together")
+
+    @classmethod
+    def of(cls, signatures: Sequence[np.ndarray], widest_stride: int = SAVED_STRIDE) -> "Sketch":
+        sounds = [words[_sounding(words)] for words in signatures]
+        strides = [min(max(len(words) // FEWEST_WORDS, 1), widest_stride) for words in sounds]
+        kept = [words[::stride] for words, stride in zip(sounds, strides, strict=True)]
+        return cls(_joined(kept), np.array([*map(len, kept)], np.int16), np.array(strides, np.uint8))
+
+    def matches(self, signatures: Sequence[np.ndarray], own: bool = False) -> np.ndarray:
+        """[matches, 3]: the signature, the sketched one, and the frame of the first at which the second's sound begins.
+
+        With `own`, these are the signatures that were sketched, and none is matched with itself.
+        """
+        queries, query_edges = _joined(signatures), np.cumsum([0, *map(len, signatures)])
+        edges, strides = np.r_[0, self.lengths.cumsum()], self.strides.astype(np.int64)
+        owners = np.repeat(np.arange(len(self.lengths), dtype=np.int32), self.lengths)
+        places = np.flatnonzero(self.words).astype(np.uint32)
+        bits = min(max(len(places).bit_length(), FEWEST_KEY_BITS), MOST_KEY_BITS)
+        found = []
+        # A key begins with either half of the word, so that errors in one half do not hide a copy.
+        for turn in (0, HALF):
+            keys = ((self.words >> turn) | (self.words << (32 - turn)))[places] & (2**bits - 1)
+            buckets = np.r_[0, np.bincount(keys, minlength=2**bits).cumsum()].astype(np.uint32)
+            entries = np.sort(keys.astype(np.uint64) << 32 | places).astype(np.uint32)
+            table = buckets, entries, self.words[entries]
+            found += _search(queries, query_edges, self.words, edges, strides, owners, table, turn, own)
+        rows = np.array(found, int).reshape(-1, 3)
+        return rows[np.unique(rows[:, 0] * len(strides) + rows[:, 1], return_index=True)[1]]
+
+
+def find_copies(signatures: Sequence[np.ndarray]) -> np.ndarray:
+    """[pairs, 3]: two signatures with audio in common, and the frame of the first at which the second begins."""
+    pairs = Sketch.of(signatures, SEARCH_STRIDE).matches(signatures, own=True)
+    pairs[:, 2] -= np.array([_sounding(signatures[second]).start for second in pairs[:, 1]], int)
+    return pairs
+
+
+def _sounding(words: np.ndarray) -> slice:
+    (loud,) = words.nonzero()
+    return slice(loud[0], loud[-1] + 1) if len(loud) else slice(0, 0)
+
+
+def _joined(signatures: Sequence[np.ndarray]) -> np.ndarray:
+    return np.concatenate([np.empty(0, np.uint32), *signatures])
+
+
+@numba.njit(cache=True, nogil=True)
+def _search(
+    queries: np.ndarray,
+    query_edges: np.ndarray,
+    words: np.ndarray,
+    edges: np.ndarray,
+    strides: np.ndarray,
+    owners: np.ndarray,
+    table: tuple[np.ndarray, np.ndarray, np.ndarray],
+    turn: int,
+    own: bool,
+) -> list[tuple[int, int, int]]:
+    """`table` has the first entry of each key, and each entry's place in `words` and its word."""
+    buckets, entries, entry_words = table
+    found = []
+    # For each sketched signature: the last query that it was compared with, how often, and at which offset.
+    latest, tries, tried = strides * 0 - 1, strides * 0, strides * 0
+    for number in range(len(query_edges) - 1):
+        query = queries[query_edges[number] : query_edges[number + 1]]
+        if own:
+            latest[number], tries[number] = number, MOST_TRIES
+        for frame in range(len(query)):
+            word = np.int64(query[frame])
+            if not word:
+                continue
+            key = (word >> turn | word << (32 - turn)) & (len(buckets) - 2)
+            for entry in range(buckets[key], min(buckets[key + 1], buckets[key] + LONGEST_BUCKET)):
+                if _ones(word ^ entry_words[entry]) > NEAR:
+                    continue
+                other = owners[entries[entry]]
+                place, stride = entries[entry] - edges[other], strides[other]
+                offset = frame - place * stride
+                if latest[other] == number and (tries[other] == MOST_TRIES or tried[other] == offset):
+                    continue
+                known = words[edges[other] : edges[other + 1]]
+                first = max(place - NEIGHBOURS, 0)
+                if _score(query, known[first : place + NEIGHBOURS + 1], offset + first * stride, stride) <= 0:
+                    continue
+                tries[other] = tries[other] + 1 if latest[other] == number else 1
+                latest[other], tried[other] = number, offset
+                if _score(query, known, offset, stride) >= MATCH_SCORE:
+                    found.append((number, other, _best_offset(query, known, offset, stride)))
+                    tries[other] = MOST_TRIES
+    return found
+
+
+@numba.njit(cache=True, nogil=True)
+def _best_offset(query: np.ndarray, known: np.ndarray, near: int, stride: int) -> int:
+    """A frame or two beside the true alignment also matches."""
+    best, best_score = near, 0
+    for offset in range(near - 2, near + 3):
+        score = _score(query, known, offset, stride)
+        if score > best_score:
+            best, best_score = offset, score
+    return best
+
+
+@numba.njit(cache=True, nogil=True)
+def _score(query: np.ndarray, known: np.ndarray, offset: int, stride: int) -> int:
+    """The score of the alignment that puts `known[i]` at `query[offset + i * stride]`, or 0 if it is ruled out."""
+    compared = low = high = 0
+    for index in range(len(known)):
+        frame = offset + index * stride
+        if 0 <= frame < len(query) and query[frame] and known[index]:
+            errors = np.int64(query[frame] ^ known[index])
+            compared += 1
+            low += _ones(errors & (2**HALF - 1))
+            high += _ones(errors >> HALF)
+    if compared < FEWEST_COMPARED or max(low, high) > MOST_ERRORS_IN_A_HALF * compared:
+        return 0
+    return stride * (BREAK_EVEN * compared - low - high)
+
+
+@numba.njit(cache=True, nogil=True)
+def _ones(word: int | np.int64) -> int:
+    """The set bits of a 32-bit word. The compiler makes one instruction of this loop."""
+    count = 0
+    while word:
+        word &= word - 1
+        count += 1
+    return count
