@@ -27,3 +27,19 @@ def encode(path, samples, rate, codec, video=None):
             frame.sample_rate, frame.pts = rate, 0
             container.mux(sound.encode(frame) + sound.encode(None))
     return path
+
+
+def retimed(source, target, move):
+    """A copy whose sound packets have the times `move(seconds)`. Those for which it gives None are lost."""
+    with av.open(str(source)) as old, av.open(str(target), "w") as new:
+        streams = {stream.index: new.add_stream_from_template(stream) for stream in old.streams}
+        for packet in old.demux():
+            if not packet.size:
+                continue
+            if packet.stream.type == "audio":
+                if (seconds := move(float(packet.pts * packet.time_base))) is None:
+                    continue
+                packet.pts = packet.dts = round(seconds / packet.time_base)
+            packet.stream = streams[packet.stream.index]
+            new.mux(packet)
+    return target

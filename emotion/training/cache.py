@@ -26,7 +26,7 @@ from emotion.pipeline.pipeline import Pipeline
 
 #: The code that an encoding passes through. Editing any of it starts a new cache.
 ENCODING_CODE = (
-    "audio.py",
+    "audio/*.py",
     "pcm.py",
     "ragged.py",
     "data/bandwidth.py",
