@@ -54,7 +54,7 @@ def _resampled(pieces: Iterable[Samples], source_rate: int, sample_rate: int) ->
     try:
         for frame in itertools.chain(map(framed, filter(len, pieces)), [None]):
             for result in resampler.resample(frame):
-                yield np.asarray(result.to_ndarray()[0], np.float32)
+                yield np.frombuffer(result.planes[0], np.float32, result.samples)
     finally:
         _release(resampler)
 

@@ -1,7 +1,12 @@
 """Writes sound in the containers and codecs that users have."""
 
+import io
+from types import SimpleNamespace
+
 import av
 import numpy as np
+
+from emotion.audio import decode_pieces
 
 
 def melody(seconds, rate):
@@ -12,9 +17,9 @@ def melody(seconds, rate):
     ).astype(np.float32)
 
 
-def encode(path, samples, rate, codec, video=None):
+def encode(path, samples, rate, codec, video=None, options=None):
     """Mono samples, or none, in the container that the suffix names, beside a picture if `video` names a codec."""
-    with av.open(str(path), "w") as container:
+    with av.open(str(path), "w", options=options) as container:
         picture = video and container.add_stream(video, rate=25, width=32, height=32)
         # AAC's noise substitution would make a decoder's output depend on where it began.
         sound = codec and container.add_stream(codec, rate, {"aac_pns": "0"}, layout="mono")
@@ -43,3 +48,8 @@ def retimed(source, target, move):
             packet.stream = streams[packet.stream.index]
             new.mux(packet)
     return target
+
+
+def piped(path):
+    """A file's samples at 16 kHz, through a stream that cannot seek."""
+    return np.concatenate([*decode_pieces(SimpleNamespace(read=io.BytesIO(path.read_bytes()).read), 16000)])

@@ -255,8 +255,8 @@ def test_missing_files_folders_and_mute_videos(tmp_path):
     assert "no sound track" in cause(encode(tmp_path / "a.mp4", noise(8000), 16000, None, "mpeg4"))
 
 
-@pytest.mark.parametrize("format", ["WAV", "FLAC", "AIFF", "NIST"])
-@pytest.mark.parametrize("lost", [2, 20000])
+@pytest.mark.parametrize("format", ["WAV", "RF64", "W64", "FLAC", "AIFF", "CAF", "NIST"])
+@pytest.mark.parametrize("lost", [6000, 20000])
 def test_a_cut_off_file(tmp_path, format, lost):
     path = written(tmp_path / "a.wav", noise(20000), format=format)
     path.write_bytes(path.read_bytes()[:-lost])

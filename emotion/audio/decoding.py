@@ -6,6 +6,7 @@ from collections.abc import Generator, Iterable, Iterator
 
 import av
 import numpy as np
+from av.audio.frame import format_dtypes
 from av.container import InputContainer
 
 from emotion.audio.channels import Block
@@ -14,7 +15,9 @@ from emotion.audio.headers import CUT_OFF
 from emotion.pcm import Fault, checked_rate
 
 #: Samples handled at a time. NumPy calls on each of a codec's small frames would cost more than the decoding.
-BLOCK = 1 << 15
+BLOCK = 1 << 17
+#: A cut would decode half of a block in vain.
+_CUT_BLOCK = 1 << 13
 
 _FORMATS_OF_EXACT_LENGTH = {"flac", "nistsphere"}
 #: A seek finds an exact sample in these, and in plain PCM. Anything else is decoded from its beginning.
@@ -53,7 +56,7 @@ def cut(container: InputContainer, start: float, end: float | None, may_seek: bo
     if max(start, end or 0) > 1e7:
         raise Fault(outside)
     seconds, begun = 0.0, False
-    for position, rate, block in _blocks_from(container, start if may_seek else 0, BLOCK // 4):
+    for position, rate, block in _blocks_from(container, start if may_seek else 0, _CUT_BLOCK):
         first = round(start * rate) - position
         last = None if end is None else max(round(end * rate) - position, 0)
         if first < block.shape[1]:
@@ -120,7 +123,7 @@ def _seek_target(container: InputContainer, opening: av.AudioFrame, time: float)
 def _frames(container: InputContainer, after_seek: bool = False) -> Generator[av.AudioFrame, None, None]:
     """Like a player, this passes over damaged packets, and over the tags between the frames of an MP3 file."""
     decoder = container.streams.audio[0].codec_context
-    good = bad = 0
+    good, bad, is_mp3 = 0, 0, decoder.name.startswith("mp3")
     for packet in _packets(container, after_seek):
         try:
             frames = decoder.decode(packet)
@@ -129,9 +132,10 @@ def _frames(container: InputContainer, after_seek: bool = False) -> Generator[av
             continue
         good += bool(frames)
         for frame in frames:
-            if frame.samples:
-                # Where the rate of an MP3 file changes, the first frame still bears the old one.
+            if is_mp3:
+                # Where the rate changes, the first frame still bears the old one.
                 frame.sample_rate = decoder.sample_rate
+            if frame.samples:
                 yield frame
     if bad > good and not after_seek:
         raise Fault("damaged or encrypted: most of its audio cannot be decoded")
@@ -155,7 +159,7 @@ def _packets(container: InputContainer, begun: bool) -> Iterator[av.Packet]:
 
 def _blocks(frames: Iterable[tuple[float, av.AudioFrame]], seconds: float, size: int) -> Iterator[Placed]:
     """Frames that begin at this time, and their gaps, as blocks of about `size` samples."""
-    for (rate, format, _), run in itertools.groupby(frames, lambda item: _form(item[1])):
+    for (rate, format, _), run in itertools.groupby(frames, _form):
         if format.startswith("s64"):
             raise Fault("its samples are 64-bit integers, whose full scale is unknown: save it as 16-bit or float")
         position, surplus = round(seconds * checked_rate(rate)), 0
@@ -172,7 +176,8 @@ def _blocks(frames: Iterable[tuple[float, av.AudioFrame]], seconds: float, size:
         seconds = position / rate
 
 
-def _form(frame: av.AudioFrame) -> tuple[int, str, av.AudioLayout]:
+def _form(item: tuple[float, av.AudioFrame]) -> tuple[int, str, av.AudioLayout]:
+    _, frame = item
     return frame.sample_rate, frame.format.name, frame.layout
 
 
@@ -182,8 +187,7 @@ def _joined(frames: Iterable[tuple[float, av.AudioFrame]], size: int) -> Iterato
 
     def drained() -> Iterator[tuple[float, np.ndarray]]:
         if (block := queue.read()) is not None:
-            samples = block.to_ndarray()
-            yield before, samples if block.format.is_planar else samples.reshape(block.samples, -1).T
+            yield before, _samples(block)
 
     for gap, frame in frames:
         if gap:
@@ -195,3 +199,12 @@ def _joined(frames: Iterable[tuple[float, av.AudioFrame]], size: int) -> Iterato
             yield from drained()
             before = 0.0
     yield from drained()
+
+
+def _samples(frame: av.AudioFrame) -> np.ndarray:
+    """As [channels, samples]. Interleaved ones are not copied, as `to_ndarray` would do."""
+    if frame.format.is_planar:
+        return frame.to_ndarray()
+    channels = frame.layout.nb_channels
+    interleaved = np.frombuffer(frame.planes[0], format_dtypes[frame.format.name], frame.samples * channels)
+    return interleaved.reshape(-1, channels).T

@@ -22,8 +22,10 @@ _OPTIONS = {
 }
 #: FFmpeg would study some seconds of sound before giving any, which delays a pipe and is wasted on WAV and FLAC.
 _NO_READING_AHEAD = {"analyzeduration": "1"}
-#: In bytes. Each packet costs several Python calls.
-_LARGE_WAV_PACKETS = {"max_size": "32768"}
+#: In bytes. Smaller packets cost more Python calls, and larger ones slow FFmpeg's study of the first.
+_LARGE_WAV_PACKETS = {"max_size": "8192"}
+#: Bytes that FFmpeg asks Python for at a time.
+_BUFFER = 1 << 17
 #: Bytes kept from the beginning of a pipe, to explain a failure.
 _HEAD = 1 << 16
 
@@ -55,7 +57,12 @@ def opened(source: str | Path | BinaryIO) -> Iterator[tuple[InputContainer, bool
             reader: Any = _File(file) if getattr(file, "seekable", bool)() else stack.enter_context(_Pipe(file))
             try:
                 container = av.open(
-                    reader, "r", reader.format, container_options=reader.options, metadata_errors="replace"
+                    reader,
+                    "r",
+                    reader.format,
+                    buffer_size=_BUFFER,
+                    container_options=reader.options,
+                    metadata_errors="replace",
                 )
                 stack.enter_context(container)
                 if not container.streams.audio:
@@ -114,10 +121,9 @@ class _File:
     def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
         """A damaged header can send FFmpeg anywhere, and PyAV prints what is raised here."""
         try:
-            self._file.seek(offset + self._origin * (whence == os.SEEK_SET), whence)
+            return self._file.seek(offset + self._origin * (whence == os.SEEK_SET), whence) - self._origin
         except (OSError, ValueError, OverflowError):
             return -1
-        return self.tell()
 
     def failure(self) -> str:
         if self._head[4:8] == b"ftyp":

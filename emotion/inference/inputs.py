@@ -10,8 +10,10 @@ import torch
 from numpy.typing import ArrayLike
 
 from emotion.audio import AudioError, Samples, convert, decode_pieces
+from emotion.audio.channels import as_array
 from emotion.data.reading import as_sequence, read_sequence, require_usable_length
 from emotion.frontends import FrontEnd
+from emotion.pcm import Fault
 
 Array = ArrayLike | torch.Tensor
 #: A file's path, an open binary file, or samples.
@@ -64,12 +66,9 @@ def _as_array(values: Array) -> np.ndarray:
     if isinstance(values, torch.Tensor):
         return (values.float() if values.is_floating_point() else values).numpy(force=True)
     try:
-        array = np.asarray(values)
-    except ValueError:
-        raise AudioError(UNNAMED, "the rows of the samples differ in length") from None
-    if not array.ndim:
-        raise AudioError(UNNAMED, f"samples must be an array, a tensor or a list, not {type(values).__name__}")
-    return array
+        return as_array(values)
+    except Fault as fault:
+        raise AudioError(UNNAMED, str(fault)) from None
 
 
 def _checked(pieces: Iterable[Samples], name: object, frontend: FrontEnd) -> Iterator[Samples]:

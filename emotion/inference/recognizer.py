@@ -109,7 +109,10 @@ class Recognizer:
     ) -> Iterator[Span]:
         """The spans of `timeline`, each as soon as it has ended. Chunks are at the model's rate by default."""
         self._require_window(window)
-        require(isinstance(chunks, Iterable), f"stream takes chunks of samples, not {type(chunks).__name__}.")
+        require(
+            isinstance(chunks, Iterable) and not isinstance(chunks, bytes | bytearray | memoryview),
+            f"stream takes chunks of samples, not {type(chunks).__name__}.",
+        )
         found = segments(
             chunk_pieces(chunks, sample_rate, self.pipeline.frontend), self.sample_rate, window, self.speech_test
         )
