@@ -8,6 +8,7 @@ import numpy as np
 from numba import njit, uintp
 from numpy.typing import NDArray
 
+from emotion.kernels import jit
 from emotion.kernels.simd import LANES, load, store
 
 Vector = NDArray[np.float64]
@@ -18,7 +19,7 @@ Steps = NDArray[np.int64]
 NOISE_FLOOR = 1e-5
 EVERY_LANE = tuple(range(LANES))
 
-compiled = partial(njit, cache=True, nogil=True, error_model="numpy")
+compiled = partial(jit.compiled, error_model="numpy")
 
 
 class Segment(NamedTuple):

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from emotion.kernels.cochlea import FRONT_TAPS, MOST_DAMPING
+from emotion.kernels.jit import compiled
 from emotion.kernels.simd import affine_scan, at_least, at_most, load, neighbour, replace, store
 from emotion.kernels.threads import run_in_threads
 
@@ -20,7 +21,7 @@ def _control_gain(signal: Any, damping: Any, stage: Any) -> tuple[Any, Any]:
     return signal, at_most(signal * drive + around * retention, MOST_DAMPING)
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def _hear(
     waveform: np.ndarray,
     sections: np.ndarray,

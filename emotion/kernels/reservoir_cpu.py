@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 
 from emotion.errors import require
+from emotion.kernels.jit import compiled
 from emotion.kernels.reservoir_tiles import TILE, cycle, load, store, widen
 from emotion.kernels.reservoir_weights import VIEWS, Weights
 from emotion.kernels.simd import at_least, at_most
@@ -49,7 +50,7 @@ def encode(features: Tensor, frames: Tensor, weights: Weights, washout: int, las
     return torch.from_numpy(codes)
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def _schedule(longest_first: np.ndarray, reservoirs: int) -> np.ndarray:
     """Each run's item and reservoir. A group is one reservoir reading items of similar length, while they last."""
     runs = np.empty((len(longest_first) * reservoirs, 2), np.int64)
@@ -61,7 +62,7 @@ def _schedule(longest_first: np.ndarray, reservoirs: int) -> np.ndarray:
     return runs
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy")
+@compiled(error_model="numpy")
 def _shares(views: np.ndarray, frames: np.ndarray) -> np.ndarray:
     """The views in double precision, each scaled to add up to 1 over its item's frames."""
     shares = np.empty(views.shape)
@@ -76,7 +77,7 @@ def _shares(views: np.ndarray, frames: np.ndarray) -> np.ndarray:
     return shares
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def _tile(biases: np.ndarray, diagonals: np.ndarray, inputs: np.ndarray) -> np.ndarray:
     """[reservoirs, tiles, 1 + links + width, TILE]: all the weights, in the order in which a step reads them."""
     reservoirs, links, units = diagonals.shape
@@ -96,7 +97,7 @@ def _tile(biases: np.ndarray, diagonals: np.ndarray, inputs: np.ndarray) -> np.n
     return tiles
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy")
+@compiled(error_model="numpy")
 def _encode_groups(
     job: int,
     jobs: int,
