@@ -8,6 +8,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
+from emotion import __version__
 from emotion.data.sources import emodb, load_manifest, ravdess
 from emotion.data.sources.download import Archive
 from emotion.data.sources.once import made_once
@@ -19,6 +20,7 @@ NAMES = {emodb: "emodb/wav/03a01Fa.wav", ravdess: "Actor_12/03-01-06-01-02-01-12
 class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         self.server.requests += 1
+        self.server.agent = self.headers["User-Agent"]
         self.send_response(self.server.status)
         self.send_header("Content-Length", str(len(self.server.content)))
         self.end_headers()
@@ -58,6 +60,11 @@ def test_only_a_terminal_gets_a_progress_bar(server, tmp_path, monkeypatch, caps
     monkeypatch.setattr("sys.stderr.isatty", lambda: terminal)
     server.archive.unpacked(tmp_path)
     assert ("100%" in capsys.readouterr().err) == terminal
+
+
+def test_a_download_names_this_program_as_its_agent(server, tmp_path):
+    server.archive.unpacked(tmp_path)
+    assert server.agent == f"emotion/{__version__}"
 
 
 def test_runs_at_once_share_one_download(server, tmp_path):

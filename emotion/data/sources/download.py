@@ -5,6 +5,7 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
+from emotion import __version__
 from emotion.data.sources.once import made_once
 from emotion.errors import InputError
 
@@ -28,7 +29,9 @@ class Archive:
         import requests
 
         by_hand = f"Or fetch {self.url} yourself, unpack it and give data.path=FOLDER."
-        downloader = pooch.HTTPDownloader(progressbar=sys.stderr.isatty(), chunk_size=1 << 16, timeout=30)
+        # Zenodo refuses the default agent of requests.
+        headers = {"User-Agent": f"emotion/{__version__}"}
+        downloader = pooch.HTTPDownloader(sys.stderr.isatty(), chunk_size=1 << 16, timeout=30, headers=headers)
         try:
             return Path(pooch.retrieve(self.url, self.checksum, "archive.zip", folder, downloader=downloader))
         except requests.RequestException as error:
