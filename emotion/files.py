@@ -8,16 +8,24 @@ from pathlib import Path
 from emotion.errors import InputError
 
 
+class WriteError(OSError, InputError):
+    """A failed write with its path, which the system's own error lacks when the disk is full."""
+
+    def __str__(self) -> str:
+        return f"{self.filename} cannot be written ({self.strerror})."
+
+
 @contextmanager
 def atomically(path: Path) -> Iterator[Path]:
     """Yield a draft to write, which takes the place of `path` only if the block ends without an error."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{uuid.uuid4().hex}.draft")
-    try:
-        yield draft
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+    with write_errors(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        draft = path.with_name(f".{uuid.uuid4().hex}.draft")
+        try:
+            yield draft
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
 
 
 def write_atomically(path: Path, content: bytes | str) -> None:
@@ -31,4 +39,4 @@ def write_errors(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise InputError(f"{path} cannot be written ({error.strerror}).") from None
+        raise WriteError(error.errno, error.strerror or str(error), str(path)) from None

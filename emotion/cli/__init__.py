@@ -39,10 +39,13 @@ def main() -> None:
 def exit_on_error() -> Iterator[None]:
     """End the program with a message, not a traceback, when the input or the system is at fault."""
     try:
-        yield
+        try:
+            yield
+        finally:
+            _flush_output()
     except BrokenPipeError:
-        # The reader has left, as `head` does. Python would complain again when it flushes at exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        # The reader has left, as `head` does.
+        _discard_output()
         sys.exit(141)
     except (InputError, OSError) as error:
         from emotion.evaluation.wording import visible
@@ -50,6 +53,23 @@ def exit_on_error() -> Iterator[None]:
         sys.exit("\n".join(map(visible, f"error: {error}".expandtabs(2).split("\n"))))
     except KeyboardInterrupt:
         sys.exit(130)
+
+
+def _flush_output() -> None:
+    """What could not be printed is still in the buffer, so this also names the cause of an earlier failure."""
+    try:
+        if sys.stdout:
+            sys.stdout.flush()
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        _discard_output()
+        raise InputError(f"Standard output cannot be written ({error.strerror}).") from None
+
+
+def _discard_output() -> None:
+    """Python would complain again when it flushes at exit."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def _dispatch(words: list[str]) -> None:

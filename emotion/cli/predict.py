@@ -17,8 +17,8 @@ from emotion.cli.outputs import require_output
 from emotion.errors import InputError, require
 from emotion.evaluation.spreadsheet import FLAGS, guarded
 from emotion.evaluation.wording import percent, visible
-from emotion.files import atomically, write_errors
-from emotion.folders import files_under
+from emotion.files import atomically
+from emotion.folders import all_files_under, left_out, with_suffixes
 from emotion.inference.answers import Prediction, Span, merged
 from emotion.inference.recognizer import WINDOW_SECONDS, Recognizer, load
 
@@ -127,7 +127,10 @@ def _recordings(words: Sequence[str], recognizer: Recognizer, output: Output) ->
             if word == STANDARD_INPUT or not Path(word).is_dir():
                 yield word
             else:
-                found = files_under(Path(word), suffixes)
+                files = all_files_under(Path(word))
+                found = with_suffixes(files, suffixes)
+                for note in left_out(files, found):
+                    print(visible(f"{word}: {note} To label one, give its path."), file=sys.stderr)
                 require(found, f"{word}: a folder with no {kind}")
                 yield from map(str, found)
         except InputError as error:
@@ -158,5 +161,5 @@ def _draw(spans: Sequence[Span], name: str, recognizer: Recognizer, picture: Pat
 
     title = "Standard input" if name == STANDARD_INPUT else Path(name).name
     figure = timeline_figure(spans, recognizer.labels, f"(synthetic model) {title}" if recognizer.synthetic else title)
-    with write_errors(picture), atomically(picture) as draft:
+    with atomically(picture) as draft:
         figure.savefig(draft, format="png")

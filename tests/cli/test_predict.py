@@ -4,6 +4,7 @@ import json
 import shutil
 import sys
 from dataclasses import replace
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -159,3 +160,22 @@ def test_bad_options_get_a_message(predict, words, message):
     result = predict(*words)
     assert result.status == 1
     assert message in result.err
+
+
+def test_files_left_out_of_a_folder_are_counted_and_can_be_named(predict, tmp_path):
+    (tmp_path / "calls").mkdir()
+    for name in "a.bwf", "b":
+        (tmp_path / "calls" / name).write_bytes(CALL)
+    result = predict("calls", "--json")
+    assert (result.status, len(objects(result))) == (0, 1)
+    assert "1 with no suffix" in result.err
+    assert objects(predict("calls/b", "--json"))[0]["label"] == objects(result)[0]["label"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full")
+def test_output_on_a_full_disk(predict, monkeypatch):
+    with Path("/dev/full").open("w") as full, monkeypatch.context() as patch:
+        patch.setattr(sys, "stdout", full)
+        result = predict("call.wav", "--csv")
+    assert result.status == 1
+    assert "Standard output cannot be written (No space left on device)" in result.err

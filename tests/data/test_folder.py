@@ -90,3 +90,17 @@ def test_the_wrong_sort_of_path(tmp_path, monkeypatch, kind, path, message):
     monkeypatch.chdir(tree(tmp_path, ["a.csv"]))
     with pytest.raises(InputError, match=message):
         load_manifest({"kind": kind, "path": path}, tmp_path)
+
+
+def test_every_file_is_used_or_counted(tmp_path):
+    used = ["a/1.wav", "a/2.3ga", "a/3.BWF", "b/4.mts"]
+    tree(tmp_path, [*used, "a/5", "b/6", "b/7.xyz", "b/Thumbs.db", "b/.hidden"])
+    manifest = load_manifest({"kind": "folder", "path": str(tmp_path)}, tmp_path)
+    assert [utterance.path for utterance in manifest.utterances] == [tmp_path / name for name in used]
+    assert "2 with no suffix, 1 .xyz." in manifest.notes[0]
+
+
+def test_a_folder_of_unknown_suffixes_says_what_it_holds(tmp_path):
+    tree(tmp_path, ["a/1", "a/2"])
+    with pytest.raises(InputError, match="2 with no suffix"):
+        read(tmp_path)

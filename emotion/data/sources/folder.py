@@ -10,12 +10,13 @@ from emotion.data.sources import SOURCES
 from emotion.data.sources.locations import located
 from emotion.data.split_names import splits_named, suggests_split
 from emotion.errors import InputError, listing, require
-from emotion.folders import files_under
+from emotion.folders import all_files_under, left_out, with_suffixes
 
 ARRAY_SUFFIXES = frozenset({".npy"})
 ROLES = ("split", "speaker", "label")
 IGNORED = "_"
 ADVICE = "Lay the folders out as <speaker>/<label>/, or say what their levels mean, as in data.layout=speaker."
+OTHER_SUFFIXES = "If any are recordings, rename them or list them in a table."
 
 #: The names on the way from the root to a file, its own last.
 Place = tuple[str, ...]
@@ -32,10 +33,14 @@ def folder(
     root = located(path, "Give the folder of recordings as data.path=FOLDER.")
     require(root.is_dir(), f"{root} is a file, not a folder. For a table use data=table.")
     wanted, others = (ARRAY_SUFFIXES, AUDIO_SUFFIXES) if sequences else (AUDIO_SUFFIXES, ARRAY_SUFFIXES)
+    everything = all_files_under(root)
     # With only the other sort, the audit will name the front end that reads it.
-    files = files_under(root, wanted) or files_under(root, others)
-    require(files, f"{root} holds no recordings and no .npy sequences.")
+    files = with_suffixes(everything, wanted) or with_suffixes(everything, others)
+    notes = [f"{note} {OTHER_SUFFIXES}" for note in left_out(everything, files)]
+    require(files, " ".join([f"{root} holds no recordings and no .npy sequences.", *notes]))
     places = _without_nested_copies({file.parts[len(root.parts) :]: file for file in files})
+    if copies := len(files) - len(places):
+        notes.append(f"Files left out as copies, in a nested folder, of files that are used: {copies:,}.")
     roles = _usual_layout(places, root) if layout is None else _parsed_layout(layout)
 
     shallow = ["/".join(place) for place in places if len(place) <= len(roles)]
@@ -47,7 +52,7 @@ def folder(
         split = splits.get(named.get("split", ""))
         require(split or "split" not in named, f"{file} is not in a folder named train, validation or test.")
         utterances.append(Utterance(file, named.get("label"), named.get("speaker"), split))
-    return Manifest(name or root.resolve().name, tuple(utterances), advice=ADVICE)
+    return Manifest(name or root.resolve().name, tuple(utterances), advice=ADVICE, notes=tuple(notes))
 
 
 def _without_nested_copies(places: dict[Place, Path]) -> dict[Place, Path]:
