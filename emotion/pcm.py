@@ -9,6 +9,7 @@ from typing import Any
 import av
 import av.filter
 import numpy as np
+from av.audio.frame import format_dtypes
 from numpy.typing import NDArray
 
 from emotion.errors import require
@@ -40,6 +41,15 @@ def checked_rate(rate: Any) -> int:
     return int(rate)
 
 
+def frame_samples(frame: av.AudioFrame) -> np.ndarray:
+    """As [channels, samples]. Those that lie in one plane are not copied, as `to_ndarray` would do."""
+    planes: Any = frame.planes
+    if len(planes) > 1:
+        return frame.to_ndarray()
+    channels = frame.layout.nb_channels
+    return np.frombuffer(planes[0], format_dtypes[frame.format.name], frame.samples * channels).reshape(-1, channels).T
+
+
 def _is_rate(rate: Any) -> bool:
     return isinstance(rate, Real) and LOWEST_RATE <= float(rate) <= HIGHEST_RATE and float(rate).is_integer()
 
@@ -54,7 +64,7 @@ def _resampled(pieces: Iterable[Samples], source_rate: int, sample_rate: int) ->
     try:
         for frame in itertools.chain(map(framed, filter(len, pieces)), [None]):
             for result in resampler.resample(frame):
-                yield np.frombuffer(result.planes[0], np.float32, result.samples)
+                yield frame_samples(result)[0]
     finally:
         _release(resampler)
 

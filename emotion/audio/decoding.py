@@ -6,13 +6,12 @@ from collections.abc import Generator, Iterable, Iterator
 
 import av
 import numpy as np
-from av.audio.frame import format_dtypes
 from av.container import InputContainer
 
 from emotion.audio.channels import Block
 from emotion.audio.clock import on_grid, with_gaps, zero_time
 from emotion.audio.headers import CUT_OFF
-from emotion.pcm import Fault, checked_rate
+from emotion.pcm import Fault, checked_rate, frame_samples
 
 #: Samples handled at a time. NumPy calls on each of a codec's small frames would cost more than the decoding.
 BLOCK = 1 << 17
@@ -187,7 +186,7 @@ def _joined(frames: Iterable[tuple[float, av.AudioFrame]], size: int) -> Iterato
 
     def drained() -> Iterator[tuple[float, np.ndarray]]:
         if (block := queue.read()) is not None:
-            yield before, _samples(block)
+            yield before, frame_samples(block)
 
     for gap, frame in frames:
         if gap:
@@ -199,12 +198,3 @@ def _joined(frames: Iterable[tuple[float, av.AudioFrame]], size: int) -> Iterato
             yield from drained()
             before = 0.0
     yield from drained()
-
-
-def _samples(frame: av.AudioFrame) -> np.ndarray:
-    """As [channels, samples]. Interleaved ones are not copied, as `to_ndarray` would do."""
-    if frame.format.is_planar:
-        return frame.to_ndarray()
-    channels = frame.layout.nb_channels
-    interleaved = np.frombuffer(frame.planes[0], format_dtypes[frame.format.name], frame.samples * channels)
-    return interleaved.reshape(-1, channels).T
