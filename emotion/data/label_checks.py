@@ -97,7 +97,7 @@ def _twins(labels: list[str]) -> dict[str, str]:
         near = [name for name in emotions if name[0] == label[0] and abs(len(name) - len(label)) <= 1]
         return next(iter(get_close_matches(label, near, n=1, cutoff=0.85)), label) if label.isalpha() else label
 
-    twins = {}
+    twins: dict[str, str] = {}
     for group in grouped(labels, lambda label: _stem(corrected(label))).values():
         best = max(group, key=lambda label: (label in _EMOTIONS, label in _USUAL))
         twins |= {label: best for label in group if label != best}

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import replace
+from decimal import Decimal
 from difflib import get_close_matches
 
 from emotion.data.manifest import Manifest
@@ -19,6 +20,8 @@ _UNKNOWN = re.compile(
 )
 #: Placeholders without letters: dashes, question marks, and the codes that statistics programs use for no value.
 _PLACEHOLDER = re.compile(r"[-–—?._*/ ]*|-(1|9+)(\.0+)?")
+#: As a spreadsheet's number formats write 1001.
+_THOUSANDS, _EXPONENT = re.compile(r"[1-9]\d{0,2}(,\d{3})+(\.0+)?"), re.compile(r"\d\.\d+e\+\d\d")
 #: A leading minus, a fraction's digits with their zeros, a number without its leading zeros, or a word.
 _PART = re.compile(r"^(-)(?=\d)|(?<=\d[.,])(\d+)|0*(\d+)|([^-–—\d\s_.,:/#']+)")
 #: A speaker with no more utterances may be a typing slip, unless many speakers have so few.
@@ -29,6 +32,10 @@ FREQUENT = 6
 
 def speaker_key(name: str) -> tuple[str, ...]:
     """Equal for 3, 03 and 3.0, and for p03 and p-3. Different for 1-11 and 11-1, and for 1.1 and 1.10."""
+    if _THOUSANDS.fullmatch(name):
+        name = name.replace(",", "")
+    elif _EXPONENT.fullmatch(name):
+        name = f"{Decimal(name):f}"
     whole = re.sub(r"^(\d+)(\.0+|,00?)$", r"\1", name)
     return tuple(map("".join, _PART.findall(whole))) or (name,)
 

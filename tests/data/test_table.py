@@ -282,6 +282,7 @@ def test_all_faulty_rows_are_listed_at_once(read):
         (CLEAN, {"columns": {"lable": "x"}}, r"data\.columns names"),
         (CLEAN, {"columns": "label"}, r"data\.columns names"),
         (CLEAN, {"encoding": "klingon"}, "klingon"),
+        (CLEAN, {"first_channel": 1}, "no numbered channels"),
         (CLEAN, {"root": "absent"}, r"data\.root"),
         (CLEAN, {"root": "~absent"}, r"data\.root"),
     ],

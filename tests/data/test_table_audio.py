@@ -96,8 +96,26 @@ def test_a_name_is_found_where_one_file_fits(read, tmp_path, typed, name):
     assert read(f"path\n{typed}\n")[0].path.samefile(tmp_path / name)
 
 
+@pytest.mark.parametrize("name", ["a/" * 5000 + "a", "a" * 5000, "one.mp3", "on"], ids=range(4))
+def test_a_name_that_fits_nothing_is_left_to_the_audit(read, tmp_path, name):
+    assert read(f"path\n{name}\n")[0].path == tmp_path / name
+
+
 def test_a_name_that_fits_two_files_is_refused(read, tmp_path):
     tree(tmp_path, ["one.mp3"])
     with pytest.raises(InputError, match=r"Several files fit the path: row 2 \(one.mp3, one.wav\)"):
         read("path\none\n")
     assert read("path\none.mp3\n")[0].path.name == "one.mp3"
+
+
+def test_check_says_how_the_table_was_read(read, tmp_path, capsys):
+    from emotion.cli import check
+
+    read("file,channel,mood,speaker,notes\ncall,1,1,03,x\ncall,2,1.0,3,y\none,1,2,unknown,\n", first_channel=1)
+    words = ["data=table", f"data.path={tmp_path / 'table.csv'}", "data.columns.label=mood", "data.first_channel=1"]
+    with pytest.raises((InputError, SystemExit)):
+        check.run(words)
+    printed = capsys.readouterr().out
+    assert "Columns read: mood as label, file as path, speaker, channel. Ignored: notes." in printed
+    assert "Read as one speaker: '3' = '03'." in printed
+    assert "Read as one label: '1' = '1.0'." in printed

@@ -15,15 +15,16 @@ def read_channels(table: Table, files: dict[Place, Path], first: int | None) -> 
     """Channels counted from 0. Without a 0 or `first`, a number may count from 1, or say how many there are."""
     cells = {place: cell for place, cell in table.cells("channel").items() if place in files}
     numbers = {cell: int(found[1]) for cell in set(cells.values()) if (found := _NUMBER.fullmatch(cell))}
+    require(first is None or numbers, f"data.first_channel is set, but {table.file} has no numbered channels.")
     first = 0 if first is None and 0 in numbers.values() else first
     meanings = _SIDES | {cell: number - first for cell, number in numbers.items() if first is not None}
     if meanings.keys() >= set(cells.values()):
         return {place: meanings[cell] for place, cell in cells.items()}
     # The column may mean something else, such as phone or web. That does no harm if there is no channel to choose.
-    listed = {(files[place], cell) for place, cell in cells.items()}
+    heading, listed = table.roles.pop("channel"), {(files[place], cell) for place, cell in cells.items()}
     require(
         len(listed) == len(dict(listed)) and not any(has_audio(file, channel=1) for file, _ in listed),
-        f"In {table.file}, the column '{table.roles.pop('channel')}' holds {listing(sorted(set(cells.values())))}, "
+        f"In {table.file}, the column '{heading}' holds {listing(sorted(set(cells.values())))}, "
         "which does not say which channel to use. Write left and right, say how its numbers count with "
         "data.first_channel=0 or data.first_channel=1, or mix all channels with data.columns.channel=false.",
     )

@@ -1,9 +1,10 @@
 """Finds the files that a table lists, perhaps as another computer names them."""
 
-import functools
 import os
 import re
+from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from unicodedata import normalize
 
@@ -17,7 +18,7 @@ from emotion.folders import absolute_path
 def listed_files(table: Table, folder: Path) -> dict[Place, Path]:
     """Each row's file, whether or not it exists. Relative paths start at `folder`."""
 
-    @functools.cache
+    @cache
     def entries(parent: Path) -> dict[str, list[Path]]:
         """By their name in any letter case and Unicode form, and recordings without their suffix too."""
         named: dict[str, list[Path]] = {}
@@ -27,15 +28,12 @@ def listed_files(table: Table, folder: Path) -> dict[Place, Path]:
                     named.setdefault(uniform(name), []).append(entry)
         return named
 
-    @functools.cache
-    def fits(name: str) -> list[Path]:
-        path = absolute_path(name) if name.startswith("~/") else folder / name
-        if os.path.isfile(path):  # noqa: PTH113 (it does not raise on a name that the system cannot take)
+    @cache
+    def fits(path: Path, is_wanted: Callable[[Path], bool] = os.path.isfile) -> list[Path]:
+        if is_wanted(path):
             return [path]
-        found = [Path(path.anchor)]
-        for part in path.parts[1:]:
-            found = [entry for parent in found for entry in entries(parent).get(uniform(part), [parent / part])]
-        return sorted(filter(os.path.isfile, found))
+        parents = fits(path.parent, os.path.isdir) if 1 < len(path.parts) < 100 else []
+        return sorted(each for at in parents for each in entries(at).get(uniform(path.name), []) if is_wanted(each))
 
     # Windows's "Copy as path" adds quotation marks.
     names = {at: table.rows[at][table.roles["path"]].strip('"').replace("\\", "/") for at in table.cells("path")}
@@ -44,10 +42,11 @@ def listed_files(table: Table, folder: Path) -> dict[Place, Path]:
     shared = os.path.commonprefix([name.split("/")[:-1] for name in foreign])  # noqa: RUF071 (lists of folders)
     prefixes = ("/".join(shared[:depth]) + "/" for depth in range(1, len(shared) + 1) if any(shared[:depth]))
     sample = foreign[:: len(foreign) // 20 + 1]
-    prefix = next((each for each in prefixes if any(fits(name.removeprefix(each)) for name in sample)), "")
+    prefix = next((each for each in prefixes if any(fits(folder / name[len(each) :]) for name in sample)), "")
     files = {}
-    for place, name in ((place, name.removeprefix(prefix)) for place, name in names.items()):
-        files[place], *others = fits(name) or [folder / normalize("NFC", name)]
+    for place, name in names.items():
+        path = absolute_path(name) if name.startswith("~/") else folder / name.removeprefix(prefix)
+        files[place], *others = fits(path) or [path if name.isascii() else Path(normalize("NFC", str(path)))]
         if others:
             table.fault(place, "Several files fit the path", listing([file.name for file in (files[place], *others)]))
     return files

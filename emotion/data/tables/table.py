@@ -1,6 +1,7 @@
 """A table's rows, the faults found in them, and the limits on its size."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from pathlib import Path
 
 from emotion.data.spelling import uniform
@@ -22,12 +23,12 @@ class Table:
         self.roles: dict[str, str] = {}  # The heading of each role that is read.
         self.faults: defaultdict[str, list[str]] = defaultdict(list)
 
-    def column(self, heading: str | None) -> dict[Place, str]:
+    def column(self, heading: str) -> Iterator[tuple[Place, str]]:
         """The cells that are filled, in their uniform spelling."""
-        return {at: text for at, row in self.rows.items() if heading in row and (text := uniform(row[heading]))}
+        return ((at, text) for at, row in self.rows.items() if heading in row and (text := uniform(row[heading])))
 
     def cells(self, role: str) -> dict[Place, str]:
-        return self.column(self.roles.get(role))
+        return dict(self.column(self.roles[role])) if role in self.roles else {}
 
     def ignored(self) -> dict[str, str]:
         return {key: heading for key, heading in self.headings.items() if heading not in self.roles.values()}
@@ -38,7 +39,7 @@ class Table:
     def summary(self) -> str:
         sheets = f"Sheets read: {listing(dict(self.rows.keys()))} (of {listing(self.sheets)}). "
         read = [name if uniform(name) == role else f"{name} as {role}" for role, name in self.roles.items()]
-        ignored = listing(list(filter(self.column, self.ignored().values())), 50) or "none"
+        ignored = listing([name for name in self.ignored().values() if any(self.column(name))], 50) or "none"
         return f"{sheets if len(self.sheets) > 1 else ''}Columns read: {listing(read)}. Ignored: {ignored}."
 
 

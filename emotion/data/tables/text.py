@@ -20,8 +20,7 @@ ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 def separated(path: Path, text: str, fit: Callable[[list[str]], tuple[int, int]]) -> Sheet:
     # As bytes, since `str.splitlines` also breaks at characters that a cell may hold.
     lines = text.encode().splitlines(keepends=True)
-    longest = max(map(len, lines), default=0)
-    require(longest <= LONGEST_LINE, f"{path} has a line longer than the limit of {LONGEST_LINE:,} bytes.")
+    require(all(len(line) <= LONGEST_LINE for line in lines), f"{path} has a line longer than {LONGEST_LINE:,} bytes.")
 
     def rows(separator: str) -> Iterator[list[str]]:
         # A quotation that is left open swallows this last line along with the others, which gives it away.
@@ -31,9 +30,9 @@ def separated(path: Path, text: str, fit: Callable[[list[str]], tuple[int, int]]
 
     best = max(",;\t|", key=lambda mark: max(map(fit, islice(filter(any, rows(mark)), HEADER_WITHIN)), default=(0, 0)))
     # A cell that holds both a tab and a line end has swallowed rows too, up to the next stray quotation mark.
-    *body, last = [[], *takewhile(lambda row: not any("\n" in cell and "\t" in cell for cell in row), rows(best))]
-    require(last == ["\0"], f"{path} has a quotation mark near row {len(body)} that is never closed.")
-    return {number: cells for number, cells in enumerate(body) if any(cells)}
+    body = list(takewhile(lambda row: not any("\n" in cell and "\t" in cell for cell in row), rows(best)))
+    require(body[-1:] == [["\0"]], f"{path} has a quotation mark near row {len(body)} that is never closed.")
+    return {number: cells for number, cells in enumerate(body[:-1], 1) if any(cells)}
 
 
 def decoded(path: Path, content: bytes, encoding: str | None) -> str:

@@ -49,13 +49,13 @@ def seconds(time: str, marks: set[str], per_second: int = 1) -> float:
     return (60 * (60 * (24 * int(days) + int(hours)) + int(minutes)) + float(rest.replace(",", "."))) / per_second
 
 
-def first_times(cells: dict[Place, str]) -> dict[Place, float]:
+def first_times(cells: Iterable[tuple[Place, str]]) -> dict[Place, float]:
     """A column's first 200 cells as seconds, or nothing unless most of them are times."""
-    times = {}
-    for place, cell in islice(cells.items(), 200):
+    first, times = list(islice(cells, 200)), {}
+    for place, cell in first:
         with suppress(ValueError):
             times[place] = seconds(cell.replace(",", "."), {"."})
-    return times if 2 * len(times) > min(len(cells), 200) else {}
+    return times if 2 * len(times) > len(first) else {}
 
 
 def _ungrouped(time: str) -> str:
