@@ -190,6 +190,7 @@ def test_times(read, time):
         ("STARTTIMEINMS,ENDTIMEINMS", "1500,2000", (1.5, 2)),
         ("From,To", "0:01.5,0:02", (1.5, 2)),
         ("from,end", "1.5,2", (1.5, 2)),
+        ("tbeg,tdur", "1.5,2", (1.5, 3.5)),
         ("tmin,tmax", "1.5,2", (1.5, 2)),
         ("x_min,x_max", "1.5,2", (1.5, 2)),
         ("turn_onset,turn_offset", "1.5,2", (1.5, 2)),

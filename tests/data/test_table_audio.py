@@ -108,14 +108,10 @@ def test_a_name_that_fits_two_files_is_refused(read, tmp_path):
     assert read("path\none.mp3\n")[0].path.name == "one.mp3"
 
 
-def test_check_says_how_the_table_was_read(read, tmp_path, capsys):
-    from emotion.cli import check
-
+def test_check_says_how_the_table_was_read(read, tmp_path, command):
     read("file,channel,mood,speaker,notes\ncall,1,1,03,x\ncall,2,1.0,3,y\none,1,2,unknown,\n", first_channel=1)
     words = ["data=table", f"data.path={tmp_path / 'table.csv'}", "data.columns.label=mood", "data.first_channel=1"]
-    with pytest.raises((InputError, SystemExit)):
-        check.run(words)
-    printed = capsys.readouterr().out
+    printed = command("check", *words).out
     assert "Columns read: mood as label, file as path, speaker, channel. Ignored: notes." in printed
     assert "Read as one speaker: '3' = '03'." in printed
     assert "Read as one label: '1' = '1.0'." in printed

@@ -132,10 +132,12 @@ def test_emobox_counts_channels_and_gives_whole_files(load):
         ("a", '<?xml version="1.0"?>\n<ANNOTATION_DOCUMENT AUTHOR="">\n', "ELAN"),
         ("a", "0,500000\t1,250000\tvery sad\r\n", "Audacity"),
         ("segments", "u1 r1 0.5 1.25\n", "Kaldi"),
+        ("a.txt", "u1 r1 0.5 1.25\n", "Kaldi"),
+        ("a.txt", "default\t\t0.5\t1.25\tsad\n", "ELAN"),
         ("utt2spk", "u1 ann\n", "Kaldi"),
         ("list.txt", "u1 /data/a.wav\n", "Kaldi"),
     ],
-    ids=range(13),
+    ids=range(15),
 )
 def test_refusals_name_the_format(load, name, content, message):
     with pytest.raises(InputError, match=message):

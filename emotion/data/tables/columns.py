@@ -26,14 +26,14 @@ ROLES = {
     "label": ["label", "emotion", "emotionlabel", "class", "emo", "emoclass"],
     "speaker": [name + ending for name in _SPEAKERS for ending in ("", "id", "name")],
     "split": ["split"],
-    "channel": ["channel", "channelid", "channelindex", "channelnumber", "audiochannel", "chan"],
+    "channel": ["channel", "channelid", "channelidx", "channelindex", "channelno", "channelnumber", "audiochannel"],
     "start": _with_units("start", "begin", "beginning", "onset"),
     "end": _with_units("end", "stop"),
     "duration": _with_units("duration", "dur", "length"),
 }
 _KNOWN = frozenset().union(*ROLES.values())
 #: Any start, such as segment_start or tmin. Its end or duration has the same prefix.
-_START = re.compile(rf"(?P<prefix>.*?)(time)?(start|begin|onset|from|^[tx]min)(time)?(in)?({'|'.join(UNITS)})")
+_START = re.compile(rf"(?P<prefix>.*?)(time)?(start|beg(in)?|onset|from|^[tx]min)(time)?(in)?({'|'.join(UNITS)})")
 
 
 def key(heading: str) -> str:

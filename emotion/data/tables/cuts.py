@@ -72,5 +72,5 @@ def _are_cuts(cuts: list[tuple[Path, float, float]], named_so: bool) -> bool:
     """Spans that last long enough, and are so named, or follow one another in a file, or vary and lie inside files."""
     ordered = sum(start + 0.2 < end for _, start, end in cuts) > 0.8 * len(cuts)
     follow = any(end <= start for (file, _, end), (same, start, _) in pairwise(cuts) if file == same)
-    vary = len({end for _, _, end in cuts}) >= min(8, len(cuts))
+    vary = len({(start, end) for _, start, end in cuts}) >= min(8, len(cuts))
     return ordered and (named_so or follow or (vary and all(has_audio(file, end - 0.1) for file, _, end in cuts)))

@@ -2,7 +2,6 @@
 
 import os
 import re
-from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -29,11 +28,12 @@ def listed_files(table: Table, folder: Path) -> dict[Place, Path]:
         return named
 
     @cache
-    def fits(path: Path, is_wanted: Callable[[Path], bool] = os.path.isfile) -> list[Path]:
-        if is_wanted(path):
-            return [path]
-        parents = fits(path.parent, os.path.isdir) if 1 < len(path.parts) < 100 else []
-        return sorted(each for at in parents for each in entries(at).get(uniform(path.name), []) if is_wanted(each))
+    def alike(path: Path) -> list[Path]:
+        parents = alike(path.parent) if 1 < len(path.parts) < 100 else []
+        return [entry for parent in parents for entry in entries(parent).get(uniform(path.name), [])] or [path]
+
+    def fits(path: Path) -> list[Path]:
+        return [path] if os.path.isfile(path) else sorted(filter(os.path.isfile, alike(path)))  # noqa: PTH113
 
     # Windows's "Copy as path" adds quotation marks.
     names = {at: table.rows[at][table.roles["path"]].strip('"').replace("\\", "/") for at in table.cells("path")}

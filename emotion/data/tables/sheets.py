@@ -15,10 +15,10 @@ from emotion.errors import InputError, listing, require
 #: How files that are not tables begin, after a line with the file's name.
 _OTHER_FORMATS = {
     "a Praat TextGrid": r".*\n.*ooTextFile",
-    "an ELAN file (EAF)": r"(?s).*<ANNOTATION_DOCUMENT",
+    "an ELAN file (EAF) or export": r"(?s:.*)<ANNOTATION_DOCUMENT|.*\n[^\t\n]+\t\t\d[\d.:]+\t\d",
     "an Audacity label track": r".*\n[\d.,]+\t[\d.,]+\s",
     "a Label Studio export": r'(?s).*"annotations": ?\[',
-    "part of a Kaldi data folder": r"(.*\.scp|segments|text|(utt|spk|reco)2\w+)\n|.*\n[^\s,;]+ [^\s,;]+\.wav\s",
+    "part of a Kaldi data folder": r"(.*\.scp|segments|text|utt2\w+|spk2\w+)\n|.*\n[\w-]+ \S+(\.wav|( [\d.]+){2})\s",
 }
 
 
