@@ -3,8 +3,10 @@
 import numpy as np
 
 WINDOW, FRAMES = 128, 24
-#: A cut-off is a fall of 20 dB within this many bins, above which the spectrum never recovers.
-FALL, FALL_BINS = 100.0, 10
+#: A cut-off is a fall of so many decibels within so many bins, above which the spectrum never recovers.
+FALL_DECIBELS, FALL_BINS = 20, 10
+#: These are left out, since every resampler cuts them off.
+TOP_BINS = 4
 #: Below this, in hertz, a voice's own spectrum can fall as steeply.
 LOWEST = 3000
 
@@ -12,11 +14,13 @@ _WINDOW = np.blackman(WINDOW).astype(np.float32)
 
 
 def bandwidth(samples: np.ndarray, sample_rate: int) -> float | None:
-    """In hertz, to about a sixteenth of the band. None where the spectrum has no cut-off."""
+    """In hertz, at the middle of the steepest fall. None where the spectrum has no cut-off."""
     blocks = samples[: len(samples) // WINDOW * WINDOW].reshape(-1, WINDOW)
     spectra = np.fft.rfft(blocks[:: max(1, len(blocks) // FRAMES)] * _WINDOW, norm="ortho")
     power = (spectra.real**2 + spectra.imag**2).sum(axis=0)
-    above = np.maximum.accumulate(power[::-1])[::-1]
+    above = np.maximum.accumulate(power[::-1])[::-1][:-TOP_BINS] + np.finfo(np.float32).tiny
     lowest = LOWEST * WINDOW // sample_rate
-    (falls,) = (above[lowest:-FALL_BINS] > FALL * above[lowest + FALL_BINS :]).nonzero()
-    return float((lowest + falls[-1]) * sample_rate / WINDOW) if len(falls) else None
+    falls = np.log10(above[lowest:-FALL_BINS]) - np.log10(above[lowest + FALL_BINS :])
+    if not len(falls) or falls.max() < FALL_DECIBELS / 10:
+        return None
+    return float((lowest + falls.argmax() + FALL_BINS / 2) * sample_rate / WINDOW)

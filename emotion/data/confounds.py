@@ -16,7 +16,9 @@ MOST_FILES, FEWEST_FILES, FILES_IN_ALL = 32, 8, 1000
 #: A class stands out if its share of some kind of file is this far from the other classes', and by so many standard
 #: errors. With all of its files against none of theirs, `FEWEST_ALIKE` on each side are enough.
 SMALLEST_GAP, STANDARD_ERRORS, FEWEST_ALIKE = 0.3, 4.0, 3
-BANDWIDTH_STEP = 500
+#: Bandwidths are compared at multiples of this, in hertz. A voice's own spectrum shifts their estimate, so those within
+#: the margin above each multiple count neither as narrow nor as wide.
+BANDWIDTH_STEP, BANDWIDTH_MARGIN = 500, 1000
 
 
 def confounds(utterances: Sequence[Utterance], clips: Sequence[Clip]) -> list[str]:
@@ -67,9 +69,13 @@ def _storage(path: Path) -> dict[str, str]:
 
 
 def _narrow(members: Mapping[str, Sequence[tuple[Path, float]]]) -> Iterator[tuple[str, dict[str, np.ndarray]]]:
-    steps = {label: np.ceil(np.array([hertz for _, hertz in rows]) / BANDWIDTH_STEP) for label, rows in members.items()}
-    for step in sorted({step for own in steps.values() for step in own.tolist()} - {np.inf}):
-        yield f"cut off below {step * BANDWIDTH_STEP:,.0f} Hz", {label: own <= step for label, own in steps.items()}
+    widths = {label: np.array([hertz for _, hertz in rows]) for label, rows in members.items()}
+    limits = np.unique(np.ceil(np.concatenate([*widths.values()]) / BANDWIDTH_STEP) * BANDWIDTH_STEP)
+    for limit in limits[np.isfinite(limits)]:
+        clear = {label: own[(own <= limit) | (own > limit + BANDWIDTH_MARGIN)] for label, own in widths.items()}
+        # A class that lies mostly in the margin would be judged by its few other files.
+        if all(2 * len(clear[label]) > len(own) for label, own in widths.items()):
+            yield f"cut off below {limit:,.0f} Hz", {label: own <= limit for label, own in clear.items()}
 
 
 def _widest_gap(kinds: Mapping[str, Mapping[str, np.ndarray]]) -> str | None:

@@ -21,14 +21,22 @@ FEWEST_WORDS = 8
 #: Of a word's 32 bits, a copy differs in 0 to 6 on average, and other audio in about 16. An alignment scores
 #: Σ (BREAK_EVEN − differing bits) over its frames, and is a match from MATCH_SCORE on.
 BREAK_EVEN, MATCH_SCORE = 9, 100
+#: Two signatures too short for that match if they score this much for each frame of the longer, or of so many frames.
+SHORT_SCORE, FEWEST_FRAMES = 7, 6
 #: Each half must also agree by itself, to this many bits a word. The phases alone agree in any two hums of one pitch.
 MOST_ERRORS_IN_A_HALF = 5.5
 FEWEST_COMPARED = 4
 
-#: Bounds on the work: the errors of a near hit, the entries that a lookup reads, the words to each side of a hit that
-#: are compared first, and the alignments of one pair that are compared in whole.
-NEAR, LONGEST_BUCKET, NEIGHBOURS, MOST_TRIES = 5, 32, 4, 8
-FEWEST_KEY_BITS, MOST_KEY_BITS = 12, 26
+#: A hit is near if its word and the one `CONTEXT` frames later differ in few bits together or, before a pause, if
+#: its word alone differs in very few.
+CONTEXT, NEAR, NEAR_ALONE = 8, 13, 2
+#: Bounds on the work: the entries that a lookup reads, the words to each side of a hit that are compared first, and
+#: the alignments of one pair that are compared in whole.
+LONGEST_BUCKET, NEIGHBOURS, MOST_TRIES = 48, 4, 8
+FEWEST_KEY_BITS = 12
+
+#: The first entry of each key; and for each entry, its word's place in the sketch and the word in its context.
+Table = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +64,7 @@ class Sketch:
     @classmethod
     def of(cls, signatures: Sequence[np.ndarray], widest_stride: int = SAVED_STRIDE) -> "Sketch":
         sounds = [words[_sounding(words)] for words in signatures]
-        strides = [min(max(len(words) // FEWEST_WORDS, 1), widest_stride) for words in sounds]
+        strides = [_stride(len(words), widest_stride) for words in sounds]
         kept = [words[::stride] for words, stride in zip(sounds, strides, strict=True)]
         return cls(_joined(kept), np.array([*map(len, kept)], np.int16), np.array(strides, np.uint8))
 
@@ -69,14 +77,15 @@ class Sketch:
         edges, strides = np.r_[0, self.lengths.cumsum()], self.strides.astype(np.int64)
         owners = np.repeat(np.arange(len(self.lengths), dtype=np.int32), self.lengths)
         places = np.flatnonzero(self.words).astype(np.uint32)
-        bits = min(max(len(places).bit_length(), FEWEST_KEY_BITS), MOST_KEY_BITS)
+        bits = max(len(places).bit_length() - 1, FEWEST_KEY_BITS)
+        in_context = _in_context(self.words, edges, strides)
         found = []
         # A key begins with either half of the word, so that errors in one half do not hide a copy.
-        for turn in (0, HALF):
+        for turn in (0, HALF) if len(places) else ():
             keys = ((self.words >> turn) | (self.words << (32 - turn)))[places] & (2**bits - 1)
             buckets = np.r_[0, np.bincount(keys, minlength=2**bits).cumsum()].astype(np.uint32)
             entries = np.sort(keys.astype(np.uint64) << 32 | places).astype(np.uint32)
-            table = buckets, entries, self.words[entries]
+            table = buckets, entries, in_context[entries]
             found += _search(queries, query_edges, self.words, edges, strides, owners, table, turn, own)
         rows = np.array(found, int).reshape(-1, 3)
         return rows[np.unique(rows[:, 0] * len(strides) + rows[:, 1], return_index=True)[1]]
@@ -89,6 +98,11 @@ def find_copies(signatures: Sequence[np.ndarray]) -> np.ndarray:
     return pairs
 
 
+def _stride(frames: int, widest: int) -> int:
+    """A power of two, so that it divides `CONTEXT`."""
+    return min(2 ** (max(frames // FEWEST_WORDS, 1).bit_length() - 1), widest)
+
+
 def _sounding(words: np.ndarray) -> slice:
     (loud,) = words.nonzero()
     return slice(loud[0], loud[-1] + 1) if len(loud) else slice(0, 0)
@@ -99,6 +113,40 @@ def _joined(signatures: Sequence[np.ndarray]) -> np.ndarray:
 
 
 @numba.njit(cache=True, nogil=True)
+def _in_context(words: np.ndarray, edges: np.ndarray, strides: np.ndarray) -> np.ndarray:
+    """Each word in the low half of an int64, below the word that comes `CONTEXT` frames later, if any."""
+    both = np.empty(len(words), np.int64)
+    for owner in range(len(strides)):
+        for place in range(edges[owner], edges[owner + 1]):
+            later = place + CONTEXT // strides[owner]
+            both[place] = np.int64(words[place]) | (np.int64(words[later]) << 32 if later < edges[owner + 1] else 0)
+    return both
+
+
+@numba.njit(cache=True, nogil=True)
+def _near_hits(query: np.ndarray, table: Table, turn: int) -> list[tuple[int, int]]:
+    """Frames of the query, each with the place of a known word."""
+    buckets, places, entries = table
+    # A loop of its own lets the processor fetch many buckets from memory at once.
+    spans = np.empty((len(query), 3), np.int64)
+    for frame in range(len(query)):
+        word = np.int64(query[frame])
+        key = (word >> turn | word << (32 - turn)) & (len(buckets) - 2)
+        spans[frame, 0], spans[frame, 1] = buckets[key], buckets[key + 1]
+    for frame in range(len(query)):
+        spans[frame, 2] = entries[min(spans[frame, 0], len(entries) - 1)]
+    hits = []
+    for frame in range(len(query)):
+        word, later = np.int64(query[frame]), np.int64(query[frame + CONTEXT] if frame + CONTEXT < len(query) else 0)
+        first = spans[frame, 0]
+        for entry in range(first, min(spans[frame, 1], first + LONGEST_BUCKET) if word else first):
+            errors = entries[entry] ^ (word | later << 32)
+            if _ones(errors) <= NEAR or (_ones(errors << 32) <= NEAR_ALONE and not (later and entries[entry] >> 32)):
+                hits.append((frame, np.int64(places[entry])))
+    return hits
+
+
+@numba.njit(cache=True, nogil=True)
 def _search(
     queries: np.ndarray,
     query_edges: np.ndarray,
@@ -106,12 +154,10 @@ def _search(
     edges: np.ndarray,
     strides: np.ndarray,
     owners: np.ndarray,
-    table: tuple[np.ndarray, np.ndarray, np.ndarray],
+    table: Table,
     turn: int,
     own: bool,
 ) -> list[tuple[int, int, int]]:
-    """`table` has the first entry of each key, and each entry's place in `words` and its word."""
-    buckets, entries, entry_words = table
     found = []
     # For each sketched signature: the last query that it was compared with, how often, and at which offset.
     latest, tries, tried = strides * 0 - 1, strides * 0, strides * 0
@@ -119,28 +165,21 @@ def _search(
         query = queries[query_edges[number] : query_edges[number + 1]]
         if own:
             latest[number], tries[number] = number, MOST_TRIES
-        for frame in range(len(query)):
-            word = np.int64(query[frame])
-            if not word:
+        for frame, hit in _near_hits(query, table, turn):
+            other = owners[hit]
+            place, stride = hit - edges[other], strides[other]
+            offset = frame - place * stride
+            if latest[other] == number and (tries[other] == MOST_TRIES or tried[other] == offset):
                 continue
-            key = (word >> turn | word << (32 - turn)) & (len(buckets) - 2)
-            for entry in range(buckets[key], min(buckets[key + 1], buckets[key] + LONGEST_BUCKET)):
-                if _ones(word ^ entry_words[entry]) > NEAR:
-                    continue
-                other = owners[entries[entry]]
-                place, stride = entries[entry] - edges[other], strides[other]
-                offset = frame - place * stride
-                if latest[other] == number and (tries[other] == MOST_TRIES or tried[other] == offset):
-                    continue
-                known = words[edges[other] : edges[other + 1]]
-                first = max(place - NEIGHBOURS, 0)
-                if _score(query, known[first : place + NEIGHBOURS + 1], offset + first * stride, stride) <= 0:
-                    continue
-                tries[other] = tries[other] + 1 if latest[other] == number else 1
-                latest[other], tried[other] = number, offset
-                if _score(query, known, offset, stride) >= MATCH_SCORE:
-                    found.append((number, other, _best_offset(query, known, offset, stride)))
-                    tries[other] = MOST_TRIES
+            known, first = words[edges[other] : edges[other + 1]], max(place - NEIGHBOURS, 0)
+            if _score(query, known[first : place + NEIGHBOURS + 1], offset + first * stride, stride) <= 0:
+                continue
+            tries[other] = tries[other] + 1 if latest[other] == number else 1
+            latest[other], tried[other] = number, offset
+            longer = max(np.count_nonzero(query), np.count_nonzero(known) * stride - stride + 1, FEWEST_FRAMES)
+            if _score(query, known, offset, stride) >= min(MATCH_SCORE, SHORT_SCORE * longer):
+                found.append((number, other, _best_offset(query, known, offset, stride)))
+                tries[other] = MOST_TRIES
     return found
 
 
@@ -173,7 +212,7 @@ def _score(query: np.ndarray, known: np.ndarray, offset: int, stride: int) -> in
 
 @numba.njit(cache=True, nogil=True)
 def _ones(word: int | np.int64) -> int:
-    """The set bits of a 32-bit word. The compiler makes one instruction of this loop."""
+    """The set bits. The compiler makes one instruction of this loop."""
     count = 0
     while word:
         word &= word - 1

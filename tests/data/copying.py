@@ -42,6 +42,10 @@ def telephone(samples):
     )
 
 
+def noisy(samples):
+    return samples + np.random.default_rng(len(samples)).normal(0, 0.1 * samples.std(), len(samples))
+
+
 mp3 = through("mp3", "libmp3lame", RATE, 32000)
 WHOLE_COPIES = {
     "12 dB quieter": quieter,
@@ -51,6 +55,8 @@ WHOLE_COPIES = {
     "Opus at 24 kbit/s": through("ogg", "libopus", RATE, 24000),
 }
 COPIES = WHOLE_COPIES | {
+    "30 dB quieter": lambda samples: quieter(samples, 0.03),
+    "white noise 20 dB down": noisy,
     "Opus at 12 kbit/s": through("ogg", "libopus", RATE, 12000),
     "telephone band in μ-law": telephone,
     "a fifth trimmed from each end": trimmed,

@@ -5,7 +5,7 @@ from emotion.data.manifest import Manifest, Utterance
 from emotion.data.sources.demo import EMOTIONS
 from emotion.data.voice import speak
 from emotion.frontends import MFCC
-from tests.data.copying import RATE, encoded, through
+from tests.data.copying import RATE, WHOLE_COPIES, encoded, through
 
 
 def stored(*coding, **options):
@@ -45,6 +45,11 @@ def test_a_class_in_a_form_of_its_own_is_named_with_the_cause(tmp_path, cause):
 
 def test_forms_that_all_classes_share_are_no_cause(tmp_path):
     assert not audited(tmp_path, lambda label, take: [plain, *FORMS.values()][take]).confounds
+
+
+@pytest.mark.parametrize("copy", WHOLE_COPIES)
+def test_nor_is_a_cut_off_that_all_have(tmp_path, copy):
+    assert not audited(tmp_path, lambda label, take: lambda samples: plain(WHOLE_COPIES[copy](samples))).confounds
 
 
 def test_nor_is_another_lossless_format(tmp_path):

@@ -8,7 +8,7 @@ from emotion.data.copies import Sketch, find_copies
 from emotion.data.reading import Clip
 from emotion.data.signature import signature, word_seconds
 from emotion.data.voice import Voice, speak
-from tests.data.copying import COPIES, RATE, mp3
+from tests.data.copying import COPIES, RATE, mp3, quieter
 from tests.inference.sounds import STEADY
 
 
@@ -47,6 +47,12 @@ def test_takes_of_one_monotonous_voice_are_not_joined():
 def test_steady_sounds_of_one_kind_are_not_joined(kind):
     random = np.random.default_rng(0)
     assert not pairs(signed(STEADY[kind](3 * RATE, random) + random.normal(0, 0.01, 3 * RATE) for _ in range(12)))
+
+
+def test_copies_of_single_syllables_are_found_among_their_like():
+    syllables = [speak(Voice(), 0.35, seed) for seed in range(100)]
+    found = pairs(signed([*syllables, *map(quieter, syllables)]))
+    assert found == {(index, index + 100) for index in range(100)}
 
 
 def test_a_shared_jingle_makes_no_copy(takes):
