@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 from pathlib import Path
 
-import av
 import numpy as np
 
+from emotion.audio.opening import AudioError, opened
 from emotion.data.manifest import Utterance
 from emotion.data.reading import Clip
 
@@ -53,10 +53,9 @@ def confounds(utterances: Sequence[Utterance], clips: Sequence[Clip]) -> list[st
 
 def _storage(path: Path) -> dict[str, str]:
     """What a file's header says. Nothing, if the file has gone since it was read."""
-    options = {"protocol_whitelist": "none", "max_probe_packets": "0", "analyzeduration": "1"}
     try:
-        with path.open("rb") as file, av.open(file, "r", container_options=options, metadata_errors="ignore") as opened:
-            sound = opened.streams.audio[0].codec_context
+        with opened(path) as (container, _):
+            sound = container.streams.audio[0].codec_context
             codec, channels = sound.codec.canonical_name, sound.layout.nb_channels
             exact = (sound.codec.lossless or codec.startswith("pcm_")) and not codec.endswith(("law", "8"))
             return {
@@ -64,7 +63,7 @@ def _storage(path: Path) -> dict[str, str]:
                 "codec": "lossless" if exact else f"coded as {codec}",
                 "channel count": "mono" if channels == 1 else f"in {channels} channels",
             }
-    except (av.FFmpegError, OSError, IndexError):
+    except AudioError:
         return {}
 
 

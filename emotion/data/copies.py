@@ -8,10 +8,10 @@ of entries, so the cost is that of sorting the words.
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import numba
 import numpy as np
 
 from emotion.data.signature import HALF
+from emotion.kernels.jit import compiled
 
 #: A model file keeps one word in this many, and a search within a corpus indexes one in so many.
 SAVED_STRIDE, SEARCH_STRIDE = 8, 2
@@ -112,7 +112,7 @@ def _joined(signatures: Sequence[np.ndarray]) -> np.ndarray:
     return np.concatenate([np.empty(0, np.uint32), *signatures])
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def _in_context(words: np.ndarray, edges: np.ndarray, strides: np.ndarray) -> np.ndarray:
     """Each word in the low half of an int64, below the word that comes `CONTEXT` frames later, if any."""
     both = np.empty(len(words), np.int64)
@@ -123,7 +123,7 @@ def _in_context(words: np.ndarray, edges: np.ndarray, strides: np.ndarray) -> np
     return both
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def _near_hits(query: np.ndarray, table: Table, turn: int) -> list[tuple[int, int]]:
     """Frames of the query, each with the place of a known word."""
     buckets, places, entries = table
@@ -146,7 +146,7 @@ def _near_hits(query: np.ndarray, table: Table, turn: int) -> list[tuple[int, in
     return hits
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def _search(
     queries: np.ndarray,
     query_edges: np.ndarray,
@@ -183,7 +183,7 @@ def _search(
     return found
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def _best_offset(query: np.ndarray, known: np.ndarray, near: int, stride: int) -> int:
     """A frame or two beside the true alignment also matches."""
     best, best_score = near, 0
@@ -194,7 +194,7 @@ def _best_offset(query: np.ndarray, known: np.ndarray, near: int, stride: int) -
     return best
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def _score(query: np.ndarray, known: np.ndarray, offset: int, stride: int) -> int:
     """The score of the alignment that puts `known[i]` at `query[offset + i * stride]`, or 0 if it is ruled out."""
     compared = low = high = 0
@@ -210,7 +210,7 @@ def _score(query: np.ndarray, known: np.ndarray, offset: int, stride: int) -> in
     return stride * (BREAK_EVEN * compared - low - high)
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def _ones(word: int | np.int64) -> int:
     """The set bits. The compiler makes one instruction of this loop."""
     count = 0

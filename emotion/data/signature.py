@@ -16,6 +16,8 @@ from functools import cache
 import numba
 import numpy as np
 
+from emotion.kernels.jit import compiled
+
 #: The audio is decimated to about this rate, at which the lengths below are counted.
 RATE = 4000
 WINDOW, HOP = 512, 64
@@ -57,7 +59,7 @@ def _low_pass(factor: int) -> np.ndarray:
     return (np.sinc((np.arange(taps) - (taps - 1) / 2) / factor) * np.hamming(taps) / factor).astype(np.float32)
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True)
+@compiled(fastmath=True)
 def _frames(samples: np.ndarray, taps: np.ndarray, factor: int) -> np.ndarray:
     """[frames, WINDOW] of the decimated audio."""
     decimated = np.empty(max(0, (len(samples) - len(taps)) // factor + 1), np.float32)
@@ -74,7 +76,7 @@ def _frames(samples: np.ndarray, taps: np.ndarray, factor: int) -> np.ndarray:
     return frames
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def _words(spectra: np.ndarray) -> np.ndarray:
     bands, energy, loudest = np.empty((len(spectra), HALF + 1)), np.empty(len(spectra)), 0.0
     for frame in range(len(spectra)):
