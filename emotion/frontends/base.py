@@ -40,6 +40,10 @@ class FrontEnd(nn.Module):
     centre: Tensor
     spread: Tensor
 
+    @classmethod
+    def require_safe_to_build(cls, settings: Settings) -> None:
+        """Raise an `InputError` for settings, complete with defaults, that a stranger's model file must not choose."""
+
     def declare_scaling(self, centre: Sequence[float] | Tensor, spread: Sequence[float] | Tensor) -> None:
         """State each column's typical value and variation on levelled speech. Both go into the model file."""
         self.register_buffer("centre", torch.as_tensor(centre, dtype=torch.float32))

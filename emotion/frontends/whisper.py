@@ -1,35 +1,30 @@
 """The middle layers of a Whisper encoder."""
 
-import math
-from collections.abc import Sequence
-from contextlib import nullcontext
-from typing import Literal
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import torch
 import torchaudio
 from torch import Tensor
 
 from emotion import ragged
-from emotion.errors import InputError, require
-from emotion.frontends.base import FRONT_ENDS, FrontEnd
+from emotion.errors import InputError
+from emotion.frontends.base import FRONT_ENDS
+from emotion.frontends.pretrained.base import Precision, Pretrained, TrainableLayers
+from emotion.frontends.pretrained.checkpoint import CONFIG, SAFETENSORS, Checkpoint, Family
+from emotion.frontends.pretrained.whisper_encoder import WhisperEncoder
 from emotion.frontends.spectra import power_spectrum
-from emotion.frontends.whisper_checkpoint import open_checkpoint
-from emotion.frontends.whisper_encoder import Weights, WhisperEncoder
-from emotion.kernels.precision import without_autocast
-from emotion.registry import Settings
 
 SAMPLE_RATE = 16000
 #: Samples in a log-mel frame, between two of them, and between two of the encoder's frames.
 WINDOW, MEL_STEP, STEP = 400, 160, 320
-#: The encoder has positions for 30 s.
-LONGEST = 30 * SAMPLE_RATE
 
 
 @FRONT_ENDS.register("whisper")
-class Whisper(FrontEnd):
+class Whisper(Pretrained):
     """Every 20 ms, the outputs of the chosen layers side by side. `conf/frontend/whisper.yaml` has the settings."""
 
-    pretrained = True
+    family = Family("whisper", official=("openai/whisper-",), weights=SAFETENSORS)
     window: Tensor
     mel_weights: Tensor
 
@@ -38,51 +33,39 @@ class Whisper(FrontEnd):
         name: str = "openai/whisper-small",
         revision: str | None = None,
         layers: Sequence[int] | None = None,
-        precision: Literal["float32", "bfloat16"] = "float32",
-        trainable_layers: int | Literal["all"] = 0,
+        precision: Precision = "float32",
+        trainable_layers: TrainableLayers = 0,
     ) -> None:
         super().__init__()
-        checkpoint = open_checkpoint(name, revision)
-        self.chosen = middle_layers(checkpoint.layers) if layers is None else sorted(set(layers))
-        require(
-            self.chosen and self.chosen[0] >= 1 and self.chosen[-1] <= checkpoint.layers,
-            f"frontend.layers must list numbers from 1 to {checkpoint.layers}, the layers of '{name}', not {layers}.",
-        )
-        self.name, self.revision = checkpoint.name, checkpoint.revision
-        depth = self.chosen[-1]
-        frozen = 0 if trainable_layers == "all" else depth - trainable_layers
-        require(
-            0 <= frozen <= depth,
-            f"frontend.trainable_layers must be 'all' or a number from 0 to {depth}, the highest of frontend.layers, "
-            f"not {trainable_layers}.",
-        )
+        checkpoint = Checkpoint(self.family, name, revision)
+        self.name = checkpoint.name
+        count, heads = _layers_and_heads(checkpoint.config(), name)
+        self.choose_layers(count, layers, trainable_layers)
+        weights = _of_encoder(checkpoint.weights())
+        self.revision = checkpoint.pin(f"{count} {heads}", weights)
+
+        frozen, depth = self.frozen_layers, self.chosen[-1]
         dtypes = [getattr(torch, precision)] * frozen + [torch.float32] * (depth - frozen)
         try:
-            self.encoder = WhisperEncoder(checkpoint.weights, checkpoint.heads, dtypes)
+            self.encoder = WhisperEncoder(weights, heads, dtypes)
         except KeyError as error:
             raise InputError(f"The weights of '{name}' lack the Whisper encoder's {error}.") from None
-        for part in (self.encoder if trainable_layers == "all" else self.encoder.layers[frozen:]).modules():
-            if isinstance(part, Weights) and part is not self.encoder.positions:
-                part.unfreeze()
+        self.freeze_all_but(self.encoder if trainable_layers == "all" else self.encoder.layers[frozen:])
 
-        self.sample_rate, self.hop, self.shortest, self.streams = SAMPLE_RATE, STEP / SAMPLE_RATE, WINDOW, ()
+        self.sample_rate, self.hop, self.shortest = SAMPLE_RATE, STEP / SAMPLE_RATE, WINDOW
         mel_weights = torchaudio.functional.melscale_fbanks(
             WINDOW // 2 + 1, 0, SAMPLE_RATE / 2, self.encoder.bands, SAMPLE_RATE, norm="slaney", mel_scale="slaney"
         )
         self.register_buffer("window", torch.hann_window(WINDOW), persistent=False)
         self.register_buffer("mel_weights", mel_weights, persistent=False)
-        width = len(self.chosen) * self.encoder.width
-        self.declare_scaling(torch.zeros(width), torch.ones(width))
+        self.declare_sizes(self.encoder.width, len(weights["layers.0.fc1.weight"]), heads)
 
-    def forward(self, waveforms: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
-        require(waveforms.shape[1] >= self.shortest, f"Whisper needs at least {self.shortest} samples.")
-        if waveforms.shape[1] <= LONGEST:
-            return self._encode(waveforms, lengths), (lengths // MEL_STEP + 1) // 2
-        clips = [_pieces(waveform[:length]) for waveform, length in zip(waveforms, lengths.tolist(), strict=True)]
-        return ragged.pad([torch.cat([self._encode(*ragged.pad([piece]))[0] for piece in clip]) for clip in clips])
+    def preprocess(self, waveforms: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
+        return self.log_mel(waveforms, lengths), lengths // MEL_STEP
 
-    def resolved_settings(self) -> Settings:
-        return {"name": self.name, "revision": self.revision, "layers": self.chosen}
+    def encode(self, inputs: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
+        outputs = enumerate(self.encoder(inputs, lengths), start=1)
+        return torch.cat([output for number, output in outputs if number in self.chosen], dim=2), (lengths + 1) // 2
 
     def log_mel(self, waveforms: Tensor, lengths: Tensor) -> Tensor:
         """[batch, bands, time]: (log₁₀ power + 4)/4, with the power held within 80 dB of each item's own highest."""
@@ -96,20 +79,17 @@ class Whisper(FrontEnd):
         levels = power.clamp(min=1e-10).log10()
         return (levels.maximum(levels.amax((1, 2), keepdim=True) - 8).mT + 4) / 4
 
-    def _encode(self, waveforms: Tensor, lengths: Tensor) -> Tensor:
-        with without_autocast(waveforms.device):
-            log_mel = self.log_mel(waveforms, lengths)
-        with nullcontext() if self.learns_by_gradients else without_autocast(waveforms.device):
-            outputs = enumerate(self.encoder(log_mel, lengths // MEL_STEP), start=1)
-            return torch.cat([output for number, output in outputs if number in self.chosen], dim=2)
+
+def _layers_and_heads(config: Mapping[str, Any], name: str) -> tuple[int, int]:
+    try:
+        if config["model_type"] == "whisper":
+            return int(config["encoder_layers"]), int(config["encoder_attention_heads"])
+    except (ValueError, KeyError, TypeError) as error:
+        raise InputError(f"The {CONFIG} of '{name}' does not describe a Whisper model ({error!r}).") from error
+    raise InputError(f"'{name}' is a {config['model_type']} model, not a Whisper model. Try frontend=huggingface.")
 
 
-def middle_layers(count: int) -> list[int]:
-    """From a quarter to two thirds of the way up. Lower layers are close to the spectrum, and higher to the words."""
-    return list(range(math.ceil(count / 4), math.ceil(2 * count / 3) + 1))
-
-
-def _pieces(waveform: Tensor) -> Sequence[Tensor]:
-    """The fewest pieces of about equal length that the encoder can take, cut between its frames."""
-    count = math.ceil(len(waveform) / LONGEST)
-    return waveform.split(STEP * math.ceil(len(waveform) / (count * STEP)))
+def _of_encoder(weights: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    """The encoder's tensors, by their names within it."""
+    named = {key.removeprefix("model."): tensor for key, tensor in weights.items()}
+    return {key.removeprefix("encoder."): tensor for key, tensor in named.items() if key.startswith("encoder.")}

@@ -6,8 +6,7 @@ from typing import Any
 from torch import Tensor
 
 from emotion.errors import require
-from emotion.frontends import FRONT_ENDS
-from emotion.frontends.whisper_checkpoint import require_no_unasked_download
+from emotion.frontends import FRONT_ENDS, FrontEnd
 from emotion.models import Model
 from emotion.models.size import loading
 from emotion.pipeline.pipeline import Pipeline
@@ -25,8 +24,8 @@ class RestoredPipeline(Pipeline):
             "Its labels are not distinct names.",
         )
         frontend = FRONT_ENDS.complete(settings["frontend"])
-        if frontend["kind"] == "whisper":
-            require_no_unasked_download(frontend["name"], frontend["revision"])
+        # A factory that is a plain function has no such check.
+        getattr(FRONT_ENDS.factory(frontend["kind"]), "require_safe_to_build", FrontEnd.require_safe_to_build)(frontend)
         self._streams = tuple(map(tuple, streams))
         with loading(sum(tensor.numel() for tensor in weights.values())):
             super().__init__(**settings)

@@ -10,33 +10,20 @@ from safetensors import safe_open
 from safetensors.torch import load_file, save_file
 
 import emotion
-from emotion.data.voice import Voice, speak
 from emotion.errors import InputError
-from emotion.frontends import whisper_encoder
-from emotion.frontends.whisper import Whisper, middle_layers
+from emotion.frontends.pretrained import whisper_encoder
+from emotion.frontends.pretrained.base import middle_layers
+from emotion.frontends.whisper import Whisper
 from emotion.inference.model_file import SavedModel, load_model, read_file, save_model, write_file
 from emotion.kernels.precision import without_tf32
 from emotion.pipeline.pipeline import Pipeline
 from emotion.ragged import pad
+from tests.frontends.encoders import alone, relative_error, speech
 
 hub = pytest.importorskip("huggingface_hub")
 transformers = pytest.importorskip("transformers")
 
 TINY = "openai/whisper-tiny"
-
-
-def speech(seconds, level=0.3, seed=0):
-    return torch.from_numpy(speak(Voice(level=level), seconds, seed))
-
-
-def alone(whisper, waveform):
-    features, frames = whisper(*pad([waveform]))
-    assert frames.tolist() == [features.shape[1]]
-    return features[0]
-
-
-def relative_error(ours, reference):
-    return float((ours - reference).norm() / reference.norm())
 
 
 @pytest.fixture(scope="module")
@@ -209,7 +196,8 @@ def test_pickled_weights_are_not_loaded(folder):
     ("file", "content", "cause"),
     [
         ("config.json", b'{"model_type": "wav2vec2"}', "is a wav2vec2 model"),
-        ("config.json", b"[", "does not describe a Whisper model"),
+        ("config.json", b"[", r"config\.json of .* is damaged"),
+        ("config.json", b'{"model_type": "whisper"}', "does not describe a Whisper model"),
         ("model.safetensors", b"cut short", "is damaged"),
         ("model.safetensors", (2).to_bytes(8, "little") + b"{}", "lack the Whisper encoder's 'conv1.weight'"),
     ],

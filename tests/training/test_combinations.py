@@ -13,6 +13,7 @@ from emotion.experiment import CONFIGS, compose, typed
 from emotion.frontends import FRONT_ENDS
 from emotion.models import MODELS
 from emotion.training.settings import SETTINGS, TrainSettings
+from tests.frontends.encoders import save_encoder
 from tests.training.runs import listing, predictions, probabilities, table
 
 QUICK = {
@@ -109,12 +110,20 @@ def check(run, path):
 
 
 @pytest.mark.parametrize("model", options("model"))
-@pytest.mark.parametrize("frontend", options("frontend"))
+@pytest.mark.parametrize("frontend", [option for option in options("frontend") if option != "huggingface"])
 def test_every_front_end_trains_with_every_model(frontend, model, train, tiny):
     if frontend == "whisper" and not find_spec("huggingface_hub"):
         pytest.skip("the whisper extra is not installed")
     data, path = tiny["sequences" if frontend == "precomputed" else "clips"]
     check(train(*data, f"frontend={frontend}", f"model={model}", *QUICK.get(frontend, []), *QUICK.get(model, [])), path)
+
+
+@pytest.mark.parametrize("model", ["meslin", "lstm"])
+def test_a_hugging_face_encoder_trains(model, train, tiny, tmp_path):
+    """To the other models it looks as Whisper does."""
+    data, path = tiny["clips"]
+    encoder = "frontend=huggingface", f"frontend.name={save_encoder('wav2vec2', tmp_path)}"
+    check(train(*data, *encoder, f"model={model}", *QUICK.get(model, [])), path)
 
 
 @pytest.mark.parametrize("experiment", options("experiment"))

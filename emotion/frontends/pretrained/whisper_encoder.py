@@ -11,20 +11,13 @@ from emotion.ragged import valid
 
 
 class Weights(nn.Module):
-    """A weight and its bias. Until `unfreeze`, they move with a module but stay out of its `state_dict`."""
-
-    weight: Tensor
-    bias: Tensor | None
+    """A weight and its bias, if it has one, from a checkpoint."""
 
     def __init__(self, weights: Mapping[str, Tensor], name: str, dtype: torch.dtype = torch.float32) -> None:
         super().__init__()
         bias = weights.get(f"{name}.bias")
-        self.register_buffer("weight", weights[f"{name}.weight"].to(dtype), persistent=False)
-        self.register_buffer("bias", None if bias is None else bias.to(dtype), persistent=False)
-
-    def unfreeze(self) -> None:
-        for name, tensor in list(self.named_buffers()):
-            setattr(self, name, nn.Parameter(tensor.clone()))
+        self.weight = nn.Parameter(weights[f"{name}.weight"].to(dtype))
+        self.bias = None if bias is None else nn.Parameter(bias.to(dtype))
 
 
 class Linear(Weights):
@@ -90,7 +83,7 @@ class WhisperEncoder(nn.Module):
         super().__init__()
         self.first = Convolution(weights, "conv1")
         self.second = Convolution(weights, "conv2")
-        self.positions = Weights(weights, "embed_positions")
+        self.positions = nn.Buffer(weights["embed_positions.weight"].float())
         self.layers = nn.ModuleList(
             Layer(weights, f"layers.{index}", heads, dtype) for index, dtype in enumerate(dtypes)
         )
@@ -101,7 +94,7 @@ class WhisperEncoder(nn.Module):
         embedded = self.second(self.first(log_mel, lengths, stride=1), lengths, stride=2).mT
         time = embedded.shape[1]
         packing = Packing((lengths + 1) // 2, time)
-        states = packing.pack(embedded + self.positions.weight[:time])
+        states = packing.pack(embedded + self.positions[:time])
         for layer in self.layers:
             states = layer(states, packing)
             yield packing.unpack(states)

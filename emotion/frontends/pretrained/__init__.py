@@ -1,0 +1,1 @@
+"""The parts of the front ends that run a pretrained encoder: `whisper` and `huggingface`."""
