@@ -66,7 +66,10 @@ class HuggingFace(Pretrained):
         self.sample_rate, self.hop = extractor.sampling_rate, step / extractor.sampling_rate
         # WavLM and w2v-BERT hold a positional bias and its sum with the mask beside each head's scores.
         maps = 1 if config.model_type in ("wav2vec2", "hubert") else 4
-        self.declare_sizes(config.hidden_size, config.intermediate_size, maps * config.num_attention_heads)
+        # Frozen convolutions hold one clip at a time, however large the batch.
+        tuned = trainable_layers == "all" and self.encoder.convolutions is not None
+        below = 3 * _outputs_per_frame(config.conv_dim, config.conv_stride) if tuned else 0
+        self.declare_sizes(config.hidden_size, config.intermediate_size, maps * config.num_attention_heads, below)
 
     def forward(self, waveforms: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
         """A clip that is too short for one frame is followed by silence."""
@@ -84,6 +87,11 @@ class HuggingFace(Pretrained):
     def extra_repr(self) -> str:
         """The cache's key includes it."""
         return f"transformers {version('transformers')}"
+
+
+def _outputs_per_frame(channels: Sequence[int], strides: Sequence[int]) -> int:
+    """The numbers that a stack of convolutions gives in all, for each output of the last."""
+    return sum(width * math.prod(strides[index + 1 :]) for index, width in enumerate(channels))
 
 
 def _receptive_field(kernels: Sequence[int], strides: Sequence[int]) -> int:

@@ -56,12 +56,17 @@ class Pretrained(FrontEnd):
             f"not {trainable}.",
         )
 
-    def declare_sizes(self, hidden: int, feed_forward: int, attention_maps: int) -> None:
-        """State a layer's widths, and how many [time, time] matrices it holds for a clip. Set `hop` first."""
+    def declare_sizes(self, hidden: int, feed_forward: int, attention_maps: int, below: int = 0) -> None:
+        """State a layer's widths, and how many [time, time] matrices it holds for a clip. Set `hop` first.
+
+        `below` is what the parts under the first layer keep for each frame until the backward pass.
+        """
         width = len(self.chosen) * hidden
         self.streams = ()
         self.declare_scaling(torch.zeros(width), torch.ones(width))
-        self._layer_width = 6 * hidden + 2 * feed_forward + attention_maps * round(USUAL_SECONDS / self.hop)
+        layer = 6 * hidden + 2 * feed_forward + attention_maps * round(USUAL_SECONDS / self.hop)
+        # The chosen outputs before and after they are joined, and the insides of one layer or of each that learns.
+        self._working_width = 2 * width + max(1, self.chosen[-1] - self.frozen_layers) * layer + below
 
     def freeze_all_but(self, trainable: nn.Module) -> None:
         """Turn the other weights into buffers, which move with the module but stay out of its `state_dict`."""
@@ -78,8 +83,7 @@ class Pretrained(FrontEnd):
 
     @property
     def working_width(self) -> int:
-        """The chosen outputs before and after they are joined, and the insides of one layer or of each that learns."""
-        return 2 * self.width + max(1, self.chosen[-1] - self.frozen_layers) * self._layer_width
+        return self._working_width
 
     def resolved_settings(self) -> Settings:
         return {"name": self.name, "revision": self.revision, "layers": self.chosen}

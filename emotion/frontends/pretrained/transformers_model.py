@@ -47,7 +47,7 @@ def read_extractor(config: Any, settings: Mapping[str, Any], name: str) -> Any:
     on_bands = hasattr(config, "feature_projection_input_dim")
     extractor_class = transformers.SeamlessM4TFeatureExtractor if on_bands else transformers.Wav2Vec2FeatureExtractor
     with _building(name):
-        extractor = extractor_class(
+        extractor: Any = extractor_class(
             **{
                 key: settings[key]
                 for key in settings.keys() & {"sampling_rate", "do_normalize", "num_mel_bins", "stride"}
