@@ -24,7 +24,7 @@ def compared(name: str, pipeline: Pipeline) -> Row:
 
     def ours() -> None:
         for batch in similar_lengths([len(clip) / rate for clip in clips], CPU_SECONDS):
-            pipeline.encode(pipeline.features(*pad([torch.from_numpy(clips[index]) for index in batch])))
+            pipeline.encode(*pipeline.trim(*pad([torch.from_numpy(clips[index]) for index in batch])))
 
     with one_core():
         return race(f"{name}: {CLIPS} evenly spaced clips", ours, lambda: [smile(clip, rate) for clip in clips])

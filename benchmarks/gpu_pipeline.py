@@ -1,56 +1,59 @@
-"""From waveform to code on CUDA, in multiples of real time, on generated voices."""
+"""From files of generated voices to codes on CUDA, through the DataModule, in multiples of real time."""
 
+import tempfile
 from collections.abc import Iterator
+from contextlib import closing
+from functools import partial
 
 import torch
+from lightning.pytorch.strategies import SingleDeviceStrategy
 from torch import Tensor
 
 from benchmarks.gpu_reservoir import awaited
 from benchmarks.harness import Row, best_times
 from emotion.data.batching import batch_seconds
-from emotion.data.voice import Voice, speak
+from emotion.data.manifest import Manifest
+from emotion.data.reading import read_utterance
+from emotion.data.sources import load_manifest
+from emotion.devices import cuda_works
 from emotion.pipeline.pipeline import Pipeline
+from emotion.ragged import pad
+from emotion.training import Augmentation, SpeechDataModule
 
-SECONDS = 3
-VOICES = 16
-BATCHES = 10
-
-
-def codes(pipeline: Pipeline, waveforms: Tensor, lengths: Tensor) -> Tensor:
-    return pipeline.encode(pipeline.features(waveforms, lengths)).sequences
+DEMO = {"kind": "demo", "speakers": 32, "clips": 32, "seconds": 3}
+#: The clips whose codes are checked against the CPU's.
+CHECKED = 16
 
 
-@torch.inference_mode()
-def throughput(frontend: str, device: torch.device) -> Iterator[Row]:
-    pipeline = Pipeline(labels=["a", "b"], frontend={"kind": frontend}, model={"kind": "meslin"})
-    rate, clips = pipeline.frontend.sample_rate, int(batch_seconds(device) / SECONDS)
-    voices = [torch.from_numpy(speak(Voice(pitch=100 + 10 * seed), SECONDS, seed, rate)) for seed in range(VOICES)]
-    host = torch.stack(voices)[torch.arange(clips) % VOICES]
-    lengths = torch.full((clips,), host.shape[1])
-    expected = codes(pipeline, host[:VOICES], lengths[:VOICES])
+def streamed(manifest: Manifest, pipeline: Pipeline, device: torch.device, cache: str) -> tuple[Tensor, float]:
+    """The first codes, and the seconds of all the audio."""
+    options = {"augmentation": Augmentation(), "cache_dir": cache, "cache_gigabytes": 0}
+    with closing(SpeechDataModule(manifest, pipeline, **options)) as data:
+        corpus = data.encode(SingleDeviceStrategy(device))
+        return torch.stack([*corpus.examples(corpus.everything[:CHECKED]).sequences]), corpus.seconds.sum()
 
-    pipeline.to(device)
-    host = host.pin_memory() if device.type == "cuda" else host
-    waveforms, lengths = host.to(device), lengths.to(device)
-    torch.testing.assert_close(codes(pipeline, waveforms, lengths)[:VOICES].cpu(), expected, atol=1e-2, rtol=0)
 
-    def resident() -> None:
-        for _ in range(BATCHES):
-            codes(pipeline, waveforms, lengths)
+def throughput(frontend: str, manifest: Manifest, device: torch.device, cache: str) -> Iterator[Row]:
+    pipeline = Pipeline(labels=manifest.labels, frontend={"kind": frontend}, model={"kind": "meslin"})
+    count = int(batch_seconds(device, pipeline.frontend, pipeline.model.encoder) / DEMO["seconds"])
+    clips = [torch.from_numpy(read_utterance(each, pipeline.frontend)[0]) for each in manifest.utterances[:count]]
+    expected = pipeline.encode(*pipeline.trim(*pad(clips[:CHECKED])))[0]
+    codes, seconds = streamed(manifest, pipeline, device, cache)
+    torch.testing.assert_close(codes, expected, atol=1e-2, rtol=0)
 
-    def transferred() -> None:
-        for _ in range(BATCHES):
-            codes(pipeline, host.to(device, non_blocking=True), lengths).to("cpu", non_blocking=True)
-
-    times = best_times(awaited(resident), awaited(transferred))
-    for where, seconds in zip(("on the device", "from and to the host"), times, strict=True):
-        speed = BATCHES * clips * SECONDS / seconds
-        yield Row(f"{frontend}: waveform to code {where}, {clips} × {SECONDS} s", f"{speed:,.0f}× real time")
+    batch = [tensor.to(device) for tensor in pad(clips)]
+    resident = awaited(torch.inference_mode()(lambda: pipeline.encode(*pipeline.trim(*batch))))
+    alone, whole = best_times(resident, partial(streamed, manifest, pipeline, device, cache))
+    held = sum(map(len, clips)) / pipeline.frontend.sample_rate
+    yield Row(f"{frontend}: waveform to code on the device, {held:,.0f} s a batch", f"{held / alone:,.0f}× real time")
+    yield Row(f"{frontend}: files to cache through the DataModule", f"{seconds / whole:,.0f}× real time")
 
 
 def run() -> Iterator[Row]:
-    if not torch.cuda.is_available():
+    if not cuda_works():
         yield Row("Waveform to code on CUDA", "skipped: no CUDA device")
         return
-    for frontend in ("acoustic", "rasta_plp", "mfcc", "lyon"):
-        yield from throughput(frontend, torch.device("cuda"))
+    with tempfile.TemporaryDirectory() as cache:
+        manifest = load_manifest(DEMO, cache)
+        for frontend in ("acoustic", "rasta_plp", "mfcc", "lyon"):
+            yield from throughput(frontend, manifest, torch.device("cuda"), cache)

@@ -4,28 +4,22 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from itertools import pairwise
-from pathlib import Path
 
 import lightning
-import numpy as np
 import torch
 import torchaudio
+from lightning.pytorch.callbacks import LambdaCallback
 from torch import Tensor, nn
 from torch.utils.data import DataLoader
 
-from benchmarks.harness import Row, best_times, data, speed_row, threads
-from emotion import experiment
+from benchmarks.harness import Row, best_times, corpus, speed_row, threads
 from emotion.data.reading import read_utterance
 from emotion.data.sources import load_manifest
 from emotion.models import Model
-from emotion.models.base import Examples
+from emotion.pipeline.pipeline import Pipeline
 from emotion.ragged import pad
-from emotion.training.building import build_pipeline
-from emotion.training.encoding import encoded_corpus
-from emotion.training.fitting import Job
-from emotion.training.lstm.descent import descend
-from emotion.training.settings import TrainSettings
-from emotion.training.trainers import make_trainer, quiet_libraries
+from emotion.training import Augmentation, GradientModule, SpeechDataModule
+from emotion.workflows.trainers import quiet_libraries
 
 #: One layer that reads every frame, so that bare `nn.LSTM` has the same recurrence to compute.
 EVERY_FRAME = {"averaging": 0, "stacking": 1, "projection": 0, "pool_inputs": False, "crop": None}
@@ -50,26 +44,32 @@ class PlainScript(lightning.LightningModule):
         return torch.optim.AdamW(self.parameters())
 
 
+def quiet_trainer(**arguments: object) -> lightning.Trainer:
+    quiet = dict.fromkeys(("logger", "enable_checkpointing", "enable_progress_bar", "enable_model_summary"), False)
+    return lightning.Trainer(devices=1, **quiet, **arguments)
+
+
 def plain_epoch(model: Model, waveforms: list[Tensor], targets: Tensor) -> None:
     def collate(indices: list[int]) -> tuple[Tensor, Tensor, Tensor]:
         return *pad([waveforms[index] for index in indices]), targets[indices]
 
     loader = DataLoader(range(len(waveforms)), BATCH_SIZE, shuffle=True, collate_fn=collate)
-    make_trainer({"accelerator": "cpu", "devices": 1, "max_epochs": 1}).fit(PlainScript(model), loader)
+    quiet_trainer(accelerator="cpu", max_epochs=1).fit(PlainScript(model), loader)
 
 
-def epoch_seconds(model: Model, examples: Examples, accelerator: str, rounds: int) -> float:
+def epoch_seconds(data: SpeechDataModule, rounds: int, **arguments: object) -> float:
     """The best time from the end of one epoch to the end of the next."""
     ends: list[float] = []
-    trainer = {"accelerator": accelerator, "devices": 1, "max_epochs": rounds + 1, "precision": None}
-    with tempfile.TemporaryDirectory() as scratch:
-        checkpoint = Path(scratch, "fit.ckpt")
-        descend(model, Job(examples, None, None, trainer, 0, checkpoint, lambda *_: ends.append(time.perf_counter())))
+    clock = LambdaCallback(on_train_epoch_end=lambda *_: ends.append(time.perf_counter()))
+    quiet_trainer(max_epochs=rounds + 1, callbacks=[clock], **arguments).fit(GradientModule(data.pipeline), data)
     return min(later - earlier for earlier, later in pairwise(ends))
 
 
-def bare_epoch(examples: Examples, units: int, batch_size: int, device: str, dtype: torch.dtype) -> Callable[[], None]:
+def bare_epoch(
+    data: SpeechDataModule, units: int, batch_size: int, device: str, dtype: torch.dtype
+) -> Callable[[], None]:
     """Forward and backward over as many frames, in batches without padding that are already on the device."""
+    examples = data.corpus.examples(data.corpus.everything)
     batches = round(len(examples.lengths) / batch_size)
     frames, width = round(int(examples.lengths.sum()) / (batches * batch_size)), examples.sequences[0].shape[1]
     lstm = nn.LSTM(width, units, device=device, dtype=dtype)
@@ -83,19 +83,17 @@ def bare_epoch(examples: Examples, units: int, batch_size: int, device: str, dty
 
 
 def run() -> Iterator[Row]:
-    overrides = [*data("emodb"), "frontend=mfcc", "model=lstm", "trainer.accelerator=cpu", "cache_gigabytes=0"]
-    settings = experiment.typed(experiment.compose("train", overrides), TrainSettings)
-    settings.prepare.level = False  # Untrimmed, so that every contender has the same audio.
-    settings.model |= EVERY_FRAME | {"units": UNITS, "batch_size": BATCH_SIZE}
-    manifest = load_manifest(settings.data, settings.cache_folder)
-    pipeline = build_pipeline(settings, manifest, manifest.labels)
+    manifest = load_manifest({"kind": "emodb", "path": corpus("emodb")})
+    model = {"kind": "lstm", "units": UNITS, "batch_size": BATCH_SIZE, **EVERY_FRAME}
+    # Untrimmed, so that every contender has the same audio.
+    pipeline = Pipeline(labels=manifest.labels, frontend={"kind": "mfcc"}, model=model, level=False)
     waveforms = [torch.from_numpy(read_utterance(utterance, pipeline.frontend)[0]) for utterance in manifest.utterances]
-    with threads(1), quiet_libraries(), encoded_corpus(manifest, pipeline, settings) as corpus:
-        examples = corpus.examples(np.arange(len(waveforms)))
-        ours = epoch_seconds(pipeline.untrained_model(), examples, "cpu", ROUNDS)
+    with threads(1), quiet_libraries(), tempfile.TemporaryDirectory() as cache:
+        data = SpeechDataModule(manifest, pipeline, fold=None, augmentation=Augmentation(), cache_dir=cache)
+        ours = epoch_seconds(data, ROUNDS, accelerator="cpu")
         plain, floor = best_times(
-            lambda: plain_epoch(pipeline.untrained_model(), waveforms, examples.targets),
-            bare_epoch(examples, UNITS, BATCH_SIZE, "cpu", torch.float32),
+            lambda: plain_epoch(pipeline.untrained_model(), waveforms, torch.from_numpy(data.corpus.columns.labels)),
+            bare_epoch(data, UNITS, BATCH_SIZE, "cpu", torch.float32),
             rounds=ROUNDS,
         )
     what = f"An epoch of {UNITS} units on EmoDB's MFCC frames, one thread, against"

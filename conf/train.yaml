@@ -7,10 +7,19 @@ defaults:
   - model: meslin
   - augment: standard
   - protocol: speakers
+  - optimizer: adamw
+  - callbacks: null
+  - logger: tensorboard
   - experiment: null
   - override hydra/job_logging: none
   - override hydra/hydra_logging: none
 
+callbacks: {} # add one with '+callbacks.NAME={_target_:CLASS}'
+
+# The rest applies where something learns by gradients.
+batch_size: null # utterances a step, over all devices; null: model.batch_size, or 32
+frontend_learning_rate: 1.0e-4 # of a pretrained encoder's trainable layers; optimizer.lr is the model's
+scheduler: null # a torch scheduler's `_target_` entry, stepped every epoch; null: a warm-up, then a cosine
 trainer:
-  max_epochs: 40 # this and the next apply to models that learn by gradient descent
+  max_epochs: 40
   precision: null # null: mixed on a GPU, 32 on a CPU

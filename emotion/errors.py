@@ -1,7 +1,8 @@
 """The one error that users are meant to see."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from numbers import Integral, Real
 from typing import Any
 
@@ -30,6 +31,17 @@ def require_switches(**settings: Any) -> None:
     """Raise an `InputError` unless each setting is true or false."""
     for name, value in settings.items():
         require(isinstance(value, bool), f"{name} must be true or false, not {value!r}.")
+
+
+@contextmanager
+def refusing(subject: str, *complaints: type[Exception]) -> Iterator[None]:
+    """Turn a library's complaints about a user's settings into an `InputError`."""
+    try:
+        yield
+    except InputError:
+        raise
+    except complaints as error:
+        raise InputError(f"{subject} cannot be used: {error}") from error
 
 
 def listing(names: Collection[object], most: int = 12) -> str:

@@ -19,10 +19,10 @@ from omegaconf.errors import OmegaConfBaseException
 
 from emotion.errors import InputError, require
 from emotion.evaluation.wording import dotted
-from emotion.training.settings import SETTINGS
+from emotion.workflows.settings import SETTINGS
 
 if TYPE_CHECKING:
-    from emotion.training.run import Run
+    from emotion.workflows.run import Run
 
 Schema = TypeVar("Schema")
 
@@ -40,7 +40,9 @@ _PATH_KEYS = {
     "hydra.run.dir",
     "hydra.sweep.dir",
 }
-_LABEL_KEYS = {"data.keep", "data.drop", "data.merge"}
+#: Hydra would merge a list of these, and the last would silently win.
+_ONE_CHOICE = {"data", "frontend", "model", "augment", "protocol", "optimizer"}
+_LABEL_KEYS = {"data.keep", "data.drop", "data.merge", "data.distinct", "data.sheet"}
 _NAME_KEYS = re.compile(r"data\.(name|columns\.\w+)")
 
 
@@ -60,7 +62,7 @@ def run(verb: str, config: DictConfig, path: Path, words: Sequence[str]) -> "Run
     settings = typed(config, SETTINGS[verb])
     # Only now, with the settings known to be sound, is Lightning's slow import paid for.
     with slow_imports():
-        from emotion.training.jobs import start_job
+        from emotion.workflows.jobs import start_job
 
     return start_job(verb, settings, path.absolute(), shlex.join(["emotion", verb, *map(_plainly, words)]))
 
@@ -119,6 +121,10 @@ def quote_text(overrides: Sequence[str], sweeping: bool = False) -> list[str]:
 def _quote(override: str, sweeping: bool) -> str:
     key, _, value = override.partition("=")
     name = key.lstrip("+")
+    require(
+        not (name in _ONE_CHOICE and re.fullmatch(r"\[[^]]*,[^]]*\]", value)),
+        f"A run takes one {name}. To try each in turn, add -m and write {name}={value.strip('[]')}.",
+    )
     is_path, is_name = name in _PATH_KEYS, _NAME_KEYS.fullmatch(name)
 
     def quoted(text: str) -> str:

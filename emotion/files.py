@@ -1,5 +1,6 @@
 """Writing files so that no reader ever meets half of one."""
 
+import hashlib
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -38,5 +39,13 @@ def write_errors(path: Path) -> Iterator[None]:
     """Turn a failure to write into a message that names the user's path, not that of a draft."""
     try:
         yield
+    except (WriteError, ConnectionError):
+        raise
     except OSError as error:
         raise WriteError(error.errno, error.strerror or str(error), str(path)) from None
+
+
+def source_digest(*patterns: str) -> str:
+    """Of the package's own source files that match, by which work from another version is recognised."""
+    sources = sorted(path for pattern in patterns for path in Path(__file__).parent.glob(pattern))
+    return hashlib.sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()[:16]

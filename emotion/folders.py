@@ -5,6 +5,8 @@ from collections import Counter, deque
 from collections.abc import Collection, Iterable
 from pathlib import Path
 
+import platformdirs
+
 from emotion.errors import InputError, listing
 
 _SYSTEM_NAMES = {
@@ -15,6 +17,11 @@ _SYSTEM_NAMES = {
 def absolute_path(name: str | Path) -> Path:
     """With `~` as the home folder. `Path.expanduser` would raise on a name such as `~draft`, which is no user's."""
     return Path(os.path.expanduser(name)).absolute()  # noqa: PTH111
+
+
+def cache_folder(chosen: str | Path | None) -> Path:
+    """Where downloads and encodings lie: by default, the user's cache folder."""
+    return platformdirs.user_cache_path("emotion") if chosen is None else absolute_path(chosen)
 
 
 def files_under(folder: Path, suffixes: Collection[str]) -> list[Path]:

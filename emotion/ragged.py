@@ -46,7 +46,8 @@ def mean_and_deviation(sequences: Tensor, lengths: Tensor) -> Tensor:
     """[batch, time, width] -> [batch, 2·width]: the means, then the standard deviations."""
     mean = mean_over_time(sequences, lengths)
     variance = mean_over_time((sequences - mean[:, None]).square(), lengths)
-    return torch.cat([mean, variance.sqrt()], dim=1)
+    # The root of 0 has no gradient.
+    return torch.cat([mean, variance.clamp(min=1e-30).sqrt()], dim=1)
 
 
 def reverse(sequences: Tensor, lengths: Tensor) -> Tensor:

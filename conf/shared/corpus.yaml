@@ -4,6 +4,7 @@ seed: 0
 skip_bad_files: false # true: go on without files that are missing, unreadable, silent, too short, too long or unlabelled
 cache_dir: null # downloads and encoded utterances; null: the user's cache folder
 cache_gigabytes: 20 # encoded utterances past this are evicted, least recently used first; 0: no cache
+batch_seconds: null # of audio in a batch while encoding; null: what suits the device, the front end and the model
 
 # Lightning's Trainer. Add any other of its arguments with +trainer.NAME=VALUE.
 trainer:

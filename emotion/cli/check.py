@@ -12,7 +12,7 @@ from rich.text import Text
 
 from emotion import experiment
 from emotion.cli.configured import launch
-from emotion.training.settings import TrainSettings
+from emotion.workflows.settings import TrainSettings
 
 if TYPE_CHECKING:
     from emotion.data.audit import Audit
@@ -34,7 +34,7 @@ def _task(config: DictConfig) -> None:
     from emotion.evaluation.wording import counted
 
     with experiment.slow_imports():
-        from emotion.training.check import audit_corpus, plan_training
+        from emotion.workflows.check import audit_corpus, plan_training
 
     audit = audit_corpus(settings)
     manifest = audit.usable_manifest()

@@ -18,10 +18,9 @@ from omegaconf import DictConfig, OmegaConf
 from emotion import experiment
 from emotion.cli import CONFIGURED, exit_on_error, sweep
 from emotion.errors import require
-from emotion.training.launchers import given_rank
 
 if TYPE_CHECKING:
-    from emotion.training.run import Run
+    from emotion.workflows.run import Run
 
 #: The options of Hydra that take the next word as their value.
 VALUED_OPTION = re.compile(r"--(cfg|package|info|config-(dir|name|path))|-(c[dnp]?|p|i)")
@@ -74,7 +73,7 @@ def run_job(verb: str, config: DictConfig) -> "Run":
         resume = f"hydra.sweep.dir={folder.parent}" if sweep.in_sweep() else f"hydra.run.dir={folder}"
         print(f"\nStopped. To resume, repeat the command with {shlex.quote(resume)}", file=sys.stderr)
         raise
-    if given_rank(config.trainer).number > 0:
+    if not finished.leading:
         raise _NothingToPrint
     return finished
 

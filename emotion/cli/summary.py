@@ -39,6 +39,7 @@ def print_closing(metrics: Mapping[str, Any], folder: Path) -> None:
         say(note)
     if metrics["skipped"]:
         say(f"Skipped {wording.counted(len(metrics['skipped']), 'utterance')}; metrics.json says why.", "yellow")
+    say(f"Device: {metrics['device']}", "dim")
     say(f"Results in {folder}")
     say("  " + "  ".join(name for name in RESULT_FILES if (folder / name).exists()), "dim")
 

@@ -18,7 +18,7 @@ from omegaconf import DictConfig, OmegaConf
 
 from emotion.errors import InputError, require
 from emotion.files import write_atomically
-from emotion.training.launchers import launched_rank
+from emotion.workflows.settings import launched_processes
 
 #: A job may run on another machine, so it leaves the cause of its failure in its folder.
 FAILURE = "sweep_error.txt"
@@ -74,7 +74,7 @@ def surviving(job: Callable[[], object]) -> object:
 
 def require_own_process() -> None:
     require(
-        launched_rank().count == 1,
+        launched_processes() == 1,
         "Start a sweep once, not by torchrun or srun. trainer.devices and hydra/launcher start its processes.",
     )
 

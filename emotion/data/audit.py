@@ -83,9 +83,10 @@ class Audit:
         """How the classes differ in their files' form, once all have been read. `cautions` includes these."""
         return confounds(self.usable_manifest().utterances, self.usable_clips())
 
-    def sketch(self) -> Sketch:
-        """What a model file keeps of this audio's signatures."""
-        return Sketch.of([clip.words for clip in {clip.digest: clip for clip in self.usable_clips()}.values()])
+    def sketch(self, rows: Iterable[int]) -> Sketch:
+        """What a model file keeps of the signatures of these usable utterances."""
+        clips = self.usable_clips()
+        return Sketch.of([*{clips[row].digest: clips[row].words for row in rows}.values()])
 
     def digests(self) -> list[str]:
         return [clip.digest for clip in self.usable_clips()]

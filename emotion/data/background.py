@@ -1,6 +1,7 @@
 """Work on a stream's items that runs ahead of their use, on background threads."""
 
 import math
+import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -23,7 +24,7 @@ def read_ahead(
 ) -> Iterator[Result]:
     """`map` on background threads, in order, never more than `depth` items ahead of its consumer. That may vary."""
     pending: deque[Future[Result]] = deque()
-    pool = ThreadPoolExecutor(min(torch.get_num_threads(), most_threads))
+    pool = ThreadPoolExecutor(min(_threads(), most_threads))
     try:
         for item in items:
             pending.append(pool.submit(read, item))
@@ -33,6 +34,12 @@ def read_ahead(
             yield pending.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def _threads() -> int:
+    """torchrun leaves PyTorch one thread, which cannot decode enough for a GPU. Its ranks share the cores instead."""
+    ranks = int(os.environ.get("LOCAL_WORLD_SIZE", 0))
+    return max(torch.get_num_threads(), (os.cpu_count() or 1) // ranks if ranks else 0)
 
 
 def side_by_side(compute: Callable[[Item], Result], batches: Iterable[Item]) -> Iterator[Result]:

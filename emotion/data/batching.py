@@ -8,28 +8,41 @@ import torch
 
 from emotion.errors import InputError
 from emotion.frontends import FrontEnd
+from emotion.models.base import Encoder
 
 Item = TypeVar("Item")
 
-#: How many batches' worth of a stream are sorted together.
-POOLED_BATCHES = 4
+#: How many batches' worth of a stream are sorted together, at first and at most.
+FIRST_POOL, POOLED_BATCHES = 1 / 16, 4
 LEAST_SECONDS, CPU_SECONDS, GPU_SECONDS = 15.0, 60.0, 2000.0
 #: The features of a batch. Speed copies and intermediate results take several times as much, for each thread.
 CPU_NUMBERS, GPU_NUMBERS = 1_250_000, 50_000_000
+#: What the front end and the encoder may hold at once on a GPU: 2 GB.
+GPU_WORKING_NUMBERS = 500_000_000
 
 
-def similar_lengths(lengths: Sequence[float], budget: float) -> list[list[int]]:
-    """Indices, longest first, in batches whose padded size is within the budget. A longer item goes alone."""
+def similar_lengths(lengths: Sequence[float], budget: float, counts: Sequence[int] | None = None) -> list[list[int]]:
+    """Indices, longest first, in batches whose padded size is within the budget. A longer item goes alone.
+
+    An item may stand for several rows of a batch, as `counts` says.
+    """
     batches: list[list[int]] = []
+    rows = 0
     for index in sorted(range(len(lengths)), key=lengths.__getitem__, reverse=True):
-        if not batches or (len(batches[-1]) + 1) * lengths[batches[-1][0]] > budget:
+        own = counts[index] if counts else 1
+        if not batches or (rows + own) * lengths[batches[-1][0]] > budget:
             batches.append([])
+            rows = 0
         batches[-1].append(index)
+        rows += own
     return batches
 
 
 def stream_batches(items: Iterable[Item], length_of: Callable[[Item], float], budget: float) -> Iterator[list[Item]]:
-    """`similar_lengths` for a stream, of which only a few batches' worth is held at once."""
+    """`similar_lengths` for a stream, of which only a few batches' worth is held at once.
+
+    The first pools are small, so that the device soon has work.
+    """
 
     def drain() -> list[list[Item]]:
         batches = [[pool[index] for index in batch] for batch in similar_lengths([*map(length_of, pool)], budget)]
@@ -37,23 +50,26 @@ def stream_batches(items: Iterable[Item], length_of: Callable[[Item], float], bu
         return batches
 
     pool: list[Item] = []
-    held = 0.0
+    held, enough = 0.0, FIRST_POOL * budget
     for item in items:
         pool.append(item)
         held += length_of(item)
-        if held >= POOLED_BATCHES * budget:
+        if held >= enough:
             yield from drain()
-            held = 0.0
+            held, enough = 0.0, min(2 * enough, POOLED_BATCHES * budget)
     yield from drain()
 
 
-def batch_seconds(device: torch.device, frontend: FrontEnd | None = None) -> float:
+def batch_seconds(device: torch.device, frontend: FrontEnd | None = None, encoder: Encoder | None = None) -> float:
     """Seconds of padded audio a batch: few enough for a CPU's caches, and enough to fill a GPU but not its memory."""
     on_gpu = device.type == "cuda"
-    numbers, least, most = (
-        (GPU_NUMBERS, CPU_SECONDS, GPU_SECONDS) if on_gpu else (CPU_NUMBERS, LEAST_SECONDS, CPU_SECONDS)
-    )
-    return min(max(numbers * frontend.hop / frontend.width, least), most) if frontend else most
+    numbers, most = (GPU_NUMBERS, GPU_SECONDS) if on_gpu else (CPU_NUMBERS, CPU_SECONDS)
+    if not frontend:
+        return most
+    frames = numbers / frontend.width
+    if on_gpu:
+        frames = min(frames, GPU_WORKING_NUMBERS / (frontend.working_width + (encoder.working_width if encoder else 0)))
+    return min(max(frames * frontend.hop, LEAST_SECONDS), most)
 
 
 @contextmanager
@@ -63,6 +79,6 @@ def gpu_memory_errors() -> Iterator[None]:
         yield
     except torch.OutOfMemoryError as error:
         raise InputError(
-            "The GPU ran out of memory. Stop other programs on it, choose a smaller front end, model or "
-            "model.batch_size, or use the CPU (trainer.accelerator=cpu; to predict, --device cpu)."
+            "The GPU ran out of memory. Stop other programs on it, lower batch_seconds (encoding) or "
+            "batch_size (training), or use the CPU (trainer.accelerator=cpu; to predict, --device cpu)."
         ) from error

@@ -227,7 +227,7 @@ class Recognizer:
 
     @property
     def _batch_samples(self) -> int:
-        return round(batch_seconds(self.device, self.pipeline.frontend) * self.sample_rate)
+        return round(batch_seconds(self.device, self.pipeline.frontend, self.pipeline.model.encoder) * self.sample_rate)
 
 
 def load(

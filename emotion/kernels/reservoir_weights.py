@@ -2,9 +2,10 @@
 
 from typing import NamedTuple
 
-import numba
 import numpy as np
 from torch import Tensor
+
+from emotion.kernels.jit import compiled
 
 POWER_STEPS = 1024
 #: The ways in which frames can be weighted at once. Unit u pools with the weights of view u mod VIEWS.
@@ -37,7 +38,7 @@ class Weights(NamedTuple):
     backward: Tensor
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def spectral_radius_of(offsets: np.ndarray, diagonals: np.ndarray) -> float:
     """The rate at which a vector grows under one recurrent matrix, once the leading eigenvalues dominate.
 

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import ClassVar, Literal
+from typing import Any, Literal
 
+import torch
 from torch import Tensor, nn
 
 from emotion.frontends.base import Streams
+from emotion.models.recipe import Recipe
 from emotion.ragged import mean_and_deviation
 from emotion.registry import Registry
 
@@ -64,7 +66,12 @@ class Model(nn.Module):
     """
 
     #: Whether it has an ONNX form.
-    exportable: ClassVar[bool] = False
+    exportable = False
+    #: How it is trained, if by gradients.
+    recipe = Recipe()
+    #: The names of the settings that its other settings leave without effect, and of those that shape its encoder.
+    idle_settings: Sequence[str] = ()
+    encoder_settings: Sequence[str] = ()
 
     def __init__(self) -> None:
         super().__init__()
@@ -73,6 +80,28 @@ class Model(nn.Module):
     def summarise(self, encoded: Tensor, steps: Tensor) -> Tensor:
         """[batch, size]: one vector for each sequence, by which audio is compared with the training audio."""
         return mean_and_deviation(encoded, steps)
+
+    def step_scores(
+        self, encoded: Tensor, steps: Tensor, earlier: Sequence[Any] = ()
+    ) -> tuple[Tensor, Tensor, list[Any]]:
+        """What gradient training gives a target: scores [batch, time, classes], each item's time, and a state.
+
+        By default an item has one step. A recurrent model may score every step, and go on from an `earlier` state.
+        """
+        return self(encoded, steps)[:, None], torch.ones_like(steps), []
+
+
+class Network(Model):
+    """Any `nn.Module` with `forward(features [batch, time, width], frames [batch]) -> scores [batch, classes]`."""
+
+    def __init__(self, network: nn.Module) -> None:
+        super().__init__()
+        self.network = network
+        self.recipe = getattr(network, "recipe", self.recipe)
+        self.exportable = getattr(network, "exportable", False)
+
+    def forward(self, features: Tensor, frames: Tensor) -> Tensor:
+        return self.network(features, frames)
 
 
 class SelfFittingModel(Model):
@@ -83,4 +112,18 @@ class SelfFittingModel(Model):
         raise NotImplementedError
 
 
-MODELS: Registry[Model] = Registry("model", "emotion.models")
+class CodeModel(SelfFittingModel):
+    """A self-fitting model whose encoder gives one vector, the code, for a sequence. Gradients pass through it."""
+
+    def fit_codes(self, codes: Tensor, examples: Examples) -> Iterator[dict[str, float]]:
+        """As `fit`, from the examples' float32 codes [sequences, size], which it may overwrite."""
+        raise NotImplementedError
+
+    def fit(self, examples: Examples) -> Iterator[dict[str, float]]:
+        return self.fit_codes(torch.cat(list(examples.sequences)).float(), examples)
+
+    def summarise(self, codes: Tensor, steps: Tensor) -> Tensor:
+        return codes[:, 0]
+
+
+MODELS: Registry[nn.Module] = Registry("model", "emotion.models")

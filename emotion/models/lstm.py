@@ -11,10 +11,12 @@ from emotion.errors import require, require_range
 from emotion.models.base import MODELS, Model, Priors, Task
 from emotion.models.lstm_layers import PaperCells, StandardCells, Standardise, State, average_frames, stack_frames
 from emotion.models.lstm_pooling import moments
-from emotion.models.lstm_recipe import Recipe
+from emotion.models.recipe import Recipe
 from emotion.ragged import mean_over_time, reverse, valid
 
 MOST_WEIGHTS = 200_000_000
+#: Plain copies at these speeds gain it several points.
+SPEEDS = (0.9, 1.1)
 
 
 class Reading(NamedTuple):
@@ -80,6 +82,9 @@ class LSTM(Model):
             require(one_pass, "model.truncation needs model.pooling=answers and model.bidirectional=false.")
         self.averaged_frames, self.stacking = max(1, round(averaging / task.hop)), stacking
         self.pooling, self.pool_inputs = pooling, pool_inputs
+        self.idle_settings = ("gate_gain", "gate_bias_step") * (cell != "paper") + ("pool_inputs",) * (
+            pooling == "answers"
+        )
         self.recipe = Recipe(
             learning_rate=learning_rate,
             weight_decay=weight_decay,
@@ -91,6 +96,7 @@ class LSTM(Model):
             voice_noise=voice_noise,
             offset_noise=offset_noise,
             scale_noise=scale_noise,
+            speeds=SPEEDS,
         )
 
         stacked, outputs = stacking * task.width, units * (2 if bidirectional else 1)
@@ -124,9 +130,11 @@ class LSTM(Model):
     def step_scores(
         self, features: Tensor, frames: Tensor, earlier: Sequence[State] = ()
     ) -> tuple[Tensor, Tensor, list[State]]:
-        """Scores [batch, time, classes], each item's steps, and the states that the frames after these go on from."""
+        if self.pooling != "answers":
+            return super().step_scores(features, frames)
         reading = self._read(features, frames, earlier)
-        return self.output(self.dropout(reading.outputs)), reading.steps, reading.states
+        states = [(outputs.detach(), cells.detach()) for outputs, cells in reading.states]
+        return self.output(self.dropout(reading.outputs)), reading.steps, states
 
     def _read(self, features: Tensor, frames: Tensor, earlier: Sequence[State] = ()) -> Reading:
         inputs = [average_frames(features, frames, self.averaged_frames)]

@@ -8,13 +8,18 @@ from torch import Tensor
 
 from emotion.errors import require, require_range
 from emotion.models.ascent import ascend
-from emotion.models.base import MODELS, Encoder, Examples, Priors, SelfFittingModel, Task
-from emotion.models.mixture import DiagonalMixture, SharedMixture, stack
+from emotion.models.base import MODELS, CodeModel, Encoder, Examples, Priors, Task
+from emotion.models.mixture import DiagonalMixture, SharedMixture
 from emotion.models.reservoir import Pooling, ReservoirBank
 from emotion.ragged import mean_and_deviation
 
 MIXTURES = {"shared": SharedMixture, "diagonal": DiagonalMixture}
 SHRINKAGE, PRETRAINED_SHRINKAGE = 0.5, 0.85
+RESERVOIR_SETTINGS = (
+    *("connectivity", "spectral_radius", "leak_rates", "bidirectional", "input_scale", "bias_scale"),
+    *("pooling", "washout", "random_start", "reservoir_per_class"),
+)
+ASCENT_SETTINGS = ("objective", "mixing_rate", "mean_rate", "deviation_rate")
 
 
 class Moments(Encoder):
@@ -29,10 +34,11 @@ class Moments(Encoder):
 
 
 @MODELS.register("meslin")
-class MESLiN(SelfFittingModel):
+class MESLiN(CodeModel):
     """Bayes' rule, log p(code | class) + log P(class). `conf/model/meslin.yaml` describes the settings."""
 
     exportable = True
+    encoder_settings = ("units", *RESERVOIR_SETTINGS)
     encoder: Moments | ReservoirBank
     log_priors: Tensor
 
@@ -80,6 +86,8 @@ class MESLiN(SelfFittingModel):
         self.rates = (mixing_rate, mean_rate, deviation_rate)
 
         has_reservoirs = units > 0 and not task.pretrained
+        unused = () if has_reservoirs else self.encoder_settings if task.pretrained else RESERVOIR_SETTINGS
+        self.idle_settings = (*unused, *(["shrinkage"] if self.by_ascent else ASCENT_SETTINGS))
         self.copies = task.classes if has_reservoirs and reservoir_per_class else 1
         if has_reservoirs:
             self.encoder = ReservoirBank(
@@ -108,25 +116,23 @@ class MESLiN(SelfFittingModel):
     def forward(self, codes: Tensor, steps: Tensor) -> Tensor:
         return self.mixture(codes[:, 0] if self.copies == 1 else self._by_class(codes)) + self.log_priors
 
-    def summarise(self, codes: Tensor, steps: Tensor) -> Tensor:
-        return codes[:, 0]
-
-    def fit(self, examples: Examples) -> Iterator[dict[str, float]]:
+    def fit_codes(self, codes: Tensor, examples: Examples) -> Iterator[dict[str, float]]:
         targets = examples.targets.cpu()
         if self.priors == "observed":
             counts = targets.bincount(minlength=len(self.log_priors))
             self.log_priors.copy_((counts.clamp(min=1) / len(targets)).log())
 
-        codes: Sequence[Tensor] | Tensor = examples.sequences
         if self.copies > 1:
-            codes = self._by_class(stack(codes))[torch.arange(len(targets)), targets]
+            codes = self._by_class(codes)[torch.arange(len(targets)), targets]
         if not self.by_ascent:
             groups = None if examples.weights is None else examples.owners
-            return self.mixture.fit(codes, targets, examples.weights, groups, epochs=self.epochs, seed=self.seed)
+            return self.mixture.fit(
+                codes, targets, examples.weights, groups, epochs=self.epochs, seed=self.seed, overwrite=True
+            )
         assert isinstance(self.mixture, DiagonalMixture)
         return ascend(
             self.mixture,
-            stack(codes),
+            codes.cpu(),
             targets,
             rates=self.rates,
             on_logarithm=self.on_logarithm,

@@ -2,10 +2,9 @@
 
 import math
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from functools import partial
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -60,22 +59,23 @@ class Mixture(nn.Module):
 
     def fit(
         self,
-        points: Sequence[Tensor] | Tensor,
+        points: Tensor,
         targets: Tensor | None = None,
         weights: Tensor | None = None,
         groups: Tensor | None = None,
         *,
         epochs: int = 100,
         seed: int = 0,
+        overwrite: bool = False,
     ) -> Iterator[dict[str, float]]:
         """Run EM from a k-means start, yielding a lower bound on the mean log-likelihood after each iteration.
 
-        The points are read once, one by one, into the only copy that is held. Without targets, all are of class 0.
+        With `overwrite`, it works on the points in place and holds no copy. Without targets, all are of class 0.
         A point of twice the weight counts as two do in the means and covariances. `groups` numbers, in rising
         order, the points that are versions of one another: see `_spread_apart`.
         """
         device = self.centre.device if self.centre.is_cuda else torch.device("cpu")  # Others may lack float64.
-        standard = stack(points).to(device)
+        standard = points.to(device, torch.float32, copy=not overwrite)
         targets = torch.zeros(len(standard), dtype=torch.long) if targets is None else targets
         targets = targets.to(device)
         classes, kernels = self.log_weights.shape
@@ -153,13 +153,11 @@ class SharedMixture(Mixture):
     cancels from posteriors and responsibilities. `SharedDensity` has that term.
     """
 
-    directions: Tensor
-    biases: Tensor
-
     def __init__(self, size: int, classes: int = 1, kernels: int = 1, shrinkage: float = 0.6) -> None:
         super().__init__(size, classes, kernels, shrinkage)
-        self.register_buffer("directions", torch.zeros(classes * kernels, size))
-        self.register_buffer("biases", torch.zeros(classes * kernels))
+        # Fine-tuning goes on from the fitted values by gradients.
+        self.directions = nn.Parameter(torch.zeros(classes * kernels, size), requires_grad=False)
+        self.biases = nn.Parameter(torch.zeros(classes * kernels), requires_grad=False)
 
     def _maximiser(self, standard: Tensor, weights: Tensor) -> Maximiser:
         # One kernel a class takes one step of EM, which does not repay a large factorisation.
@@ -248,16 +246,6 @@ class DiagonalMixture(Mixture):
 def log_gaussian(whitened: Tensor, deviations: Tensor) -> Tensor:
     """log ∏ N(x; μ, σ) over the last dimension, from (x − μ)/σ and σ."""
     return -(whitened.square().sum(-1) + whitened.shape[-1] * LOG_2PI) / 2 - deviations.log().sum(-1)
-
-
-def stack(points: Sequence[Tensor] | Tensor) -> Tensor:
-    """A float32 copy [points, size]. Unlike `torch.stack`, it does not first hold all the points that it reads."""
-    if isinstance(points, Tensor):
-        return points.flatten(1).to(torch.float32, copy=True)
-    stacked = np.empty((len(points), points[0].numel()), np.float32)
-    for index in range(len(points)):
-        stacked[index] = points[index].numpy()
-    return torch.from_numpy(stacked)
 
 
 def _spread_apart(points: Tensor, weights: Tensor, groups: Tensor) -> None:

@@ -1,34 +1,35 @@
 """The whole way from waveforms to probabilities."""
 
 from collections.abc import Mapping, Sequence
+from copy import deepcopy
 from dataclasses import asdict
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
 
+from emotion.data.batching import similar_lengths
 from emotion.frontends import FRONT_ENDS
 from emotion.models import MODELS, Model
-from emotion.models.base import Task
+from emotion.models.base import Network, SelfFittingModel, Task
 from emotion.pipeline.familiarity import Familiarity, sampled
 from emotion.pipeline.level import TrimAndLevel
 from emotion.ragged import pad, zero_padding
 
 #: What a sequence that is not audio counts as. Its length says nothing about how much it holds.
 SEQUENCE_SECONDS = 60.0
+DEGRADED_COPIES = 2
 
 
 class Parts(NamedTuple):
-    """A padded batch of the parts of some utterances. Without voiced parts, each utterance is its own one part."""
+    """A padded batch of parts of some clips. Without voiced parts, each clip is its own one part."""
 
     sequences: Tensor
     lengths: Tensor
-    #: The utterance of each part.
+    #: For each part: its clip, that clip's seconds once trimmed, and whether it was taken whole for want of voicing.
     owners: Tensor
-    #: The length of each utterance, once trimmed.
     seconds: Tensor
-    #: The utterances that were taken whole because no voiced part was found.
-    unvoiced: tuple[int, ...] = ()
+    unvoiced: Tensor
 
 
 class Pipeline(nn.Module):
@@ -75,6 +76,10 @@ class Pipeline(nn.Module):
     def takes_audio(self) -> bool:
         return self.frontend.takes_audio
 
+    @property
+    def learns_by_gradients(self) -> bool:
+        return self.frontend.learns_by_gradients or not isinstance(self.model, SelfFittingModel)
+
     def untrained_model(self) -> Model:
         frontend, seed = self.frontend, self.settings["seed"]
         classes = len(self.labels)
@@ -83,7 +88,26 @@ class Pipeline(nn.Module):
         )
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(seed)
-            return MODELS.build(self.settings["model"], task=task).eval()
+            model = MODELS.build(self.settings["model"], task=task)
+        return (model if isinstance(model, Model) else Network(model)).eval()
+
+    def frozen_stages(self) -> list[nn.Module]:
+        """The longest run of the stages after trimming that training leaves as they are."""
+        return [self.frontend, self.model.encoder] if self.frontend.frozen else []
+
+    def copy_to_train(self) -> "Pipeline":
+        """A copy that shares only the frozen stages."""
+        return deepcopy(self, {id(stage): stage for stage in self.frozen_stages()})
+
+    def idle_settings(self) -> list[str]:
+        """The keys of the config that have no effect on this pipeline."""
+        preparation = [] if self.takes_audio else ["prepare.level", "prepare.voiced_parts"]
+        tuning = [] if self.frontend.learns_by_gradients else ["frontend_learning_rate"]
+        return [*preparation, *tuning, *(f"model.{name}" for name in self.model.idle_settings)]
+
+    def usual_copies(self) -> tuple[Sequence[float], int]:
+        """The speeds of the plain copies that training makes by default, and the number of degraded ones."""
+        return self.model.recipe.speeds if self.takes_audio else (), DEGRADED_COPIES if self.level else 0
 
     def trim(self, waveforms: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
         if not self.level:
@@ -94,57 +118,70 @@ class Pipeline(nn.Module):
             waveforms = waveforms[:, : max(int(lengths.max()), self.frontend.shortest)]
         return waveforms, lengths.clamp(min=self.frontend.shortest)
 
-    def features(self, waveforms: Tensor, lengths: Tensor) -> Parts:
-        """The scaled feature frames of each part."""
-        return self.features_of_trimmed(*self.trim(waveforms, lengths))
+    def parts(self, trimmed: Tensor, lengths: Tensor) -> list[Parts]:
+        """Trimmed clips as batches of parts, none of which is larger than the batch of the clips."""
+        seconds = self._seconds(lengths)
+        if not self.voiced_parts:
+            owners = torch.arange(trimmed.shape[0], device=trimmed.device)
+            return [Parts(trimmed, lengths, owners, seconds, owners < 0)]
+        found = [
+            [(start, end) for start, end in spans if end - start >= self.frontend.shortest]
+            for spans in self.voiced_parts.find(trimmed, lengths)
+        ]
+        cuts = [
+            (owner, trimmed[owner, start:end])
+            for owner, (spans, length) in enumerate(zip(found, lengths.tolist(), strict=True))
+            for start, end in spans or [(0, length)]
+        ]
+        unvoiced, batches = torch.tensor([not spans for spans in found], device=trimmed.device), []
+        for batch in similar_lengths([len(samples) for _, samples in cuts], trimmed.numel()):
+            owners = torch.tensor([cuts[index][0] for index in batch], device=trimmed.device)
+            batches.append(Parts(*pad([cuts[index][1] for index in batch]), owners, seconds[owners], unvoiced[owners]))
+        return batches
 
-    def features_of_trimmed(self, trimmed: Tensor, lengths: Tensor) -> Parts:
-        parts = self._parts(trimmed, lengths)
-        features, frames = self.frontend(parts.sequences, parts.lengths)
-        return parts._replace(sequences=zero_padding(self.frontend.scale(features), frames), lengths=frames)
+    def encode(self, waveforms: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
+        """Trimmed waveforms through the front end, its scaling and the model's encoder."""
+        features, frames = self.frontend(waveforms, lengths)
+        return self.model.encoder(zero_padding(self.frontend.scale(features), frames), frames)
 
-    def encode(self, features: Parts) -> Parts:
-        """The last step that never learns, whose output can therefore be cached."""
-        encoded, steps = self.model.encoder(features.sequences, features.lengths)
-        return features._replace(sequences=encoded, lengths=steps)
+    def prefix(self, parts: Parts) -> Parts:
+        """The parts after the frozen stages, as [batch, time, width]. This is what training caches."""
+        if not self.frontend.frozen:
+            return parts._replace(sequences=torch.atleast_3d(parts.sequences))
+        encoded, steps = self.encode(parts.sequences, parts.lengths)
+        return parts._replace(sequences=encoded, lengths=steps)
+
+    def after_prefix(self, sequences: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
+        """The rest of `encode`, for the output of `prefix`."""
+        if self.frontend.frozen:
+            return sequences, lengths
+        return self.encode(sequences[..., 0] if self.takes_audio else sequences, lengths)
+
+    def assess(self, encoded: Tensor, steps: Tensor) -> tuple[Tensor, Tensor]:
+        """Each sequence's scores, and its distance from the training audio."""
+        distances = self.familiarity.distances(sampled(self.model.summarise(encoded, steps)))
+        return self.model(encoded, steps).float(), distances
 
     def judge(self, waveforms: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Each clip's calibrated logits, whether it is familiar, and its seconds once trimmed."""
-        parts = self.encode(self.features(waveforms, lengths))
-        scores, distances = assess(self.model, self.familiarity, parts.sequences, parts.lengths)
+        trimmed, lengths = self.trim(waveforms, lengths)
         if self.voiced_parts:
-            scores, distances = over_parts(scores, distances, parts.owners, len(waveforms))
-        logits, familiar = self.familiarity(scores / self.temperature, distances, parts.seconds)
-        return logits, familiar, parts.seconds
+            batches = self.parts(trimmed, lengths)
+            assessed = [(*self.assess(*self.encode(parts.sequences, parts.lengths)), parts.owners) for parts in batches]
+            scores, distances, owners = map(torch.cat, zip(*assessed, strict=True))
+            scores, distances = over_parts(scores, distances, owners, len(waveforms))
+        else:
+            scores, distances = self.assess(*self.encode(trimmed, lengths))
+        seconds = self._seconds(lengths)
+        logits, familiar = self.familiarity(scores / self.temperature, distances, seconds)
+        return logits, familiar, seconds
 
     def forward(self, waveforms: Tensor, lengths: Tensor) -> Tensor:
         """[batch, samples] -> probabilities [batch, classes]."""
         return self.judge(waveforms, lengths)[0].softmax(1)
 
-    def _parts(self, waveforms: Tensor, lengths: Tensor) -> Parts:
-        seconds = lengths / self.frontend.sample_rate if self.takes_audio else 0 * lengths + SEQUENCE_SECONDS
-        if not self.voiced_parts:
-            return Parts(waveforms, lengths, torch.arange(waveforms.shape[0], device=waveforms.device), seconds)
-        found = [
-            [(start, end) for start, end in spans if end - start >= self.frontend.shortest]
-            for spans in self.voiced_parts.find(waveforms, lengths)
-        ]
-        cuts = [
-            (owner, start, end)
-            for owner, (spans, length) in enumerate(zip(found, lengths.tolist(), strict=True))
-            for start, end in spans or [(0, length)]
-        ]
-        return Parts(
-            *pad([waveforms[owner, start:end] for owner, start, end in cuts]),
-            owners=torch.tensor([owner for owner, _, _ in cuts], device=waveforms.device),
-            seconds=seconds,
-            unvoiced=tuple(owner for owner, spans in enumerate(found) if not spans),
-        )
-
-
-def assess(model: Model, familiarity: Familiarity, encoded: Tensor, steps: Tensor) -> tuple[Tensor, Tensor]:
-    """Each sequence's scores, and its distance from the training audio."""
-    return model(encoded, steps).float(), familiarity.distances(sampled(model.summarise(encoded, steps)))
+    def _seconds(self, lengths: Tensor) -> Tensor:
+        return lengths / self.frontend.sample_rate if self.takes_audio else 0 * lengths + SEQUENCE_SECONDS
 
 
 def over_parts(scores: Tensor, distances: Tensor, owners: Tensor, utterances: int) -> tuple[Tensor, Tensor]:

@@ -14,6 +14,7 @@ from torch.nn.functional import pad
 from torchaudio.functional import add_noise, fftconvolve
 from torchaudio.transforms import Resample
 
+from emotion.pipeline.pipeline import Pipeline
 from emotion.ragged import silence_
 from emotion.training.scenes import MICROPHONES, SYNTHETIC, TELEPHONES, Recorded, scenes
 
@@ -68,6 +69,16 @@ class Augmentation:
         draws = _Draws(seeds, batch[0].device)
         for channel in islice(cycle([ROOM, TELEPHONE]), self.degraded):
             yield _at_least(self._through(channel, batch, draws, sample_rate), shortest)
+
+    def afresh(self, batch: Batch, pipeline: Pipeline) -> Batch:
+        """Each trimmed item as it is or as one of its copies, drawn from PyTorch's random state."""
+        frontend, seeds = pipeline.frontend, torch.randint(2**62, (len(batch[0]), 1)).tolist()
+        copies = self.copies(batch, seeds, frontend.sample_rate, frontend.shortest)
+        waveforms, lengths = zip(batch, *(pipeline.trim(*copy) for copy in copies), strict=True)
+        items = torch.arange(len(seeds), device=batch[0].device)
+        chosen, size = torch.randint_like(items, len(lengths)), max(each.shape[1] for each in waveforms)
+        stacked = torch.stack([pad(each, (0, size - each.shape[1])) for each in waveforms])
+        return stacked[chosen, items], torch.stack(lengths)[chosen, items]
 
     def _through(self, channel: Channel, batch: Batch, draws: "_Draws", sample_rate: int) -> Batch:
         chosen = draws.sent(draws.choice(channel.scenes))

@@ -1,152 +1,147 @@
-"""Streams a corpus's utterances to the device, and through the front end there."""
+"""The DataModule: a corpus through the pipeline's frozen prefix once, and loaders for one of its folds."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, field, replace
-from functools import cached_property
-from itertools import chain
-from typing import NamedTuple
+from collections.abc import Mapping
+from copy import copy
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Self
 
 import lightning
 import numpy as np
 import torch
-from torch import Tensor
+from lightning.pytorch.strategies import SingleDeviceStrategy
+from torch.utils.data import DataLoader
 
-from emotion.data.audit import Audit
-from emotion.data.background import read_ahead, side_by_side
-from emotion.data.batching import POOLED_BATCHES, batch_seconds, stream_batches
-from emotion.data.manifest import Utterance
-from emotion.inference.cutting import Cutter
-from emotion.inference.lengths import Lengths
-from emotion.inference.speech import LIKELY, POSSIBLE
-from emotion.pipeline.pipeline import Parts, Pipeline
-from emotion.ragged import pad
+from emotion.data.manifest import Manifest
+from emotion.data.protocols import Columns
+from emotion.data.splits import Fold, plan_folds
+from emotion.errors import require, require_range
+from emotion.folders import cache_folder
+from emotion.pipeline.pipeline import Pipeline
 from emotion.training.augmentation import Augmentation
+from emotion.training.cache import trim
+from emotion.training.corpus import CorpusOptions, EncodedCorpus, Placement
+from emotion.training.encoding import Feed
+from emotion.training.samplers import Batch, BatchSampler, RandomCrops, WholeRecordings
 
-CUT_AHEAD = 8
-
-
-@dataclass(frozen=True)
-class Feed:
-    """How utterances are cut and copied before the pipeline."""
-
-    augmentation: Augmentation = field(default_factory=Augmentation)
-    lengths: Lengths = field(default_factory=Lengths)
-    #: Whether long recordings are cut to their speech, or to any sound. None: to their speech if they have any.
-    speech: bool | None = None
-
-    @property
-    def fingerprint(self) -> str:
-        return f"{self.augmentation.fingerprint} {self.lengths} {self.speech}"
-
-    def cut(self, samples: np.ndarray, pipeline: Pipeline) -> list[np.ndarray]:
-        if not pipeline.takes_audio:
-            return [samples]
-        frontend = pipeline.frontend
-        cutter = Cutter(self.lengths, frontend.sample_rate, frontend.shortest, self.speech is not False)
-        return cutter.cut(samples, LIKELY if self.speech is None else POSSIBLE)
+BY_SPEAKER = {"kind": "speakers", "validation_share": 0.2}
+#: The processes that read and pin training batches ahead of a GPU.
+GPU_WORKERS = 2
 
 
-class Origin(NamedTuple):
-    """Which piece of how many, of the utterance at which index in the manifest."""
+class SpeechDataModule(lightning.LightningDataModule):
+    """Training, validation and test utterances of a manifest, by default with no speaker in two of them.
 
-    utterance: int
-    piece: int
-    pieces: int
-
-
-@dataclass
-class AudioBatch:
-    origins: Sequence[Origin]
-    waveforms: Tensor
-    lengths: Tensor
-    #: The features of the pieces as they are, then of each copy. They are made on the device.
-    versions: Sequence[Parts] = ()
-
-
-class UtteranceStream(lightning.LightningDataModule):
-    """Decodes and cuts the wanted utterances ahead of their use, and records in the audit what it finds."""
+    `setup` decodes the audio, makes augmented copies and runs the frozen stages on the Trainer's device, and keeps the
+    result in the cache. If the front end learns by gradients, batches are waveforms, and each is augmented afresh.
+    `predict` serves the test utterances or, with `fold=None`, all. `conf/train.yaml` describes the other arguments.
+    """
 
     def __init__(
         self,
-        audit: Audit,
-        wanted: Sequence[int],
+        manifest: Manifest,
         pipeline: Pipeline,
-        feed: Feed,
-        skip_bad_files: bool,
+        *,
+        protocol: Mapping[str, Any] = BY_SPEAKER,
+        fold: int | None = 0,
+        augmentation: Augmentation | None = None,
+        batch_size: int | None = None,
+        cache_dir: str | Path | None = None,
+        cache_gigabytes: float = 20,
+        skip_bad_files: bool = False,
+        batch_seconds: float | None = None,
+        seed: int = 0,
     ) -> None:
         super().__init__()
-        self.audit = audit
-        self.wanted = wanted
-        self.pipeline = pipeline
-        self.feed = feed
-        self.skip_bad_files = skip_bad_files
+        self.save_hyperparameters({"protocol": BY_SPEAKER | dict(protocol), "fold": fold, "seed": seed})
+        self.manifest, self.pipeline = manifest, pipeline
+        self.batch_size = pipeline.model.recipe.batch_size if batch_size is None else batch_size
+        require_range("batch_size", self.batch_size, 1, whole=True)
+        self.feed = Feed(augmentation or Augmentation(*pipeline.usual_copies()))
+        self.options = CorpusOptions(cache_folder(cache_dir), cache_gigabytes, skip_bad_files, batch_seconds, seed)
+        self.fold: Fold | None = None
+        self._corpus: EncodedCorpus | None = None
 
-    def predict_dataloader(self) -> Iterator[AudioBatch]:
-        assert self.trainer
-        device = self.trainer.strategy.root_device
-        seconds = batch_seconds(device, self.pipeline.frontend)
-        budget = seconds * self.pipeline.frontend.sample_rate
-        pieces = chain.from_iterable(read_ahead(self._cut, self._decoded(POOLED_BATCHES * seconds), CUT_AHEAD))
-        groups = stream_batches(pieces, lambda item: len(item[1]), budget)
-        if device.type == "cpu":
-            # With no transfer to wait for, the next batches' features are made while this one is encoded and stored.
-            yield from side_by_side(lambda group: self._with_features(_padded(group)), groups)
-        else:
-            yield from map(_padded, groups)
+    @property
+    def corpus(self) -> EncodedCorpus:
+        """Outside a Trainer, the first use encodes on the CPU."""
+        return self._corpus or self.encode(SingleDeviceStrategy())
 
-    def transfer_batch_to_device(self, batch: AudioBatch, device: torch.device, dataloader_idx: int) -> AudioBatch:
-        """A GPU copies a batch on a stream of its own, while it still computes the batch before."""
-        if device.type != "cuda":
-            return super().transfer_batch_to_device(batch, device, dataloader_idx)
-        pinned = batch.waveforms.pin_memory(), batch.lengths.pin_memory()
-        with torch.cuda.stream(self._copying):
-            waveforms, lengths = (tensor.to(device, non_blocking=True) for tensor in pinned)
-        computing = torch.cuda.current_stream()
-        computing.wait_stream(self._copying)
-        for tensor in (waveforms, lengths):
-            tensor.record_stream(computing)
-        return AudioBatch(batch.origins, waveforms, lengths)
+    def encode(self, placement: Placement) -> EncodedCorpus:
+        self._corpus = self._corpus or EncodedCorpus(self.manifest, self.pipeline, self.feed, self.options, placement)
+        return self._corpus
 
-    def on_after_batch_transfer(self, batch: AudioBatch, dataloader_idx: int) -> AudioBatch:
-        return batch if batch.versions else self._with_features(batch)
+    def setup(self, stage: str) -> None:
+        corpus = self.encode(self.trainer.strategy) if self.trainer and not self._corpus else self.corpus
+        unknown = set(corpus.manifest.labels) - set(self.pipeline.labels)
+        require(stage == "predict" or not unknown, f"The pipeline lacks the labels {', '.join(sorted(unknown))}.")
+        self.fold = self.fold or self._chosen_fold(corpus.columns)
 
-    def _with_features(self, batch: AudioBatch) -> AudioBatch:
-        pipeline, frontend = self.pipeline, self.pipeline.frontend
-        trimmed = pipeline.trim(batch.waveforms, batch.lengths)
-        seeds = [(int(self.audit.clips[origin.utterance].digest, 16), origin.piece) for origin in batch.origins]
-        copies = self.feed.augmentation.copies(trimmed, seeds, frontend.sample_rate, frontend.shortest)
-        versions = [pipeline.features_of_trimmed(*trimmed), *(pipeline.features(*copy) for copy in copies)]
-        return replace(batch, versions=versions)
+    def with_fold(self, fold: Fold) -> Self:
+        """Another division of the same encoded corpus."""
+        other = copy(self)
+        other._corpus, other.fold = self.corpus, fold
+        return other
 
-    @cached_property
-    def _copying(self) -> torch.cuda.Stream:
-        return torch.cuda.Stream()
+    def train_dataloader(self) -> DataLoader[Batch]:
+        assert self.fold
+        examples, trainer = self.corpus.examples(self.fold.training), self.trainer
+        if not self.pipeline.learns_by_gradients:
+            return self._loader(WholeRecordings(examples))
+        recipe, frontend = replace(self.pipeline.model.recipe, batch_size=self.batch_size), self.pipeline.frontend
+        if frontend.learns_by_gradients:
+            require(not recipe.truncation, "model.truncation needs a frozen front end.")
+            samples = round((recipe.crop or 0) * frontend.hop * frontend.sample_rate)
+            recipe = replace(recipe, crop=max(samples, frontend.shortest) if samples else None)
+        ranks = {"ranks": trainer.world_size, "rank": trainer.global_rank} if trainer else {}
+        sampler = RandomCrops(examples, recipe, not frontend.learns_by_gradients, seed=self.options.seed, **ranks)
+        return self._loader(sampler, GPU_WORKERS)
 
-    def _decoded(self, seconds_ahead: float) -> Iterator[tuple[int, np.ndarray]]:
-        utterances = self.audit.manifest.utterances
-        order = sorted(self.wanted, key=lambda index: _likely_length(utterances[index]), reverse=True)
-        for index, samples in self.audit.read(order, self.pipeline.frontend, seconds_ahead):
-            # After a fault that will stop the run, the rest is only read, so that the list of faults comes soon.
-            if self.skip_bad_files or not self.audit.causes:
-                yield index, samples
+    def val_dataloader(self) -> DataLoader[Batch] | list[DataLoader[Batch]]:
+        assert self.fold
+        return self._originals(self.fold.validation) if len(self.fold.validation) else []
 
-    def _cut(self, decoded: tuple[int, np.ndarray]) -> list[tuple[Origin, Tensor]]:
-        index, samples = decoded
-        pieces = self.feed.cut(samples, self.pipeline)
-        return [(Origin(index, number, len(pieces)), torch.from_numpy(piece)) for number, piece in enumerate(pieces)]
+    def test_dataloader(self) -> DataLoader[Batch]:
+        assert self.fold
+        return self._originals(self.fold.test)
 
+    def predict_dataloader(self) -> DataLoader[Batch]:
+        return self.test_dataloader()
 
-def _padded(group: Sequence[tuple[Origin, Tensor]]) -> AudioBatch:
-    origins, samples = zip(*group, strict=True)
-    return AudioBatch(origins, *pad(samples))
+    def on_after_batch_transfer(self, batch: Batch, dataloader_idx: int) -> Batch:
+        if not (self.trainer and self.trainer.training and self.pipeline.frontend.learns_by_gradients):
+            return batch
+        pipeline: Any = self.trainer.lightning_module.pipeline
+        with torch.autocast(batch.sequences.device.type, enabled=False):
+            waveforms, lengths = self.feed.augmentation.afresh((batch.sequences[..., 0], batch.lengths), pipeline)
+        return batch._replace(sequences=waveforms[..., None], lengths=lengths)
 
+    def close(self) -> None:
+        """Let the encodings be evicted, and bring the cache back within its limit."""
+        if self._corpus:
+            self._corpus.cache.close()
+        self._corpus = None
+        trim(self.options.cache_dir, self.options.cache_gigabytes)
 
-def _likely_length(utterance: Utterance) -> float:
-    """An order that brings utterances of similar length together before any is decoded."""
-    if utterance.end is not None:
-        return utterance.end - (utterance.start or 0)
-    with suppress(OSError):
-        return utterance.path.stat().st_size
-    # A missing file goes first, before work is spent on a run that it will stop.
-    return float("inf")
+    def __getstate__(self) -> dict[str, Any]:
+        """A spawned rank finds the encodings in the cache."""
+        return vars(self) | {"_corpus": None}
+
+    def _chosen_fold(self, columns: Columns) -> Fold:
+        everything = self.corpus.everything
+        if (number := self.hparams["fold"]) is None:
+            return Fold(everything, everything[:0], everything)
+        folds = plan_folds(columns, self.hparams["protocol"]).folds
+        require_range("fold", number, 0, len(folds) - 1, whole=True)
+        return folds[number]
+
+    def _originals(self, utterances: np.ndarray) -> DataLoader[Batch]:
+        return self._loader(WholeRecordings(self.corpus.examples(utterances).originals()))
+
+    def _loader(self, sampler: BatchSampler, workers: int = 0) -> DataLoader[Batch]:
+        on_gpu = self.trainer is not None and self.trainer.strategy.root_device.type == "cuda"
+        return (
+            sampler.loader(pin_memory=True, num_workers=workers, persistent_workers=workers > 0)
+            if on_gpu
+            else sampler.loader()
+        )

@@ -1,159 +1,157 @@
-"""The frozen work: every utterance through the front end and the encoder, once."""
+"""Streams utterances to a device, and there through augmentation and the pipeline's frozen prefix."""
 
-from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass
-from functools import cached_property
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import partial
 from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 import torch
+from torch import Tensor
 
-from emotion.data.audit import Audit
-from emotion.data.background import read_ahead
-from emotion.data.manifest import Manifest
-from emotion.data.protocols import Columns
-from emotion.data.reading import read_utterance
-from emotion.errors import require
-from emotion.frontends.precomputed import Precomputed
+from emotion.data.background import read_ahead, side_by_side
+from emotion.data.batching import stream_batches
+from emotion.inference.cutting import Cutter
 from emotion.inference.lengths import Lengths
-from emotion.pipeline.pipeline import Pipeline
-from emotion.progress import progress_bar
-from emotion.training import ranks
-from emotion.training.cache import Cache, Encoded
-from emotion.training.datamodule import Feed, UtteranceStream
-from emotion.training.encoding_module import EncodingModule
-from emotion.training.settings import CorpusSettings
-from emotion.training.store import Store, StoredExamples
-from emotion.training.trainers import chosen_device, placed_trainer, stoppable
+from emotion.inference.speech import LIKELY, POSSIBLE
+from emotion.pipeline.pipeline import Parts, Pipeline
+from emotion.ragged import pad
+from emotion.training.augmentation import Augmentation
+from emotion.training.cache import Encoded, Piece
 
-#: How much of its encodings a rank sends to the others at once.
-PARCEL_BYTES = 32_000_000
+CUT_AHEAD = 8
 
 
 @dataclass(frozen=True)
-class EncodedCorpus:
-    """The usable utterances of a manifest, numbered from 0, with their encodings."""
+class Feed:
+    """How utterances are cut and copied before the pipeline."""
 
-    audit: Audit
-    store: Store
-    unvoiced: int
+    augmentation: Augmentation = field(default_factory=Augmentation)
+    lengths: Lengths = field(default_factory=Lengths)
+    #: Whether long recordings are cut to their speech, or to any sound. None: to their speech if they have any.
+    speech: bool | None = None
+
+    @property
+    def fingerprint(self) -> str:
+        return f"{self.augmentation.fingerprint} {self.lengths} {self.speech}"
+
+    def cut(self, samples: np.ndarray, pipeline: Pipeline) -> list[np.ndarray]:
+        if not pipeline.takes_audio:
+            return [samples]
+        frontend = pipeline.frontend
+        cutter = Cutter(self.lengths, frontend.sample_rate, frontend.shortest, self.speech is not False)
+        return cutter.cut(samples, LIKELY if self.speech is None else POSSIBLE)
+
+
+class Decoded(NamedTuple):
+    utterance: int
+    #: Seeds its copies.
     seed: int
-
-    @cached_property
-    def manifest(self) -> Manifest:
-        return self.audit.usable_manifest()
-
-    @cached_property
-    def digests(self) -> list[str]:
-        return self.audit.digests()
-
-    @cached_property
-    def columns(self) -> Columns:
-        return Columns.of(self.manifest, self.digests, self.seed, self.audit.overlaps)
-
-    @cached_property
-    def _listed(self) -> np.ndarray:
-        return np.array(self.audit.usable)
-
-    def examples(self, utterances: np.ndarray, copies: bool = False) -> StoredExamples:
-        """With `copies`, augmented copies come too."""
-        return self.store.examples(self._listed[utterances].tolist(), self.columns.labels[utterances], copies)
-
-    def seconds(self, utterances: np.ndarray) -> np.ndarray:
-        return np.array([self.audit.clips[index].seconds for index in self._listed[utterances].tolist()])
-
-    def lengths(self, training: np.ndarray) -> Lengths:
-        """How a model of these utterances cuts long recordings."""
-        return Lengths.like(self.seconds(training), self.examples(training).seconds.numpy())
-
-    def summaries(self, utterances: np.ndarray) -> np.ndarray:
-        """[utterances, size]: the mean of each one's encoded frames."""
-        rows = (self.store.summary(index).numpy() for index in self._listed[utterances].tolist())
-        return np.fromiter(rows, (np.float32, self.store.width), len(utterances))
-
-    def notes(self) -> list[str]:
-        notes = self.audit.cautions()
-        if self.unvoiced:
-            notes.append(f"{self.unvoiced:,} utterances have no voiced part and were taken whole.")
-        return notes
+    samples: np.ndarray
 
 
-@contextmanager
-def encoded_corpus(
-    manifest: Manifest, pipeline: Pipeline, settings: CorpusSettings, feed: Feed | None = None
-) -> Iterator[EncodedCorpus]:
-    """Audit and encode a corpus in one pass, taking from the cache what is there. Each rank does a share."""
-    sizes, rank = ranks.gather(len(manifest.utterances)), ranks.current()
-    require(len(set(sizes)) == 1, f"The machines see different data: {min(sizes):,} to {max(sizes):,} utterances.")
-    share = range(rank.number, len(manifest.utterances), rank.count)
-    audit, unvoiced, feed = Audit(manifest), set(), feed or Feed()
-    cache = Cache(settings.cache_folder, settings.cache_gigabytes, pipeline, feed.fingerprint)
-    with closing(Store(settings.cache_folder)) as store:
+class Cut(NamedTuple):
+    """Piece `number` of the `pieces` of an utterance."""
 
-        def keep(index: int, encoded: Encoded) -> None:
-            audit.clips[index] = encoded.clip
-            store.add(index, encoded)
-            if encoded.unvoiced:
-                unvoiced.add(index)
-
-        with progress_bar("Encoding", len(share)) as advance, closing(cache):
-
-            def keep_new(index: int, encoded: Encoded) -> None:
-                cache.put(manifest.utterances[index], encoded)
-                keep(index, encoded)
-                advance(1)
-
-            wanted = []
-            for index, cached in read_ahead(lambda index: (index, cache.get(manifest.utterances[index])), share):
-                if cached:
-                    keep(index, cached)
-                    advance(1)
-                else:
-                    wanted.append(index)
-            if wanted:
-                trainer = placed_trainer(chosen_device(settings.trainer))
-                module = EncodingModule(pipeline, audit, keep_new)
-                stream = UtteranceStream(audit, wanted, pipeline, feed, settings.skip_bad_files)
-                with stoppable(trainer):
-                    trainer.predict(module, datamodule=stream, return_predictions=False)
-        for causes in ranks.gather(audit.causes):
-            audit.causes.update(causes)
-        if rank.count > 1 and (settings.skip_bad_files or not audit.causes):
-            own = ((index, Encoded(store.get(index), index in unvoiced, audit.clips[index])) for index in audit.usable)
-            for index, encoded in _exchanged(own):
-                keep(index, encoded)
-        audit.require_usable(settings.skip_bad_files)
-        yield EncodedCorpus(audit, store, len(unvoiced), settings.seed)
+    source: Decoded
+    number: int
+    pieces: int
+    samples: Tensor
 
 
-def _exchanged(own: Iterator[tuple[int, Encoded]]) -> Iterator[tuple[int, Encoded]]:
-    """Send this rank's encodings to the others and yield theirs, a parcel at a time."""
-    while True:
-        parcel, size = [], 0
-        while size < PARCEL_BYTES and (item := next(own, None)):
-            parcel.append(item)
-            size += sum(sequence.nbytes for piece in item[1].pieces for sequence in piece.sequences)
-        parcels = ranks.gather(parcel)
-        if not any(parcels):
-            return
-        del parcels[ranks.current().number]
-        yield from chain.from_iterable(parcels)
+class Result(NamedTuple):
+    """A batch's encodings, with the number of each one's copy. From a GPU they are valid once `arrived` has passed."""
+
+    cuts: Sequence[Cut]
+    copies: list[tuple[int, Parts]]
+    arrived: torch.cuda.Event | None = None
 
 
-@contextmanager
-def scaled_for(
-    training: np.ndarray, corpus: EncodedCorpus, pipeline: Pipeline, settings: CorpusSettings
-) -> Iterator[EncodedCorpus]:
-    """The corpus as it is or, for sequences in unknown units, encoded anew with the training utterances' scaling."""
-    frontend = pipeline.frontend
-    if not isinstance(frontend, Precomputed):
-        yield corpus
-        return
-    sequences = (read_utterance(corpus.manifest.utterances[index], frontend)[0] for index in training)
-    frontend.fit_scaling(map(torch.from_numpy, sequences))
-    with ExitStack() as stack:
-        # The other ranks may be at other folds.
-        with ranks.alone():
-            scaled = stack.enter_context(encoded_corpus(corpus.manifest, pipeline, settings))
-        yield scaled
+def encode(
+    decoded: Iterable[Decoded], pipeline: Pipeline, feed: Feed, device: torch.device, batch_seconds: float
+) -> Iterator[tuple[int, Encoded]]:
+    """Each utterance's encoding, in any order. The pipeline must be on the device."""
+
+    def cut(source: Decoded) -> list[Cut]:
+        pieces = feed.cut(source.samples, pipeline)
+        return [Cut(source, number, len(pieces), torch.from_numpy(piece)) for number, piece in enumerate(pieces)]
+
+    cuts = chain.from_iterable(read_ahead(cut, decoded, CUT_AHEAD))
+    batches = stream_batches(cuts, lambda cut: len(cut.samples), batch_seconds * pipeline.frontend.sample_rate)
+    if device.type == "cpu":
+        results = side_by_side(lambda batch: _encode_batch(batch, *_padded(batch), pipeline, feed), batches)
+    else:
+        pinned = read_ahead(lambda batch: (batch, [each.pin_memory() for each in _padded(batch)]), batches, depth=1)
+        # The next batch is queued before this one is awaited, so the GPU never stands idle.
+        queue = partial(_queue_on_gpu, pipeline=pipeline, feed=feed, copying=torch.cuda.Stream(device))
+        results = read_ahead(_awaited, (queue(*batch) for batch in pinned), depth=1)
+    return _by_utterance(results)
+
+
+def _padded(cuts: Sequence[Cut]) -> tuple[Tensor, Tensor]:
+    return pad([cut.samples for cut in cuts])
+
+
+def _encode_batch(cuts: Sequence[Cut], waveforms: Tensor, lengths: Tensor, pipeline: Pipeline, feed: Feed) -> Result:
+    frontend, trimmed = pipeline.frontend, pipeline.trim(waveforms, lengths)
+    seeds = [(cut.source.seed, cut.number) for cut in cuts]
+    copies = feed.augmentation.copies(trimmed, seeds, frontend.sample_rate, frontend.shortest)
+    versions = enumerate(chain([trimmed], (pipeline.trim(*copy) for copy in copies)))
+    return Result(
+        cuts, [(copy, pipeline.prefix(parts)) for copy, batch in versions for parts in pipeline.parts(*batch)]
+    )
+
+
+@torch.inference_mode()
+def _queue_on_gpu(
+    cuts: Sequence[Cut], pinned: Sequence[Tensor], pipeline: Pipeline, feed: Feed, copying: torch.cuda.Stream
+) -> Result:
+    """The batch goes up on a stream of its own, while the GPU still computes the batch before."""
+    with torch.cuda.stream(copying):
+        waveforms, lengths = (tensor.to(copying.device, non_blocking=True) for tensor in pinned)
+    computing = torch.cuda.current_stream(copying.device)
+    computing.wait_stream(copying)
+    waveforms.record_stream(computing)
+    lengths.record_stream(computing)
+    with torch.cuda.device(copying.device):
+        copies = _encode_batch(cuts, waveforms, lengths, pipeline, feed).copies
+        on_host = [(copy, Parts(*(each.to("cpu", non_blocking=True) for each in parts))) for copy, parts in copies]
+    return Result(cuts, on_host, computing.record_event())
+
+
+def _awaited(result: Result) -> Result:
+    assert result.arrived
+    result.arrived.synchronize()
+    return result
+
+
+def _by_utterance(results: Iterable[Result]) -> Iterator[tuple[int, Encoded]]:
+    """An utterance's pieces may come in different batches."""
+    waiting: defaultdict[int, dict[int, list[Encoded]]] = defaultdict(dict)
+    for result in results:
+        for cut, copies in zip(result.cuts, _by_cut(result), strict=True):
+            arrived = waiting[utterance := cut.source.utterance]
+            arrived[cut.number] = copies
+            if len(arrived) == cut.pieces:
+                every = [copy for _, own in sorted(waiting.pop(utterance).items()) for copy in own]
+                pieces, frames = [each.pieces[0] for each in every], torch.cat([each.frames for each in every])
+                yield utterance, Encoded(pieces, frames, all(own[0].unvoiced for own in arrived.values()))
+
+
+def _by_cut(result: Result) -> list[list[Encoded]]:
+    """For each cut of a batch, an encoding of one piece for each copy."""
+    found: list[defaultdict[tuple[int, float, bool], list[Tensor]]] = [defaultdict(list) for _ in result.cuts]
+    for copy, (sequences, *columns) in result.copies:
+        for sequence, steps, owner, seconds, unvoiced in zip(
+            sequences, *(each.tolist() for each in columns), strict=True
+        ):
+            found[owner][copy, seconds, unvoiced].append(sequence[:steps])
+    return [
+        [
+            Encoded([Piece(copy, seconds, [*map(len, parts)])], torch.cat(parts), unvoiced)
+            for (copy, seconds, unvoiced), parts in own.items()
+        ]
+        for own in found
+    ]

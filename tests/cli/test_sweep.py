@@ -10,8 +10,7 @@ from tensorboard.plugins.hparams import metadata
 
 from emotion import experiment
 from emotion.cli import sweep as sweeps
-from emotion.training import jobs
-from emotion.training.encoding_module import EncodingModule
+from emotion.workflows import jobs
 
 
 @pytest.fixture
@@ -55,7 +54,7 @@ def test_a_mistaken_option_stops_a_sweep_before_its_first_job(sweep, tmp_path):
 
 
 def test_heads_share_one_encoding_and_fill_the_hparams_tab(sweep, trained, monkeypatch, tmp_path):
-    monkeypatch.setattr(EncodingModule, "predict_step", lambda *_: pytest.fail("The cache was missed."))
+    monkeypatch.setattr("emotion.training.corpus.encode", lambda *_: pytest.fail("The cache was missed."))
     assert sweep("model.shrinkage=0.3,0.9").status == 0
     for name, shrinkage in (("0_model.shrinkage=0.3", 0.3), ("1_model.shrinkage=0.9", 0.9)):
         events = EventAccumulator(str(tmp_path / "sweep" / name / "tensorboard")).Reload()

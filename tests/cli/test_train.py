@@ -74,7 +74,7 @@ def test_a_list_of_overrides_is_refused_in_python():
         emotion.train(["seed=1"])
 
 
-@pytest.mark.parametrize(("verb", "groups"), [("train", 6), ("check", 6), ("cluster", 3), ("evaluate", 1)])
+@pytest.mark.parametrize(("verb", "groups"), [("train", 9), ("check", 9), ("cluster", 3), ("evaluate", 1)])
 def test_help_names_its_verb_and_only_the_groups_to_choose_from(verb, groups, command):
     usage, _, listed, *_ = command(verb, "--help").out.split("\n\n")
     assert usage.startswith(f"usage: emotion {verb} ")
@@ -128,7 +128,7 @@ def test_labels_and_the_home_folder_are_taken_as_typed(command, own_voices, cach
 
 def test_check_refuses_the_settings_that_training_refuses(command, cache_dir):
     assert "model.units" in command("check", f"cache_dir={cache_dir}", "model.units=-4").err
-    assert "not sequences" in command("check", "frontend=precomputed", "augment.speeds=[0.9]").err
+    assert "not sequences" in command("check", "frontend=precomputed", "frontend.columns=2", "augment.speeds=[0.9]").err
 
 
 def test_check_refuses_a_class_whose_files_are_all_skipped(command, own_voices, cache_dir):

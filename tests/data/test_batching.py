@@ -41,8 +41,10 @@ def test_reading_keeps_order_and_stays_near_its_consumer():
 
 def test_a_wide_front_end_gets_smaller_batches():
     cpu, gpu = torch.device("cpu"), torch.device("cuda")
-    whisper, widest = SimpleNamespace(width=4608, hop=0.02), SimpleNamespace(width=16_384, hop=0.001)
-    assert [round(batch_seconds(gpu, frontend)) for frontend in (Acoustic(), whisper, widest)] == [2000, 217, 60]
+    whisper = SimpleNamespace(width=4608, working_width=10_000, hop=0.02)
+    widest = SimpleNamespace(width=16_384, working_width=16_384, hop=0.001)
+    assert round(batch_seconds(gpu, Acoustic(), SimpleNamespace(working_width=49_900))) == 100
+    assert [round(batch_seconds(gpu, frontend)) for frontend in (Acoustic(), whisper, widest)] == [2000, 217, 15]
     assert [batch_seconds(cpu, frontend) for frontend in (Acoustic(), whisper, widest)] == [60, 15, 15]
 
 

@@ -42,6 +42,7 @@ def answered(truth, predicted, labels="012", speakers=None):
 def metrics_of(predictions, **changes):
     context = {
         "data": "emodb",
+        "device": "cpu",
         "synthetic": False,
         "protocol": "10 folds, one speaker left out",
         "shares_speakers": False,

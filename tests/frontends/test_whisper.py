@@ -173,7 +173,7 @@ def test_a_changed_or_missing_folder_is_refused(train, folder, monkeypatch):
 
 
 def test_the_cache_follows_the_weights(folder):
-    from emotion.training.cache import _fingerprint  # It needs PyAV, which the GPU's tests do without.
+    from emotion.training.cache import fingerprint as _fingerprint  # It needs PyAV, which the GPU's tests do without.
 
     def key():
         frontend = {"kind": "whisper", "name": str(folder)}

@@ -25,8 +25,8 @@ def clips(device, first_seed=0):
 
 
 def fit(pipeline, device):
-    parts = pipeline.to(device).encode(pipeline.features(*clips(device)))
-    examples = Examples(list(parts.sequences.cpu()), parts.lengths.cpu(), TARGETS, torch.arange(8))
+    codes, steps = pipeline.to(device).encode(*pipeline.trim(*clips(device)))
+    examples = Examples(list(codes.cpu()), steps.cpu(), TARGETS, torch.arange(8))
     list(pipeline.model.fit(examples))
     return pipeline
 

@@ -11,7 +11,8 @@ from emotion.models.meslin import MESLiN
 from emotion.ragged import pad
 from emotion.training.augmentation import Augmentation
 from emotion.training.scenes import Recorded
-from emotion.training.settings import TrainSettings
+from emotion.workflows.building import build_pipeline, chosen_copies
+from emotion.workflows.settings import TrainSettings
 from tests.training.runs import predictions
 
 RATE = 16000
@@ -93,7 +94,7 @@ def test_a_user_s_folder_is_part_of_the_cache_s_key(train, trained, tmp_path):
         (["augment.noise={}"], "quiet.wav: silent"),
         (["augment=none", "augment.noise={}"], "need augment.copies"),
         (["augment.copies=-1"], "between 0 and 30"),
-        (["augment.copies=1", "frontend=precomputed"], "not of sequences"),
+        (["augment.copies=1", "frontend=precomputed", "frontend.columns=2"], "not of sequences"),
     ],
 )
 def test_bad_settings_get_a_message(train, tmp_path, overrides, message):
@@ -114,17 +115,19 @@ def test_bad_settings_get_a_message(train, tmp_path, overrides, message):
     ],
 )
 def test_who_gets_which_copies(override, degraded, speeds):
-    augment = typed(compose("train", [override]), TrainSettings).augment
-    assert (augment.copies, augment.speeds) == (degraded, speeds)
+    settings = typed(compose("train", [override]), TrainSettings)
+    settings.frontend |= {"columns": 2} if "columns" in settings.frontend else {}
+    plain, count = chosen_copies(settings.augment, build_pipeline(settings, None, ["a", "b"]))
+    assert (count, list(plain)) == (degraded, speeds)
 
 
 def test_copies_stay_with_their_originals_and_are_not_scored(train, monkeypatch):
-    def fit(model, examples):
+    def fit(model, codes, examples):
         counts.append(examples.owners.bincount().tolist())
-        return plain_fit(model, examples)
+        return plain_fit(model, codes, examples)
 
-    counts, plain_fit = [], MESLiN.fit
-    monkeypatch.setattr(MESLiN, "fit", fit)
+    counts, plain_fit = [], MESLiN.fit_codes
+    monkeypatch.setattr(MESLiN, "fit_codes", fit)
     assert train().metrics["predictions"] == 36
     assert max(map(len, counts[:-1])) == 24
     assert counts[-1] == [3] * 36

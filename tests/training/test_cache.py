@@ -1,5 +1,5 @@
-import shutil
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import numpy as np
 import pytest
@@ -7,9 +7,11 @@ import torch
 
 from emotion.data import audit
 from emotion.data.manifest import Utterance
-from emotion.data.reading import Clip
-from emotion.pipeline.pipeline import Pipeline
-from emotion.training.cache import Cache, Encoded, Piece
+from emotion.data.reading import read_utterance
+from emotion.errors import InputError
+from emotion.frontends import Acoustic
+from emotion.training.cache import Cache, Encoded, Piece, trim
+from emotion.training.examples import StoredSequences
 from tests.training.runs import listing, predictions, probabilities, table
 
 
@@ -50,41 +52,62 @@ def test_features_follow_their_files_through_a_shuffle_and_an_edit(train, traine
     assert np.abs(by_path(warm) - by_path(trained)).max() > 1e-3
 
 
-def test_damaged_entries_are_encoded_again(train, trained, cache_dir, tmp_path, decoded):
-    shutil.copytree(cache_dir / "encoded", tmp_path / "encoded")
-    for entry in tmp_path.glob("encoded/*/*"):
-        entry.write_bytes(entry.read_bytes()[:-9])
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda content: content[:-9],
+        lambda content: content[:99] + bytes(4) + content[103:],
+        lambda content: bytes(len(content)),
+    ],
+    ids=["cut off", "one number", "zeros"],
+)
+def test_damaged_entries_are_encoded_again(damage, train, trained, tmp_path, decoded):
+    train(f"cache_dir={tmp_path}")
+    for entry in tmp_path.glob("encoded/*/*[0-9a-f]"):
+        entry.write_bytes(damage(entry.read_bytes()))
+    decoded.clear()
     assert predictions(train(f"cache_dir={tmp_path}")) == predictions(trained)
     assert len(decoded) == 36
 
 
-def caches(folder, gigabytes):
-    pipeline = Pipeline(labels=["a", "b"], frontend={"kind": "rasta_plp", "sample_rate": 16000}, model={"kind": "mlp"})
-    return (Cache(folder, gigabytes, pipeline, "") for _ in range(99))
+def test_a_run_without_a_cache_leaves_no_entry_and_evicts_none(train, tmp_path):
+    train(f"cache_dir={tmp_path}")
+    before = sorted(tmp_path.glob("encoded/*/*"))
+    train(f"cache_dir={tmp_path}", "cache_gigabytes=0", "seed=1")
+    assert sorted(tmp_path.glob("encoded/*/*")) == before
+    assert len(before) == 36
 
 
-def filled(value):
-    return Encoded([Piece(0, 1.0, [torch.full((25, 100), float(value))])], False, Clip(1.0, "digest"))
+NAME = "0123456789abcdef"
+
+
+def put(cache, utterance, value):
+    clip = read_utterance(utterance, Acoustic())[1]
+    return cache.put(utterance, Encoded([Piece(0, 1.0, [25])], torch.full((25, 100), float(value)), False), clip)
 
 
 def test_the_entries_used_longest_ago_go_when_the_limit_is_passed(voices, tmp_path):
     utterances = [Utterance(path) for path, _, _ in listing(voices)[:4]]
-    opened = caches(tmp_path, 35_000 / 1e9)
     for number, utterance in enumerate(utterances):
-        cache = next(opened)
-        cache.put(utterance, filled(number))
-        cache.get(utterances[0])
-        cache.close()
+        with closing(Cache(tmp_path, NAME)) as cache:
+            size = put(cache, utterance, number).path.stat().st_size
+            cache.get(utterances[0])
+        trim(tmp_path, 3.5 * size / 1e9)
     assert [cache.get(utterance) is not None for utterance in utterances] == [True, False, True, True]
 
 
-def test_a_lower_limit_evicts_entries_and_nobody_else_s_files(voices, tmp_path):
+def test_a_lower_limit_evicts_entries_that_are_not_in_use_and_nobody_else_s_files(voices, tmp_path):
     utterance, own = Utterance(listing(voices)[0][0]), tmp_path / "encoded" / "opus" / "mine.opus"
     own.parent.mkdir(parents=True)
     own.write_bytes(bytes(100))
-    next(caches(tmp_path, 1)).put(utterance, filled(0))
-    next(caches(tmp_path, 1e-9)).close()
-    assert [path for path in tmp_path.rglob("*") if path.is_file()] == [own]
+    with closing(Cache(tmp_path, NAME)) as cache:
+        entry = put(cache, utterance, 0)
+        trim(tmp_path, 1e-9)
+        assert entry.path.exists()
+    trim(tmp_path, 1e-9)
+    assert [path for path in tmp_path.glob("encoded/*/*") if path.is_file()] == [own]
+    with pytest.raises(InputError, match="removed or changed during the run"):
+        StoredSequences.of([entry])[0]
 
 
 def test_a_full_disk_leaves_no_entry(voices, tmp_path, monkeypatch):
@@ -95,23 +118,20 @@ def test_a_full_disk_leaves_no_entry(voices, tmp_path, monkeypatch):
 
     monkeypatch.setattr(type(tmp_path), "write_bytes", write_half)
     with pytest.raises(OSError, match="No space"):
-        next(caches(tmp_path, 1)).put(Utterance(listing(voices)[0][0]), filled(0))
-    assert not [path for path in tmp_path.rglob("*") if path.is_file()]
+        put(Cache(tmp_path, NAME), Utterance(listing(voices)[0][0]), 0)
+    assert not [path for path in tmp_path.rglob("*") if path.is_file() and path.stat().st_size]
 
 
 def test_writers_readers_and_evictors_can_share_a_cache(voices, tmp_path):
     utterances = [Utterance(path) for path, _, _ in listing(voices)]
 
-    def work(cache):
-        found = []
-        for number, utterance in enumerate(utterances * 3):
-            cache.put(utterance, filled(number % 36))
-            found.append((number % 36, cache.get(utterance)))
-            cache.close()
-        return found
+    def work(_):
+        for number, utterance in enumerate(utterances * 2):
+            with closing(Cache(tmp_path, NAME)) as cache:
+                entry = cache.get(utterance) or put(cache, utterance, number % 36)
+                assert (StoredSequences.of([entry])[0] == number % 36).all()
+            trim(tmp_path, 50_000 / 1e9)
 
-    opened = caches(tmp_path, 200_000 / 1e9)
     with ThreadPoolExecutor(3) as pool:
-        found = [pair for pairs in pool.map(work, [next(opened) for _ in range(3)]) for pair in pairs if pair[1]]
-    assert found
-    assert all((encoded.pieces[0].sequences[0] == number).all() for number, encoded in found)
+        list(pool.map(work, range(3)))
+    assert 0 < len(list(tmp_path.glob("encoded/*/*"))) <= 5

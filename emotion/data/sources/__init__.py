@@ -6,13 +6,13 @@ from typing import Any
 
 from emotion.data.labels import relabel
 from emotion.data.manifest import Manifest
-from emotion.folders import absolute_path
+from emotion.folders import cache_folder
 from emotion.registry import Registry
 
 SOURCES: Registry[Manifest] = Registry("data source", __name__)
 
 
-def load_manifest(settings: Mapping[str, Any], cache_dir: Path, sequences: bool = False) -> Manifest:
+def load_manifest(settings: Mapping[str, Any], cache_dir: Path | None = None, sequences: bool = False) -> Manifest:
     """The utterances that a `data` config describes, with absolute paths and uniform labels and speakers.
 
     With `sequences`, a folder gives its `.npy` files rather than its recordings, where it has both.
@@ -22,7 +22,7 @@ def load_manifest(settings: Mapping[str, Any], cache_dir: Path, sequences: bool 
         # YAML reads a folder named 2024 as a number.
         source["path"] = str(source["path"])
     selection = {name: source.pop(name, None) for name in ("keep", "drop", "merge", "distinct")}
-    context: dict[str, Any] = {"cache_dir": absolute_path(cache_dir)}
+    context: dict[str, Any] = {"cache_dir": cache_folder(cache_dir)}
     if source.get("kind") == "folder":
         context["sequences"] = sequences
     return relabel(SOURCES.build(source, **context), **selection)

@@ -1,0 +1,5 @@
+early_stopping:
+  _target_: lightning.pytorch.callbacks.EarlyStopping
+  monitor: validation/uar
+  mode: max
+  patience: 10

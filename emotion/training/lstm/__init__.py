@@ -1,1 +1,0 @@
-"""Gradient training, which only the LSTM needs."""

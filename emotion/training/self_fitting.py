@@ -1,0 +1,142 @@
+"""The LightningModules for models with a fitting procedure of their own, which take no gradient steps."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn.functional import cross_entropy
+
+from emotion.errors import require
+from emotion.models.base import CodeModel, Examples, SelfFittingModel
+from emotion.pipeline.pipeline import Pipeline
+from emotion.training.examples import StoredExamples
+from emotion.training.module import PipelineModule
+from emotion.training.samplers import Batch
+from emotion.training.scoring import batches, fit_scaling
+
+#: The training codes on which the spread of a model's scores is measured.
+SPREAD_SAMPLE = 128
+
+
+class SelfFittingModule(PipelineModule):
+    """A model that reads the training examples as it needs them, such as a baseline. The fit is one step."""
+
+    def __init__(self, pipeline: Pipeline | dict[str, Any]) -> None:
+        super().__init__(pipeline)
+        require(
+            not self.pipeline.learns_by_gradients, "This pipeline learns by gradients. Give it to a GradientModule."
+        )
+        self.automatic_optimization = False
+
+    def configure_optimizers(self) -> None:
+        return None
+
+    def setup(self, stage: str) -> None:
+        require(
+            self.trainer.world_size == 1, "This model is fitted on one device. `emotion train` shares out the folds."
+        )
+
+    def on_train_start(self) -> None:
+        fit_scaling(self.pipeline, self.training_examples)
+
+    def training_step(self, batch: Batch, batch_idx: int) -> None:
+        model = self.pipeline.model
+        assert isinstance(model, SelfFittingModel)
+        examples: Examples = self.training_examples
+        if not self.pipeline.frontend.frozen:
+            sequences = _Encoded(self.pipeline, examples.sequences)
+            examples = replace(examples, sequences=sequences, lengths=torch.tensor([len(each) for each in sequences]))
+        self._finish(model.fit(examples))
+
+    def _finish(self, epochs: Iterable[dict[str, float]]) -> None:
+        """Run and log the model's own epochs, such as the rounds of EM, and end the fit."""
+        self.history = [{f"train/{name}": value for name, value in figures.items()} for figures in epochs] or [{}]
+        for epoch, figures in enumerate(self.history[:-1]):
+            for logger in self.loggers:
+                logger.log_metrics(figures, epoch)
+        self.log_dict(self.history[-1], on_step=False, on_epoch=True, batch_size=1)
+        # Checkpoints are written only once a step has been counted.
+        optimizer: Any = self.optimizers()
+        optimizer.step()
+        self.trainer.should_stop = True
+
+
+class MixtureModule(SelfFittingModule):
+    """MESLiN: each step adds a batch of codes, and the epoch's last step solves the mixtures."""
+
+    def on_train_epoch_start(self) -> None:
+        self._codes = Codes(self.pipeline, self.training_examples)
+
+    @torch.no_grad()
+    def training_step(self, batch: Batch, batch_idx: int) -> None:
+        self._codes.add(batch)
+        if batch_idx + 1 == self.trainer.num_training_batches:
+            self._finish(self._codes.solve())
+            del self._codes
+
+
+class Codes:
+    """The code of every training sequence. With fewer codes than dimensions, they are smaller than their covariance."""
+
+    def __init__(self, pipeline: Pipeline, examples: StoredExamples) -> None:
+        self.pipeline, self.examples = pipeline, examples
+        self._codes: Tensor | None = None
+        self._seen = torch.zeros(len(examples.rows), dtype=torch.bool)
+
+    def add(self, batch: Batch) -> None:
+        codes = self.pipeline.after_prefix(batch.sequences, batch.lengths)[0][:, 0].float()
+        if self._codes is None:
+            self._codes = codes.new_empty(len(self._seen), codes.shape[1])
+        self._codes[batch.indices] = codes
+        self._seen[batch.indices.cpu()] = True
+
+    def solve(self) -> list[dict[str, float]]:
+        """Fit the model, and return the figures of its epochs.
+
+        Its scores shrink as its training set grows. The temperature becomes their spread, so one calibration suits
+        any fit.
+        """
+        model, codes, examples = self.pipeline.model, self._codes, self.examples
+        assert isinstance(model, CodeModel)
+        assert codes is not None
+        if not self._seen.all():
+            codes, examples = codes[self._seen], examples.select(self._seen.numpy())
+        originals = torch.from_numpy(examples.rows["copy"] == 0).nonzero()[:, 0]
+        some = originals[torch.randperm(len(originals), generator=torch.Generator().manual_seed(0))[:SPREAD_SAMPLE]]
+        sample = codes[some, None]
+        history = list(model.fit_codes(codes, examples))
+        scores = model(sample, torch.ones_like(some)).cpu().double()
+        spread = float(scores[:, examples.targets.unique()].std(1, correction=0).median()) or 1.0
+        self.pipeline.temperature.fill_(spread)
+        history[-1] |= {"loss": cross_entropy(scores / spread, examples.targets[some]).item()}
+        return history
+
+
+@torch.no_grad()
+def solve_head(pipeline: Pipeline, examples: StoredExamples, device: torch.device) -> None:
+    """Fit a `CodeModel` in closed form, as a start for gradient training."""
+    codes = Codes(pipeline.eval(), examples)
+    for batch in batches(examples, device):
+        codes.add(batch)
+    codes.solve()
+    pipeline.train()
+
+
+@dataclass
+class _Encoded(Sequence[Tensor]):
+    """Sequences that pass the stages after the frozen prefix when they are read."""
+
+    pipeline: Pipeline
+    sequences: Sequence[Tensor]
+
+    def __len__(self) -> int:
+        return len(self.sequences)
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, slice):
+            return _Encoded(self.pipeline, self.sequences[index])
+        sequence = self.sequences[index].to(self.pipeline.temperature.device)
+        encoded, steps = self.pipeline.after_prefix(sequence[None], sequence.new_tensor([len(sequence)]).long())
+        return encoded[0, : steps[0]].cpu()

@@ -1,0 +1,120 @@
+"""Fits, calibrates and tests a model on each fold, then fits the final one."""
+
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import dataclass, field, replace
+from statistics import median, median_high
+
+import numpy as np
+from lightning.pytorch.strategies import SingleDeviceStrategy
+
+from emotion.data.splits import Fold
+from emotion.errors import require
+from emotion.evaluation.calibration import Calibration, Evidence, apply_calibration, calibrate
+from emotion.inference.answers import Judgements
+from emotion.pipeline.pipeline import Pipeline
+from emotion.progress import progress_bar
+from emotion.training import SpeechDataModule
+from emotion.training.corpus import EncodedCorpus
+from emotion.training.encoding import Feed
+from emotion.training.scoring import gather_evidence, learn_familiarity
+from emotion.workflows.ranks import gather
+from emotion.workflows.run import Job
+from emotion.workflows.settings import TrainSettings
+from emotion.workflows.trainers import Fit
+
+
+@dataclass
+class FoldResult:
+    """Plain data, so that a finished fold can be kept as JSON."""
+
+    history: list[dict[str, float]]
+    epochs: int | None
+    test_probabilities: list[list[float]] = field(default_factory=list)
+    test_familiar: list[bool | None] = field(default_factory=list)
+    validation_predicted: list[int] = field(default_factory=list)
+    #: Empty without validation utterances.
+    calibration: Calibration = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class CrossValidation:
+    data: SpeechDataModule
+    settings: TrainSettings
+    job: Job
+
+    def run(self, folds: Sequence[Fold]) -> tuple[list[FoldResult], Pipeline | None]:
+        """Every fold's result, and on the leading rank the final pipeline.
+
+        For gradient training all ranks take each fold together. Otherwise each takes other folds.
+        """
+        job, together = self.job, self.data.pipeline.learns_by_gradients
+        names = [f"fold_{number:02}" for number in range(len(folds))]
+        results = job.fabric.broadcast({name: FoldResult(**kept) for name in names if (kept := job.folder.kept(name))})
+        waiting = [(name, fold) for name, fold in zip(names, folds, strict=True) if name not in results]
+        at_once = 1 if together else job.fabric.world_size
+        with progress_bar(
+            "Fitting folds", len(waiting) + 1, shown=job.leading and not self.settings.callbacks
+        ) as advance:
+            for first in range(0, len(waiting), at_once):
+                own = waiting[first + job.fabric.global_rank % at_once :][:1]
+                for finished in gather(job.fabric, {name: self.run_fold(name, fold) for name, fold in own})[:at_once]:
+                    results |= finished
+                    for name in finished if job.leading else ():
+                        job.folder.keep(name, vars(finished[name]))
+                        advance(1)
+            in_order = [results[name] for name in names]
+            return in_order, self.fit_final(in_order) if together or job.leading else None
+
+    def run_fold(self, name: str, fold: Fold) -> FoldResult:
+        pipeline, history, epochs = Fit(self.settings, self.job, name).run(self.data.with_fold(fold))
+        result, corpus = FoldResult(history, epochs), self.data.corpus
+        if pipeline.learns_by_gradients and not self.job.leading:
+            return result
+        known, training = np.union1d(fold.training, fold.validation), corpus.examples(fold.training)
+        learn_familiarity(pipeline, training, self.job.device)
+        if len(fold.validation):
+            held_out = [evidence := gather_evidence(pipeline, corpus.examples(fold.validation), self.job.device)]
+            predicted = evidence.judged(pipeline.familiarity).logits.argmax(1)
+            result.validation_predicted = predicted[evidence.by_recording(evidence.copies) == 0].tolist()
+            if not pipeline.learns_by_gradients:
+                # It is quick and chooses nothing by validation, so it can take turns and then learn from all.
+                for rotation in fold.rotations:
+                    validation = corpus.examples(rotation.validation)
+                    held_out.append(gather_evidence(self._refit(rotation.training), validation, self.job.device))
+                pipeline = self._refit(known)
+            result.calibration = calibrate(Evidence.joined(held_out), pipeline.familiarity, training.targets.unique())
+            apply_calibration(pipeline, result.calibration)
+        judged = self._test(pipeline, known, fold.test)
+        result.test_probabilities, result.test_familiar = judged.probabilities.tolist(), judged.flags
+        return result
+
+    def fit_final(self, results: Sequence[FoldResult]) -> Pipeline:
+        """A pipeline fitted on all the data, with the folds' typical epoch and calibration."""
+        epochs = [result.epochs for result in results if result.epochs]
+        pipeline = self._refit(self.data.corpus.everything, "final", median_high(epochs) if epochs else None)
+        fitted = [result.calibration for result in results if result.calibration]
+        apply_calibration(pipeline, {name: median(each[name] for each in fitted) for name in (fitted or [{}])[0]})
+        return pipeline
+
+    def _refit(self, training: np.ndarray, name: str = "", epochs: int | None = None) -> Pipeline:
+        data = self.data.with_fold(Fold(training, training[:0], training[:0]))
+        pipeline, _, _ = Fit(self.settings, self.job, name, epochs).run(data)
+        learn_familiarity(pipeline, data.corpus.examples(training), self.job.device)
+        return pipeline
+
+    def _test(self, pipeline: Pipeline, known: np.ndarray, test: np.ndarray) -> Judgements:
+        """The answers that this model would give once saved, so with long recordings cut to its own lengths."""
+        corpus, device = self.data.corpus, self.job.device
+        judged = gather_evidence(pipeline, corpus.examples(test).originals(), device).judged(pipeline.familiarity)
+        lengths = corpus.lengths(known)
+        if pipeline.takes_audio and (long := corpus.seconds[test] > lengths.whole).any():
+            manifest = replace(corpus.manifest, utterances=tuple(corpus.manifest.utterances[row] for row in test[long]))
+            feed = Feed(lengths=lengths, speech=corpus.is_speech(known))
+            cut = EncodedCorpus(manifest, corpus.pipeline, feed, corpus.options, SingleDeviceStrategy(device))
+            with closing(cut.cache):
+                require(len(cut.everything) == long.sum(), "A recording was changed or removed during the run.")
+                evidence = gather_evidence(pipeline, cut.examples(cut.everything), device)
+            for column, values in zip(judged, evidence.judged(pipeline.familiarity), strict=True):
+                column[long] = values
+        return judged

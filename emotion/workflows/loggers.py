@@ -1,0 +1,80 @@
+"""Builds what the config's `_target_` entries describe, and gives the loggers a run's result."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from hydra.errors import InstantiationException
+from hydra.utils import instantiate
+from lightning.pytorch.loggers import Logger, TensorBoardLogger, WandbLogger
+from torch.utils.tensorboard.summary import hparams
+
+from emotion.errors import InputError, require
+from emotion.evaluation.charts import confusion_image
+from emotion.evaluation.wording import as_text, dotted
+
+SCORES = ("uar", "accuracy", "macro_f1", "calibration_error")
+
+
+def instantiated(group: str, config: Mapping[str, Any], kind: type = object, run: Path = Path(), fit: str = "") -> Any:
+    """The config's objects, with `{run}`, `{run_name}` and `{fit}` filled in. Each must be of the `kind`, or null."""
+    places = {"run": run, "run_name": run.name, "fit": fit}
+
+    def filled(value: Any) -> Any:
+        if isinstance(value, dict | list):
+            return (
+                {key: filled(each) for key, each in value.items()} if isinstance(value, dict) else [*map(filled, value)]
+            )
+        for name, place in places.items() if isinstance(value, str) else ():
+            value = value.replace(f"{{{name}}}", str(place).replace("${", r"\${"))
+        return value
+
+    try:
+        built = instantiate(filled(dict(config)), _convert_="all")
+    except InstantiationException as error:
+        raise InputError(
+            f"{group} cannot be built. {str(error).splitlines()[0].rstrip(':')}: {error.__cause__}"
+        ) from error
+    if kind is object:
+        return built
+    for name, each in built.items():
+        require(
+            isinstance(each, kind | None), f"{group}.{name} needs a `_target_` that is a Lightning {kind.__name__}."
+        )
+    return {name: each for name, each in built.items() if each is not None}
+
+
+@contextmanager
+def closing_loggers(loggers: Sequence[Logger]) -> Iterator[None]:
+    try:
+        yield
+    finally:
+        for logger in loggers:
+            # W&B would otherwise put the next fit in the same run.
+            if isinstance(logger, WandbLogger):
+                logger.experiment.finish()
+
+
+def log_result(loggers: Sequence[Logger], metrics: Mapping[str, Any], settings: Mapping[str, Any]) -> None:
+    scores = {f"test/{name}": metrics[name] for name in SCORES}
+    if metrics["validation_uar"] is not None:
+        scores["selection/validation_uar"] = metrics["validation_uar"]
+    # Numbers stay numbers, so that their columns can be sorted and plotted.
+    columns = {
+        name: value if type(value) in (int, float) else as_text(value) for name, value in dotted(settings).items()
+    }
+    columns |= {name: metrics[name] for name in ("synthetic", "shares_speakers")}
+    with closing_loggers(loggers):
+        for logger in loggers:
+            if isinstance(logger, TensorBoardLogger):
+                # `log_hyperparams` would declare the HParams tab's columns, and TensorBoard heeds one run's alone.
+                for summary in hparams(columns, scores)[1:]:
+                    logger.experiment.file_writer.add_summary(summary)
+                logger.experiment.add_image("test/confusion", confusion_image(metrics), 0, dataformats="HWC")
+            else:
+                logger.log_hyperparams(columns)
+            logger.log_metrics(scores, 0)
+            for fold in metrics["folds"]:
+                logger.log_metrics({"test/uar_by_fold": fold["uar"]}, fold["fold"])
+            logger.finalize("success")

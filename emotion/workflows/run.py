@@ -1,0 +1,146 @@
+"""What the verbs that fill a run folder have in common."""
+
+import shlex
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from lightning.fabric import Fabric
+from lightning.pytorch.loggers import Logger
+
+from emotion.data.manifest import Manifest
+from emotion.devices import device_name
+from emotion.errors import listing
+from emotion.evaluation.metrics import score
+from emotion.evaluation.predictions import Predictions
+from emotion.evaluation.report import write_report
+from emotion.pipeline.pipeline import Pipeline
+from emotion.training import SpeechDataModule
+from emotion.training.corpus import EncodedCorpus
+from emotion.training.encoding import Feed
+from emotion.training.scoring import fit_scaling, mean_frames
+from emotion.workflows.loggers import instantiated
+from emotion.workflows.run_folder import RunFolder
+from emotion.workflows.settings import ANY_FIT, PLACEMENT, CorpusSettings, TrainSettings
+
+MODEL_FILE = "model.safetensors"
+FOR_GRADIENTS = ("trainer.", "optimizer", "scheduler", "batch_size", "frontend_learning_rate")
+
+
+@dataclass(frozen=True)
+class Run:
+    """A finished run. `metrics` is the content of its `metrics.json`."""
+
+    folder: Path
+    metrics: dict[str, Any]
+    #: False on the ranks that torchrun or srun has started beside the one that writes the results.
+    leading: bool = True
+
+    @property
+    def model_path(self) -> Path:
+        return self.folder / MODEL_FILE
+
+
+@dataclass(frozen=True)
+class Job:
+    """A run in progress, as one of its ranks sees it."""
+
+    folder: RunFolder
+    fabric: Fabric
+
+    @property
+    def leading(self) -> bool:
+        return self.fabric.is_global_zero
+
+    @property
+    def device(self) -> torch.device:
+        return self.fabric.device
+
+    @contextmanager
+    def encoded(
+        self,
+        manifest: Manifest,
+        pipeline: Pipeline,
+        settings: CorpusSettings,
+        feed: Feed,
+        batch_size: int | None = None,
+    ) -> Iterator[SpeechDataModule]:
+        options = {
+            name: getattr(settings, name)
+            for name in ("cache_dir", "cache_gigabytes", "skip_bad_files", "batch_seconds", "seed")
+        }
+        with closing(SpeechDataModule(manifest, pipeline, batch_size=batch_size, **options)) as data:
+            data.feed = feed
+            data.encode(self.fabric.strategy)
+            yield data
+
+    def loggers(self, settings: TrainSettings, fit: str) -> list[Logger]:
+        return [*instantiated("logger", settings.logger, Logger, run=self.folder.path, fit=fit).values()]
+
+    def vectors(self, corpus: EncodedCorpus, utterances: np.ndarray, scaled: bool = False) -> np.ndarray:
+        """[utterances, size]: the mean of each one's encoded frames, before any training."""
+        pipeline, (distinct, order) = corpus.pipeline, np.unique(utterances, return_inverse=True)
+        examples = corpus.examples(distinct).originals()
+        if not scaled:
+            fit_scaling(pipeline, examples)
+        means = mean_frames(pipeline, examples, self.device).numpy()
+        return means if np.array_equal(distinct, utterances) else means[order]
+
+    def unused(self, idle: Collection[str], by_gradients: bool = False) -> list[str]:
+        """A note on those settings of the command that are `idle`, or that only gradient training heeds."""
+        heeded = [f"trainer.{name}" for name in (*PLACEMENT, *ANY_FIT)]
+        given = [word.partition("=")[0].lstrip("+") for word in shlex.split(self.folder.record["command"])]
+        names = [
+            name
+            for name in given
+            if name in idle or (not (by_gradients or name.startswith(tuple(heeded))) and name.startswith(FOR_GRADIENTS))
+        ]
+        return [f"These settings have no effect on this run: {listing(names)}."] if names else []
+
+    def describe(self, corpus: EncodedCorpus) -> dict[str, Any]:
+        """The part of `metrics.json` that every verb writes."""
+        return {
+            "data": corpus.manifest.name,
+            "synthetic": corpus.manifest.synthetic,
+            "skipped": corpus.audit.problems(),
+            "seconds": self.folder.seconds,
+            "device": device_name(self.device),
+        }
+
+    def write_results(
+        self,
+        corpus: EncodedCorpus,
+        tested: Sequence[np.ndarray],
+        probabilities: np.ndarray,
+        familiar: Sequence[bool | None],
+        labels: list[str],
+        curves: Mapping[str, Mapping[int, Sequence[float]]],
+        scaled: bool = False,
+        **facts: Any,
+    ) -> dict[str, Any]:
+        """Write the predictions and the report for the utterances tested in each fold, and return the metrics."""
+        rows = np.concatenate(tested)
+        predictions = Predictions(
+            utterances=[corpus.manifest.utterances[row] for row in rows],
+            labels=labels,
+            probabilities=probabilities,
+            folds=np.repeat(np.arange(len(tested)), [len(fold) for fold in tested]),
+            digests=[corpus.digests[row] for row in rows],
+            familiar=familiar,
+            **corpus.columns.dependence(rows),
+        )
+        metrics = score(predictions) | self.describe(corpus) | facts
+        predictions.write_csv(self.folder.path / "predictions.csv")
+        write_report(
+            self.folder.path / "report.html",
+            metrics=metrics,
+            predictions=predictions,
+            record=self.folder.record,
+            curves=curves,
+            vectors=lambda shown: self.vectors(corpus, rows[shown], scaled),
+        )
+        return metrics
