@@ -1,0 +1,55 @@
+"""Fine-tuned beside frozen whisper-tiny, on the same unheard speakers: the first fold of each corpus."""
+
+import sys
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from sklearn.metrics import balanced_accuracy_score
+
+from benchmarks.harness import Row, data
+from emotion import experiment
+from emotion.data.splits import plan_folds
+from emotion.training import Augmentation
+from emotion.training.encoding import Feed
+from emotion.workflows import ranks
+from emotion.workflows.building import build_manifest, build_pipeline, chosen_copies
+from emotion.workflows.crossvalidation import CrossValidation
+from emotion.workflows.run import Job
+from emotion.workflows.run_folder import RunFolder
+from emotion.workflows.settings import TrainSettings
+from emotion.workflows.trainers import quiet_libraries
+
+ENCODER = "frontend.name=openai/whisper-tiny"
+
+
+def one_fold(overrides: Sequence[str], number: int = 0) -> str:
+    """As `emotion train` does it, but without the other folds and the final fit."""
+    settings, start = experiment.typed(experiment.compose("train", overrides), TrainSettings), time.process_time()
+    manifest = build_manifest(settings)
+    pipeline = build_pipeline(settings, manifest, manifest.labels)
+    feed = Feed(Augmentation(*chosen_copies(settings.augment, pipeline)))
+    with tempfile.TemporaryDirectory() as scratch, quiet_libraries():
+        job = Job(RunFolder(Path(scratch), settings, ""), ranks.placed(settings.trainer))
+        with job.encoded(manifest, pipeline, settings, feed, settings.batch_size) as encoded:
+            columns = encoded.corpus.columns
+            fold = plan_folds(columns, settings.protocol).folds[number]
+            result = CrossValidation(encoded, settings, job).run_fold("fold", fold)
+    test = balanced_accuracy_score(
+        columns.labels[fold.test], [row.index(max(row)) for row in result.test_probabilities]
+    )
+    validation = balanced_accuracy_score(columns.labels[fold.validation], result.validation_predicted)
+    print(result.history, file=sys.stderr)
+    cost = f"{time.process_time() - start:,.0f} CPU seconds"
+    return f"UAR {100 * test:.1f} on {len(fold.test):,} clips (validation {100 * validation:.1f}), {cost}"
+
+
+def compared(name: str) -> Iterator[Row]:
+    for title, choice in (("frozen", "frontend=whisper"), ("fine-tuned", "experiment=finetune")):
+        yield Row(f"{name}: whisper-tiny, {title}", one_fold([*data(name), choice, ENCODER]))
+
+
+def run() -> Iterator[Row]:
+    for name in ("ravdess", "cremad"):
+        yield from compared(name)
