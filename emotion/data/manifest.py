@@ -1,6 +1,7 @@
 """The one form that every corpus takes."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 
 
@@ -18,6 +19,15 @@ class Utterance:
     row: int | None = None
     #: The channel that holds the utterance, counted from 0. None mixes all of them down.
     channel: int | None = None
+    #: Where a run has several corpora.
+    corpus: str | None = None
+    #: The raters' mean of each of the manifest's `ratings`.
+    ratings: tuple[float, ...] = ()
+    #: Where several raters judged it: each one's label, of which `label` is the commonest, and each one's ratings.
+    votes: tuple[str, ...] = ()
+    each_rating: tuple[tuple[float, ...], ...] = ()
+    #: The source's other columns, such as `sex`, as text.
+    extras: Mapping[str, str] = field(default_factory=dict, compare=False)
 
 
 @dataclass(frozen=True)
@@ -33,6 +43,8 @@ class Manifest:
     advice: str = "Name them in a table's `label` and `speaker` columns, or by folders <speaker>/<label>/."
     #: Sentences on how the source was read. Every run prints them and keeps them in `metrics.json`.
     notes: tuple[str, ...] = ()
+    #: The names of the utterances' ratings, such as arousal and valence.
+    ratings: tuple[str, ...] = ()
 
     @property
     def labels(self) -> list[str]:
