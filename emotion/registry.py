@@ -7,6 +7,7 @@ import pkgutil
 from collections.abc import Callable, Mapping
 from functools import cache
 from importlib.metadata import entry_points
+from pathlib import Path
 from typing import Any, Generic, Literal, TypeVar, get_args, get_origin
 
 from pydantic import ConfigDict, PydanticUserError, TypeAdapter
@@ -22,9 +23,9 @@ Settings = dict[str, Any]
 class Registry(Generic[Product]):
     """The factories of one sort of thing.
 
-    The kind `x` is registered by the module `<package>.x`, by another distribution's entry point `x` in the group
-    `<package>`, or by a file that EMOTION_PLUGINS lists. A name can reach nothing else, so a model file cannot choose
-    what is imported.
+    The kind `x` is registered by a module `x` in the package or one of its subpackages, by another distribution's
+    entry point `x` in the group `<package>`, or by a file that EMOTION_PLUGINS lists. A name can reach nothing else,
+    so a model file cannot choose what is imported.
     """
 
     def __init__(self, noun: str, package: str) -> None:
@@ -50,8 +51,6 @@ class Registry(Generic[Product]):
         `context` names the factory's arguments that are not settings.
         """
         kind = settings.get("kind")
-        if not isinstance(kind, str):
-            raise InputError(f"The config of a {self.noun} must name it, as in `kind: NAME`.")
         parameters = inspect.signature(self.factory(kind)).parameters
         defaults = {name: parameter.default for name, parameter in parameters.items() if name not in context}
         if unknown := sorted(settings.keys() - defaults.keys() - {"kind"}):
@@ -69,12 +68,12 @@ class Registry(Generic[Product]):
             )
         return completed
 
-    def factory(self, kind: str) -> Callable[..., Product]:
+    def factory(self, kind: object) -> Callable[..., Product]:
         """The class or function registered under this name, imported if need be."""
+        if not isinstance(kind, str):
+            raise InputError(f"The config of a {self.noun} must name it, as in `kind: NAME`.")
         if kind not in self._factories:
-            folders = importlib.import_module(self.package).__path__
-            if any(module.name == kind for module in pkgutil.iter_modules(folders)):
-                importlib.import_module(f"{self.package}.{kind}")
+            self._import(kind)
         if kind not in self._factories:
             for entry_point in entry_points(group=self.package, name=kind):
                 self._factories[kind] = entry_point.load()
@@ -86,6 +85,15 @@ class Registry(Generic[Product]):
                 f"If a Python file of yours registers it, list that file in the environment variable {VARIABLE}."
             )
         return self._factories[kind]
+
+    def _import(self, kind: str) -> None:
+        """Import the module of this name from the package or one of its subpackages, and no other."""
+        for folder in map(Path, importlib.import_module(self.package).__path__):
+            places = {self.package: folder}
+            places |= {f"{self.package}.{file.parent.name}": file.parent for file in folder.glob("*/__init__.py")}
+            for package, place in places.items():
+                if any(module.name == kind for module in pkgutil.iter_modules([str(place)])):
+                    importlib.import_module(f"{package}.{kind}")
 
 
 def _conforms(value: Any, annotation: Any) -> bool:
