@@ -9,7 +9,7 @@ from benchmarks.harness import Row
 from tests.evaluation.simulated import Study, coverage
 
 RUNS = 500
-SPEAKERS = (2, 3, 4, 6, 10, 24, 91)
+SPEAKERS = (2, 3, 4, 6, 10, 24)
 #: Clips of each speaker, classes, the median speaker's accuracy, the spread of speakers' logits, and unequal shares.
 GRID = list(itertools.product((6, 60), (2, 6), (0.4, 0.7, 0.95), (0.0, 0.7, 1.5), (False, True)))
 

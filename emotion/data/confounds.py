@@ -52,7 +52,9 @@ def confounds(utterances: Sequence[Utterance], clips: Sequence[Clip]) -> list[st
 
 
 def _storage(path: Path) -> dict[str, str]:
-    """What a file's header says. Nothing, if the file has gone since it was read."""
+    """What a file's header says. Nothing for a pipe, or for a file that has gone since it was read."""
+    if not path.is_file():
+        return {}
     try:
         with opened(path) as (container, _):
             sound = container.streams.audio[0].codec_context

@@ -19,8 +19,9 @@ SAVED_STRIDE, SEARCH_STRIDE = 8, 2
 FEWEST_WORDS = 8
 
 #: Of a word's 32 bits, a copy differs in 0 to 6 on average, and other audio in about 16. An alignment scores
-#: Σ (BREAK_EVEN − differing bits) over its frames, and is a match from MATCH_SCORE on.
-BREAK_EVEN, MATCH_SCORE = 9, 100
+#: Σ (BREAK_EVEN − differing bits) over its frames, and is a match from MATCH_SCORE + STRIDE_MARGIN · stride on,
+#: since the fewer words are kept, the more that sum is left to chance.
+BREAK_EVEN, MATCH_SCORE, STRIDE_MARGIN = 9, 84, 8
 #: Two signatures too short for that match if they score this much for each frame of the longer, or of so many frames.
 SHORT_SCORE, FEWEST_FRAMES = 7, 6
 #: Each half must also agree by itself, to this many bits a word. The phases alone agree in any two hums of one pitch.
@@ -43,7 +44,7 @@ Table = tuple[np.ndarray, np.ndarray, np.ndarray]
 class Sketch:
     """Some words of each of many signatures, from its first sound to its last."""
 
-    #: uint32, one signature after the other.
+    #: One signature after the other, as int32, which every version of safetensors can hold.
     words: np.ndarray
     #: For each signature: how many words are kept (int16), and the frames between them (uint8).
     lengths: np.ndarray
@@ -53,7 +54,7 @@ class Sketch:
         """A sketch may come from a file, and the compiled search checks no bounds."""
         arrays = self.words, self.lengths, self.strides
         if not (
-            [(array.dtype.name, array.ndim) for array in arrays] == [("uint32", 1), ("int16", 1), ("uint8", 1)]
+            [(array.dtype.name, array.ndim) for array in arrays] == [("int32", 1), ("int16", 1), ("uint8", 1)]
             and len(self.lengths) == len(self.strides)
             and self.lengths.sum() == len(self.words)
             and (self.lengths >= 0).all()
@@ -66,7 +67,7 @@ class Sketch:
         sounds = [words[_sounding(words)] for words in signatures]
         strides = [_stride(len(words), widest_stride) for words in sounds]
         kept = [words[::stride] for words, stride in zip(sounds, strides, strict=True)]
-        return cls(_joined(kept), np.array([*map(len, kept)], np.int16), np.array(strides, np.uint8))
+        return cls(_joined(kept).view(np.int32), np.array([*map(len, kept)], np.int16), np.array(strides, np.uint8))
 
     def matches(self, signatures: Sequence[np.ndarray], own: bool = False) -> np.ndarray:
         """[matches, 3]: the signature, the sketched one, and the frame of the first at which the second's sound begins.
@@ -76,17 +77,18 @@ class Sketch:
         queries, query_edges = _joined(signatures), np.cumsum([0, *map(len, signatures)])
         edges, strides = np.r_[0, self.lengths.cumsum()], self.strides.astype(np.int64)
         owners = np.repeat(np.arange(len(self.lengths), dtype=np.int32), self.lengths)
-        places = np.flatnonzero(self.words).astype(np.uint32)
+        words = self.words.view(np.uint32)
+        places = np.flatnonzero(words).astype(np.uint32)
         bits = max(len(places).bit_length() - 1, FEWEST_KEY_BITS)
-        in_context = _in_context(self.words, edges, strides)
+        in_context = _in_context(words, edges, strides)
         found = []
         # A key begins with either half of the word, so that errors in one half do not hide a copy.
         for turn in (0, HALF) if len(places) else ():
-            keys = ((self.words >> turn) | (self.words << (32 - turn)))[places] & (2**bits - 1)
+            keys = ((words >> turn) | (words << (32 - turn)))[places] & (2**bits - 1)
             buckets = np.r_[0, np.bincount(keys, minlength=2**bits).cumsum()].astype(np.uint32)
             entries = np.sort(keys.astype(np.uint64) << 32 | places).astype(np.uint32)
             table = buckets, entries, in_context[entries]
-            found += _search(queries, query_edges, self.words, edges, strides, owners, table, turn, own)
+            found += _search(queries, query_edges, words, edges, strides, owners, table, turn, own)
         rows = np.array(found, int).reshape(-1, 3)
         return rows[np.unique(rows[:, 0] * len(strides) + rows[:, 1], return_index=True)[1]]
 
@@ -177,7 +179,7 @@ def _search(
             tries[other] = tries[other] + 1 if latest[other] == number else 1
             latest[other], tried[other] = number, offset
             longer = max(np.count_nonzero(query), np.count_nonzero(known) * stride - stride + 1, FEWEST_FRAMES)
-            if _score(query, known, offset, stride) >= min(MATCH_SCORE, SHORT_SCORE * longer):
+            if _score(query, known, offset, stride) >= min(MATCH_SCORE + STRIDE_MARGIN * stride, SHORT_SCORE * longer):
                 found.append((number, other, _best_offset(query, known, offset, stride)))
                 tries[other] = MOST_TRIES
     return found

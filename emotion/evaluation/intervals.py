@@ -40,16 +40,23 @@ def uar_interval(predictions: Predictions) -> list[float]:
     """Wilson's interval for an effective sample size n, after Korn and Graubard (1998).
 
     n = min(UAR (1 − UAR) / variance · (z / t)², the design's size)
+
+    It is widened to hold Student's interval of the logit, since near 100% the rare hard speaker is often not drawn.
     """
+    from scipy.special import expit, logit
+
     design = _design(predictions)
     uar = min(float(design.weights @ predictions.correct), 1.0)
     variance = _variance(_left_out(design.units, predictions))
-    size = design.size
+    size, ends = design.size, [uar]
     if variance > 1e-12:
         size = min(size, uar * (1 - uar) / variance * (Z / design.quantile) ** 2)
+        reach = design.quantile * variance**0.5 / (uar * (1 - uar))
+        ends += expit(logit(uar) + np.array([-reach, reach])).tolist()
     pull = Z**2 / size
     centre, half = uar + pull / 2, (pull * uar * (1 - uar) + pull**2 / 4) ** 0.5
-    return np.clip([(centre - half) / (1 + pull), (centre + half) / (1 + pull)], [0, uar], [uar, 1]).tolist()
+    ends += [(centre - half) / (1 + pull), (centre + half) / (1 + pull)]
+    return [max(min(ends), 0.0), min(max(ends), 1.0)]
 
 
 def paired_interval(first: Predictions, second: Predictions) -> list[float]:
@@ -82,7 +89,7 @@ def _design(predictions: Predictions) -> Design:
     count = min(1 / between_units, len(set(voices) - {None}) if by_speaker else np.inf)
     freedom = max(count - 1, 1)
     size = 1 / (between_groups + ASSUMED_CORRELATION / freedom * max(between_units - between_groups, 0))
-    return Design(units, weights, float(stdtrit(freedom, UPPER_TAIL)), size)
+    return Design(units, weights, float(stdtrit(freedom, UPPER_TAIL)), float(size))
 
 
 def _voices(predictions: Predictions) -> Sequence[str | None]:
