@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+import numpy as np
 from sklearn.metrics import balanced_accuracy_score
 
 from benchmarks.harness import Row, data
@@ -28,18 +29,16 @@ def one_fold(overrides: Sequence[str], number: int = 0) -> str:
     """As `emotion train` does it, but without the other folds and the final fit."""
     settings, start = experiment.typed(experiment.compose("train", overrides), TrainSettings), time.process_time()
     manifest = build_manifest(settings)
-    pipeline = build_pipeline(settings, manifest, manifest.labels)
+    pipeline = build_pipeline(settings, manifest)
     feed = Feed(Augmentation(*chosen_copies(settings.augment, pipeline)))
     with tempfile.TemporaryDirectory() as scratch, quiet_libraries():
         job = Job(RunFolder(Path(scratch), settings, ""), ranks.placed(settings.trainer))
-        with job.encoded(manifest, pipeline, settings, feed, settings.batch_size) as encoded:
+        with job.encoded(manifest, pipeline, settings, feed, batch_size=settings.batch_size) as encoded:
             columns = encoded.corpus.columns
             fold = plan_folds(columns, settings.protocol).folds[number]
             result = CrossValidation(encoded, settings, job).run_fold("fold", fold)
-    test = balanced_accuracy_score(
-        columns.labels[fold.test], [row.index(max(row)) for row in result.test_probabilities]
-    )
-    validation = balanced_accuracy_score(columns.labels[fold.validation], result.validation_predicted)
+    test = balanced_accuracy_score(columns.labels[fold.test], np.argmax(result.test_answers, 1))
+    validation = balanced_accuracy_score(columns.labels[fold.validation], np.argmax(result.validation_outputs, 1))
     print(result.history, file=sys.stderr)
     cost = f"{time.process_time() - start:,.0f} CPU seconds"
     return f"UAR {100 * test:.1f} on {len(fold.test):,} clips (validation {100 * validation:.1f}), {cost}"

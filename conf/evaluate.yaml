@@ -6,3 +6,4 @@ defaults:
   - override hydra/hydra_logging: none
 
 model_path: ??? # the command's MODEL
+adapt: none # speakers: centre each speaker on their own unlabelled audio, which assumes that each shows several emotions

@@ -5,6 +5,7 @@ defaults:
   - data: demo
   - frontend: acoustic
   - model: meslin
+  - target: classes
   - augment: standard
   - protocol: speakers
   - optimizer: adamw
@@ -14,6 +15,7 @@ defaults:
   - override hydra/job_logging: none
   - override hydra/hydra_logging: none
 
+adapt: none # speakers: centre each speaker on their own unlabelled audio, which assumes that each shows several emotions
 callbacks: {} # add one with '+callbacks.NAME={_target_:CLASS}'
 
 # The rest applies where something learns by gradients.

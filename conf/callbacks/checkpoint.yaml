@@ -1,5 +1,5 @@
 checkpoint:
   _target_: lightning.pytorch.callbacks.ModelCheckpoint
   dirpath: "{run}/checkpoints/{fit}"
-  monitor: validation/uar
+  monitor: validation/{score} # uar, or ccc for ratings
   mode: max

@@ -1,5 +1,5 @@
 early_stopping:
   _target_: lightning.pytorch.callbacks.EarlyStopping
-  monitor: validation/uar
+  monitor: validation/{score} # uar, or ccc for ratings
   mode: max
   patience: 10

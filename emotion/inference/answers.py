@@ -14,22 +14,23 @@ SHARED_ERROR = 0.4
 class Judgements(NamedTuple):
     """What a pipeline says about some pieces of audio, or about the recordings that they make up."""
 
-    #: [count, classes]: calibrated log probabilities, up to a constant.
+    #: [count, classes]: calibrated log probabilities, up to a constant. For regression, the ratings.
     logits: np.ndarray
     #: 1, 0, or NaN for not known.
     familiar: np.ndarray
     seconds: np.ndarray
 
-    def combined(self, owners: np.ndarray) -> "Judgements":
+    def combined(self, owners: np.ndarray, regression: bool = False) -> "Judgements":
         """One row for each recording, from its pieces: the mean of their logits over time, times n / (1 + (n − 1)·ρ).
 
         That factor is what n pieces are worth, where n = (Σ seconds)² / Σ seconds² and ρ is their shared error.
+        Ratings are only averaged.
         """
         seconds = np.bincount(owners, self.seconds)
         weights = self.seconds / seconds[owners]
         count = 1 / np.bincount(owners, weights**2)
         means = np.stack([np.bincount(owners, weights * column) for column in self.logits.T], axis=1)
-        worth = count / (1 + (count - 1) * SHARED_ERROR)
+        worth = np.ones_like(count) if regression else count / (1 + (count - 1) * SHARED_ERROR)
         familiar = np.bincount(owners, weights * np.nan_to_num(self.familiar)) >= 0.5
         unknown = np.bincount(owners, weights * np.isnan(self.familiar)) >= 0.5
         return Judgements(means * worth[:, None], np.where(unknown, np.nan, familiar), seconds)

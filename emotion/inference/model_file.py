@@ -27,6 +27,7 @@ FORMAT = 2
 HEADER_KEY, CHECKSUM_KEY = "emotion", "emotion_sha256"
 DIGESTS_KEY = "training_digests"
 SKETCH_PREFIX = "training_sketch."
+TYPICAL_KEY = "typical_frame"
 LARGEST_HEADER = 1_000_000
 
 PICKLE_OR_ZIP = (b"\x80\x02", b"\x80\x04", b"\x80\x05", b"PK\x03\x04")
@@ -50,6 +51,8 @@ class SavedModel:
     lengths: Lengths = field(default_factory=Lengths)
     #: By this it also knows copies and cuts of that audio. Format 1 has none.
     sketch: Sketch | None = None
+    #: The mean encoded frame of that audio, to which `adapt=speakers` moves a new speaker's.
+    typical_frame: Tensor | None = None
 
     def heard(self, clips: Sequence[Clip]) -> int:
         """How many of the clips have audio in common with the training audio."""
@@ -77,6 +80,8 @@ def save_model(path: Path, model: SavedModel) -> None:
     tensors[DIGESTS_KEY] = torch.from_numpy(np.frombuffer(digests, np.uint8).reshape(-1, 8).copy())
     if model.sketch:
         tensors |= {SKETCH_PREFIX + name: torch.from_numpy(array) for name, array in vars(model.sketch).items()}
+    if model.typical_frame is not None:
+        tensors[TYPICAL_KEY] = model.typical_frame
     header = {
         "format": FORMAT,
         "version": __version__,
@@ -97,10 +102,12 @@ def load_model(path: Path, check: Callable[[Mapping[str, Any]], None] = lambda s
             header, tensors = _from_format_1(header, tensors)
         check(header["pipeline"])
         digests = frozenset(row.tobytes().hex() for row in tensors.pop(DIGESTS_KEY).numpy())
-        sketch = _take_sketch(tensors)
+        sketch, typical = _take_sketch(tensors), tensors.pop(TYPICAL_KEY, None)
         pipeline = RestoredPipeline(header["pipeline"], header["streams"], tensors)
         lengths = Lengths(**header["lengths"])
-        return SavedModel(pipeline.eval(), digests, bool(header["synthetic"]), bool(header["speech"]), lengths, sketch)
+        return SavedModel(
+            pipeline.eval(), digests, bool(header["synthetic"]), bool(header["speech"]), lengths, sketch, typical
+        )
     except InputError as error:
         raise InputError(f"{path} cannot be used. {error}") from error
     except (ArithmeticError, AttributeError, LookupError, RuntimeError, TypeError, ValueError) as error:

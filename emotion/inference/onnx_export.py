@@ -101,7 +101,7 @@ def _trace(clip: OneClip) -> onnx.ModelProto:
             (example,),
             dynamo=True,
             dynamic_shapes=({1: "samples"},),
-            output_names=["probabilities"],
+            output_names=[clip.pipeline.target.answer_name],
             # Its rewrite rules mistake a floor such as + 1e-10 for + 0, and remove it. The safe passes follow.
             optimize=False,
             verbose=False,
@@ -124,7 +124,9 @@ def _largest_difference(content: bytes, clip: OneClip) -> float:
         waveform = speak(voice, seconds, sample_rate=rate)[None]
         (probabilities,) = session.run(None, {"waveform": waveform})
         differences.append(probabilities - clip(torch.from_numpy(waveform)).numpy())
-    return float(np.abs(differences).max())
+    # Ratings may be on any scale.
+    ends = clip.pipeline.target.standardised(torch.tensor([[0.0], [1.0]])).numpy()
+    return float(np.abs(np.array(differences) * (ends[1] - ends[0])).max())
 
 
 @contextmanager

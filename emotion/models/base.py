@@ -29,6 +29,8 @@ class Task:
     seed: int
     voicing: int | None = None
     pretrained: bool = False
+    #: Whether its `classes` outputs are ratings.
+    regression: bool = False
 
 
 @dataclass(frozen=True)
@@ -38,11 +40,17 @@ class Examples:
     #: Each is [time, width] on the CPU, and is read from disk when it is asked for.
     sequences: Sequence[Tensor]
     lengths: Tensor
+    #: [sequences] class numbers or, for regression, [sequences, ratings].
     targets: Tensor
     #: The utterance that each sequence comes from, numbered from 0.
     owners: Tensor
     #: Where there are copies, how much each sequence should count for a model that can weight them.
     weights: Tensor | None = field(default=None, kw_only=True)
+    #: Where raters disagree, [sequences, classes]: the shares of their votes.
+    shares: Tensor | None = field(default=None, kw_only=True)
+    #: Where there are several corpora: the number of each sequence's, and its row of `Target.design`.
+    corpora: Tensor | None = field(default=None, kw_only=True)
+    design: Tensor | None = field(default=None, kw_only=True)
 
 
 class Encoder(nn.Module):

@@ -9,8 +9,10 @@ from torch import Tensor
 from emotion.errors import require, require_range
 from emotion.models.ascent import ascend
 from emotion.models.base import MODELS, CodeModel, Encoder, Examples, Priors, Task
-from emotion.models.mixture import DiagonalMixture, SharedMixture
+from emotion.models.corpus_effects import equal_weights, remove_confounding
+from emotion.models.mixture import DiagonalMixture, Mixture, SharedMixture
 from emotion.models.reservoir import Pooling, ReservoirBank
+from emotion.models.ridge import Ridge
 from emotion.ragged import mean_and_deviation
 
 MIXTURES = {"shared": SharedMixture, "diagonal": DiagonalMixture}
@@ -109,25 +111,40 @@ class MESLiN(CodeModel):
         else:
             self.encoder = Moments(task.width)
         if shrinkage is None:
-            shrinkage = PRETRAINED_SHRINKAGE if task.pretrained else SHRINKAGE
-        self.mixture = MIXTURES[covariance](self.encoder.size // self.copies, task.classes, kernels, shrinkage)
+            shrinkage = PRETRAINED_SHRINKAGE if task.pretrained or task.regression else SHRINKAGE
+        self.mixture: Mixture | Ridge
+        if task.regression:
+            plain = (kernels, covariance) == (1, "shared")
+            require(
+                plain, "For ratings, MESLiN is a ridge regression: it needs model.kernels=1 model.covariance=shared."
+            )
+            self.mixture = Ridge(self.encoder.size, task.classes, shrinkage)
+            self.idle_settings = (*self.idle_settings, "priors", "epochs")
+        else:
+            self.mixture = MIXTURES[covariance](self.encoder.size // self.copies, task.classes, kernels, shrinkage)
         self.register_buffer("log_priors", torch.zeros(task.classes))
 
     def forward(self, codes: Tensor, steps: Tensor) -> Tensor:
         return self.mixture(codes[:, 0] if self.copies == 1 else self._by_class(codes)) + self.log_priors
 
     def fit_codes(self, codes: Tensor, examples: Examples) -> Iterator[dict[str, float]]:
-        targets = examples.targets.cpu()
-        if self.priors == "observed":
-            counts = targets.bincount(minlength=len(self.log_priors))
-            self.log_priors.copy_((counts.clamp(min=1) / len(targets)).log())
+        targets, weights, shares = examples.targets.cpu(), examples.weights, examples.shares
+        groups = None if weights is None else examples.owners
+        if examples.corpora is not None and examples.design is not None:
+            weights = equal_weights(examples.corpora, weights)
+            remove_confounding(codes, examples.design, examples.corpora, weights)
+        if isinstance(self.mixture, Ridge):
+            self.mixture.fit(codes, targets, weights, groups)
+            return iter([{}])
 
+        if self.priors == "observed":
+            counts = targets.bincount(minlength=len(self.log_priors)) if shares is None else shares.sum(0)
+            self.log_priors.copy_((counts.clamp(min=1) / len(targets)).log())
         if self.copies > 1:
-            codes = self._by_class(codes)[torch.arange(len(targets)), targets]
+            codes, shares = self._by_class(codes)[torch.arange(len(targets)), targets], None
         if not self.by_ascent:
-            groups = None if examples.weights is None else examples.owners
             return self.mixture.fit(
-                codes, targets, examples.weights, groups, epochs=self.epochs, seed=self.seed, overwrite=True
+                codes, targets, weights, groups, shares=shares, overwrite=True, epochs=self.epochs, seed=self.seed
             )
         assert isinstance(self.mixture, DiagonalMixture)
         return ascend(

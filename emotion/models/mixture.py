@@ -25,23 +25,61 @@ LOG_2PI = math.log(2 * math.pi)
 Maximiser = Callable[[Tensor], Tensor | None]
 
 
-class Mixture(nn.Module):
+class Standardising(nn.Module):
+    """A head that sees z = (x − centre) / spread."""
+
+    centre: Tensor
+    spread: Tensor
+
+    def __init__(self, size: int) -> None:
+        super().__init__()
+        self.register_buffer("centre", torch.zeros(size))
+        self.register_buffer("spread", torch.ones(size))
+
+    def _prepared(
+        self, points: Tensor, weights: Tensor | None, groups: Tensor | None, overwrite: bool
+    ) -> tuple[Tensor, Tensor]:
+        """The standardised training points, and their weights with a mean of 1."""
+        device = self.centre.device if self.centre.is_cuda else torch.device("cpu")  # Others may lack float64.
+        standard = points.to(device, torch.float32, copy=not overwrite)
+        weights = standard.new_ones(len(standard)) if weights is None else (weights / weights.mean()).to(standard)
+        self._standardise(standard)
+        if groups is not None:
+            _spread_apart(standard, weights, groups.to(device))
+        return standard, weights
+
+    def _standardise(self, points: Tensor) -> None:
+        """Learn the centre and the spread, and apply them in place."""
+        centre = points.mean(0)
+        # A list of the chunks' sums would pin their freed temporaries in the heap, and double the memory.
+        squares = torch.zeros_like(centre, dtype=torch.float64)
+        for rows in points.split(ROWS):
+            squares += rows.sub_(centre).square().sum(0)
+        variance = (squares / len(points)).to(centre)
+        require(variance.isfinite().all(), "The features hold values that are too large, infinite or not a number.")
+        spread = self._spread(variance)
+        points /= spread
+        self.centre.copy_(centre)
+        self.spread.copy_(spread)
+
+    def _spread(self, variance: Tensor) -> Tensor:
+        # The floor keeps the rounding noise of a constant dimension from being magnified.
+        return variance.clamp(min=1e-6 * variance.mean() + 1e-12).sqrt()
+
+
+class Mixture(Standardising):
     """p(x | class) = Σₖ cₖ·N(z; μₖ, Σₖ) / ∏ spread, where z = (x − centre) / spread is the standardised point.
 
     Each covariance is shrunk toward the identity: Σ = (1 − shrinkage)·S + shrinkage·I for the points' own S.
     """
 
-    centre: Tensor
-    spread: Tensor
     log_weights: Tensor
 
     def __init__(self, size: int, classes: int = 1, kernels: int = 1, shrinkage: float = 0.6) -> None:
-        super().__init__()
+        super().__init__(size)
         require_range("model.kernels", kernels, 1, 256)
         require_range("model.shrinkage", shrinkage, 1e-6, 1)
         self.shrinkage = shrinkage
-        self.register_buffer("centre", torch.zeros(size))
-        self.register_buffer("spread", torch.ones(size))
         self.register_buffer("log_weights", torch.zeros(classes, kernels))
 
     def forward(self, points: Tensor) -> Tensor:
@@ -66,25 +104,22 @@ class Mixture(nn.Module):
         *,
         epochs: int = 100,
         seed: int = 0,
+        shares: Tensor | None = None,
         overwrite: bool = False,
     ) -> Iterator[dict[str, float]]:
         """Run EM from a k-means start, yielding a lower bound on the mean log-likelihood after each iteration.
 
         With `overwrite`, it works on the points in place and holds no copy. Without targets, all are of class 0.
         A point of twice the weight counts as two do in the means and covariances. `groups` numbers, in rising
-        order, the points that are versions of one another: see `_spread_apart`.
+        order, the points that are versions of one another: see `_spread_apart`. With `shares` [points, classes], a
+        point belongs to each class in part.
         """
-        device = self.centre.device if self.centre.is_cuda else torch.device("cpu")  # Others may lack float64.
-        standard = points.to(device, torch.float32, copy=not overwrite)
-        targets = torch.zeros(len(standard), dtype=torch.long) if targets is None else targets
-        targets = targets.to(device)
-        classes, kernels = self.log_weights.shape
-        weights = standard.new_ones(len(standard)) if weights is None else (weights / weights.mean()).to(standard)
-        membership = (nn.functional.one_hot(targets, classes) * weights[:, None])[..., None]
+        standard, weights = self._prepared(points, weights, groups, overwrite)
+        device, (classes, kernels) = standard.device, self.log_weights.shape
+        targets = (torch.zeros(len(standard), dtype=torch.long) if targets is None else targets).to(device)
+        shares = nn.functional.one_hot(targets, classes) if shares is None else shares.to(device)
+        membership = (shares * weights[:, None])[..., None]
 
-        self._standardise(standard)
-        if groups is not None:
-            _spread_apart(standard, weights, groups.to(device))
         maximise = self._maximiser(standard, weights)
         responsibilities = _k_means(standard, targets, kernels, seed)
         for _ in range(epochs):
@@ -96,24 +131,6 @@ class Mixture(nn.Module):
             yield figures
             if (responsibilities - previous).abs().sum(1).mean() / 2 < SETTLED:
                 return
-
-    def _standardise(self, points: Tensor) -> None:
-        """Learn the centre and the spread, and apply them in place."""
-        centre = points.mean(0)
-        # A list of the chunks' sums would pin their freed temporaries in the heap, and double the memory.
-        squares = torch.zeros_like(centre, dtype=torch.float64)
-        for rows in points.split(ROWS):
-            squares += rows.sub_(centre).square().sum(0)
-        variance = (squares / len(points)).to(centre)
-        require(variance.isfinite().all(), "The features hold values that are too large, infinite or not a number.")
-        spread = self._spread(variance)
-        points /= spread
-        self.centre.copy_(centre)
-        self.spread.copy_(spread)
-
-    def _spread(self, variance: Tensor) -> Tensor:
-        # The floor keeps the rounding noise of a constant dimension from being magnified.
-        return variance.clamp(min=1e-6 * variance.mean() + 1e-12).sqrt()
 
     def _maximisation(self, maximise: Maximiser, responsibilities: Tensor) -> dict[str, float]:
         totals = responsibilities.sum(0)

@@ -65,6 +65,13 @@ class Scatter:
         )
         return means, torch.linalg.solve(correction, solved), log_determinant
 
+    def regress(self, wanted: Tensor) -> Tensor:
+        """The ridge coefficients [outputs, size] for centred values [n, outputs]."""
+        scaled = wanted * self.roots * (1 - self.shrinkage) / len(wanted)
+        if self.is_dual:
+            return self._weighted_sums(self._divide(scaled) * self.roots)
+        return self._divide(self._weighted_sums(scaled * self.roots).T).T
+
     def _weighted_sums(self, weights: Tensor) -> Tensor:
         chunks = zip(weights.to(self.dtype).split(CHUNK), self.points.split(CHUNK), strict=True)
         return torch.stack([some.T @ points.to(self.dtype) for some, points in chunks]).double().sum(0)
@@ -89,22 +96,25 @@ def suits_iteration(points: Tensor, shrinkage: float) -> bool:
 def solve_by_iteration(points: Tensor, shrinkage: float, responsibilities: Tensor) -> tuple[Tensor, Tensor]:
     """M and M·Σ⁻¹ as from `Scatter.solve`, by block conjugate gradients, in time and memory that grow only as Z does.
 
-    Each point belongs to one kernel. In place, it becomes its deviation from that kernel's mean, times the root of its
-    weight. For these rows D, Σ = (1 − λ)·DᵀD/n + λ·I. It is never formed: each of about twenty steps applies it to one
-    direction for each kernel, in one pass over the points.
+    In place, each point becomes its deviation from its kernels' mean, times the root of its weight. For these rows D,
+    Σ = (1 − λ)·(DᵀD + Mᵀ·B·M)/n + λ·I, where B is 0 unless points are shared between kernels. Σ is never formed: each
+    of about twenty steps applies it to one direction for each kernel, in one pass over the points.
     """
     shares, rows = responsibilities.to(points), 1 + CACHED_NUMBERS // points.shape[1]
     chunks = list(zip(points.split(rows), shares.split(rows), strict=True))
     means = sum((own.T @ chunk).double() for chunk, own in chunks) / shares.double().sum(0).clamp(min=1e-10)[:, None]
     for chunk, own in chunks:
-        roots = own.sum(1, keepdim=True).sqrt()
-        chunk.addmm_(own.sign(), means.float(), alpha=-1).mul_(roots)
+        weights = own.sum(1, keepdim=True)
+        chunk.addmm_(own / weights, means.float(), alpha=-1).mul_(weights.sqrt())
+    exact = shares.double()
+    between = exact.sum(0).diag() - exact.T @ (exact / exact.sum(1, keepdim=True))
 
     def times_covariance(directions: Tensor) -> Tensor:
         # NumPy's matrix products take half the time of PyTorch's where one side has so few rows.
         single = directions.float().numpy().T
         scattered = sum((chunk.numpy() @ single).T @ chunk.numpy() for chunk, _ in chunks)
-        return (torch.as_tensor(scattered).double() / len(points)).lerp(directions, shrinkage)
+        total = torch.as_tensor(scattered).double() + directions @ means.T @ between @ means
+        return (total / len(points)).lerp(directions, shrinkage)
 
     sample = torch.randperm(len(points), generator=torch.Generator().manual_seed(0))[:PRECONDITIONING_POINTS]
     precondition = _preconditioner(points[sample], shrinkage)

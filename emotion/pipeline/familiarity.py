@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from emotion.kernels.precision import without_autocast
+from emotion.targets.base import Doubt
 
 #: The numbers of a model's summary that are compared. More tell no better what is new.
 COLUMNS = 224
@@ -15,8 +16,6 @@ SHRINKAGE = 0.3
 ORDINARY, UNFAMILIAR = 0.5, 2.0
 #: A clip is too short to judge if it is under both this share of the typical length and these seconds.
 LITTLE_SHARE, LITTLE_SECONDS = 1 / 3, 0.6
-#: The most by which its best logit may lead, which keeps every probability under 0.6.
-LEAD_OF_LITTLE = 0.4
 
 
 class Familiarity(nn.Module):
@@ -69,17 +68,15 @@ class Familiarity(nn.Module):
     def shortfalls(self, seconds: Tensor) -> Tensor:
         return (self.typical_seconds / seconds).log().clamp(min=0)
 
-    def forward(self, logits: Tensor, distances: Tensor, seconds: Tensor) -> tuple[Tensor, Tensor]:
-        """Each clip's flattened logits, and whether it is familiar: 1, 0, or NaN for not known."""
+    def forward(self, distances: Tensor, seconds: Tensor) -> tuple[Doubt, Tensor]:
+        """The doubt about each clip, and whether it is familiar: 1, 0, or NaN for not known."""
         shortfalls = self.shortfalls(seconds)
         novelty = (distances - self.usual - self.growth * shortfalls) / self.deviation
         flattening = ((novelty - ORDINARY).clamp(0, 50) + self.shortness * shortfalls).exp()
         familiar = torch.where(self.usual < math.inf, (novelty < UNFAMILIAR).float(), math.nan)
 
         too_little = seconds < (LITTLE_SHARE * self.typical_seconds).clamp(max=LITTLE_SECONDS)
-        best, second = logits.topk(2).values.unbind(1)
-        flattening = torch.maximum(flattening, too_little * (best - second) / LEAD_OF_LITTLE)
-        return logits / flattening[:, None], torch.where(too_little, 0.0, familiar)
+        return Doubt(flattening, too_little), torch.where(too_little, 0.0, familiar)
 
 
 def sampled(summaries: Tensor) -> Tensor:

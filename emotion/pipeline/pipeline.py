@@ -15,6 +15,7 @@ from emotion.models.base import Network, SelfFittingModel, Task
 from emotion.pipeline.familiarity import Familiarity, sampled
 from emotion.pipeline.level import TrimAndLevel
 from emotion.ragged import pad, zero_padding
+from emotion.targets import TARGETS
 
 #: What a sequence that is not audio counts as. Its length says nothing about how much it holds.
 SEQUENCE_SECONDS = 60.0
@@ -46,6 +47,7 @@ class Pipeline(nn.Module):
         level: bool = True,
         voiced_parts: bool | Mapping[str, Any] = False,
         seed: int = 0,
+        target: str = "classes",
     ) -> None:
         super().__init__()
         #: The arguments that build this pipeline again, with no default left implicit.
@@ -56,8 +58,11 @@ class Pipeline(nn.Module):
             "level": level,
             "voiced_parts": voiced_parts,
             "seed": seed,
+            "target": target,
         }
+        #: The names of the classes, or of the ratings.
         self.labels = list(labels)
+        self.target = TARGETS.factory(target)(labels)
         self.frontend = FRONT_ENDS.build(frontend)
         self.settings["frontend"] |= self.frontend.resolved_settings()
         self.level = TrimAndLevel(self.frontend.sample_rate) if level and self.takes_audio else None
@@ -84,7 +89,14 @@ class Pipeline(nn.Module):
         frontend, seed = self.frontend, self.settings["seed"]
         classes = len(self.labels)
         task = Task(
-            frontend.width, frontend.streams, frontend.hop, classes, seed, frontend.voicing, frontend.pretrained
+            frontend.width,
+            frontend.streams,
+            frontend.hop,
+            classes,
+            seed,
+            frontend.voicing,
+            frontend.pretrained,
+            self.target.regression,
         )
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(seed)
@@ -162,37 +174,28 @@ class Pipeline(nn.Module):
         distances = self.familiarity.distances(sampled(self.model.summarise(encoded, steps)))
         return self.model(encoded, steps).float(), distances
 
+    def over_parts(self, scores: Tensor, distances: Tensor, owners: Tensor, clips: int) -> tuple[Tensor, Tensor]:
+        """Each clip's scores and distance, from those of its parts."""
+        means = distances.new_zeros(clips).scatter_reduce(0, owners, distances, "mean", include_self=False)
+        return self.target.over_parts(scores, owners, clips), means
+
     def judge(self, waveforms: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """Each clip's calibrated logits, whether it is familiar, and its seconds once trimmed."""
+        """Each clip's calibrated logits or ratings, whether it is familiar, and its seconds once trimmed."""
         trimmed, lengths = self.trim(waveforms, lengths)
         if self.voiced_parts:
             batches = self.parts(trimmed, lengths)
             assessed = [(*self.assess(*self.encode(parts.sequences, parts.lengths)), parts.owners) for parts in batches]
             scores, distances, owners = map(torch.cat, zip(*assessed, strict=True))
-            scores, distances = over_parts(scores, distances, owners, len(waveforms))
+            scores, distances = self.over_parts(scores, distances, owners, len(waveforms))
         else:
             scores, distances = self.assess(*self.encode(trimmed, lengths))
         seconds = self._seconds(lengths)
-        logits, familiar = self.familiarity(scores / self.temperature, distances, seconds)
-        return logits, familiar, seconds
+        doubt, familiar = self.familiarity(distances, seconds)
+        return self.target.outputs(scores / self.temperature, doubt), familiar, seconds
 
     def forward(self, waveforms: Tensor, lengths: Tensor) -> Tensor:
-        """[batch, samples] -> probabilities [batch, classes]."""
-        return self.judge(waveforms, lengths)[0].softmax(1)
+        """[batch, samples] -> probabilities [batch, classes], or ratings."""
+        return self.target.answers(self.judge(waveforms, lengths)[0])
 
     def _seconds(self, lengths: Tensor) -> Tensor:
         return lengths / self.frontend.sample_rate if self.takes_audio else 0 * lengths + SEQUENCE_SECONDS
-
-
-def over_parts(scores: Tensor, distances: Tensor, owners: Tensor, utterances: int) -> tuple[Tensor, Tensor]:
-    """Each utterance's scores and distance, from those of its parts."""
-    means = distances.new_zeros(utterances).scatter_reduce(0, owners, distances, "mean", include_self=False)
-    return mean_answer(scores, owners, utterances), means
-
-
-def mean_answer(scores: Tensor, owners: Tensor, utterances: int) -> Tensor:
-    """Each utterance's log Σ_parts softmax(scores): the mean of its parts' answers, up to a constant."""
-    answers = scores.log_softmax(1)
-    rows = owners[:, None].expand_as(answers)
-    peaks = answers.new_zeros(utterances, answers.shape[1]).scatter_reduce(0, rows, answers, "amax", include_self=False)
-    return peaks + torch.zeros_like(peaks).index_add(0, owners, (answers - peaks[owners]).exp()).log()

@@ -3,7 +3,8 @@
 import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,7 @@ import torch
 from lightning.fabric.strategies import Strategy as FabricStrategy
 from lightning.pytorch.strategies import Strategy
 
+from emotion.data.adaptation import speaker_offsets
 from emotion.data.audit import Audit
 from emotion.data.background import read_ahead
 from emotion.data.batching import POOLED_BATCHES, batch_seconds
@@ -25,6 +27,7 @@ from emotion.progress import progress_bar
 from emotion.training.cache import SCRATCH, Cache, Entry, fingerprint
 from emotion.training.encoding import Decoded, Feed, encode
 from emotion.training.examples import StoredExamples, StoredSequences
+from emotion.training.scoring import typical_frame
 
 #: The device of this process, and its way to the other ranks.
 Placement = Strategy | FabricStrategy
@@ -66,14 +69,31 @@ class EncodedCorpus:
         entries = [self._entries[index] for index in self.audit.usable]
         self.seconds = np.array([entry.clip.seconds for entry in entries])
         self._sequences = StoredSequences.of(entries)
+        self.truth, self._shares = pipeline.target.truth(self.manifest), pipeline.target.shares(self.manifest)
+        self._corpora = torch.from_numpy(
+            np.unique([each.corpus or "" for each in self.manifest.utterances], return_inverse=True)[1]
+        )
+        self.offsets: Sequence[np.ndarray] = ()
 
-    def examples(self, utterances: np.ndarray) -> StoredExamples:
+    def examples(self, utterances: np.ndarray, adapted: bool = True) -> StoredExamples:
         """These utterances and their copies, in the corpus's order."""
         sequences = self._sequences[np.isin(self._sequences.rows["utterance"], utterances)]
-        # A corpus may lack some of the pipeline's classes.
-        labels = self.pipeline.labels
-        classes = np.array([labels.index(label) if label in labels else -1 for label in self.manifest.labels or [""]])
-        return StoredExamples.of(sequences, torch.from_numpy(classes[self.columns.labels[sequences.rows["utterance"]]]))
+        own, corpora = sequences.rows["utterance"].copy(), self._corpora
+        return StoredExamples.of(
+            replace(sequences, offsets=self.offsets if adapted else ()),
+            self.truth[own],
+            shares=None if self._shares is None else self._shares[own],
+            corpora=corpora[own] if corpora.any() else None,
+        )
+
+    def adapt(self, reference: np.ndarray | None = None) -> None:
+        """From now on, move each speaker's mean frame to the reference."""
+        require(any(self.columns.voices), f"adapt=speakers needs the speakers' names. {self.manifest.advice}")
+        require(not self.pipeline.frontend.learns_by_gradients, "adapt=speakers needs a frozen front end.")
+        sequences = self._sequences[self._sequences.rows["copy"] == 0]
+        edges = np.searchsorted(sequences.rows["utterance"], np.arange(len(self.everything) + 1))
+        means = (torch.cat([*sequences[first:last]]).mean(0).numpy() for first, last in pairwise(edges))
+        self.offsets = speaker_offsets(means, self.columns.voices, reference)
 
     def lengths(self, training: np.ndarray) -> Lengths:
         """How a model of these utterances cuts long recordings."""
@@ -86,8 +106,9 @@ class EncodedCorpus:
     def saved_model(self, pipeline: Pipeline, known: np.ndarray) -> SavedModel:
         """The pipeline with what its file records of the utterances that it has learned from."""
         digests, sketch = frozenset(self.digests[index] for index in known), self.audit.sketch(known.tolist())
+        typical = typical_frame(pipeline, self.examples(known, adapted=False).originals())
         return SavedModel(
-            pipeline, digests, self.manifest.synthetic, self.is_speech(known), self.lengths(known), sketch
+            pipeline, digests, self.manifest.synthetic, self.is_speech(known), self.lengths(known), sketch, typical
         )
 
     def notes(self) -> list[str]:

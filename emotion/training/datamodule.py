@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from copy import copy
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import lightning
 import numpy as np
@@ -45,6 +45,7 @@ class SpeechDataModule(lightning.LightningDataModule):
         protocol: Mapping[str, Any] = BY_SPEAKER,
         fold: int | None = 0,
         augmentation: Augmentation | None = None,
+        adapt: Literal["none", "speakers"] = "none",
         batch_size: int | None = None,
         cache_dir: str | Path | None = None,
         cache_gigabytes: float = 20,
@@ -53,7 +54,7 @@ class SpeechDataModule(lightning.LightningDataModule):
         seed: int = 0,
     ) -> None:
         super().__init__()
-        self.save_hyperparameters({"protocol": BY_SPEAKER | dict(protocol), "fold": fold, "seed": seed})
+        self.save_hyperparameters({"protocol": BY_SPEAKER | dict(protocol), "fold": fold, "adapt": adapt, "seed": seed})
         self.manifest, self.pipeline = manifest, pipeline
         self.batch_size = pipeline.model.recipe.batch_size if batch_size is None else batch_size
         require_range("batch_size", self.batch_size, 1, whole=True)
@@ -68,13 +69,16 @@ class SpeechDataModule(lightning.LightningDataModule):
         return self._corpus or self.encode(SingleDeviceStrategy())
 
     def encode(self, placement: Placement) -> EncodedCorpus:
-        self._corpus = self._corpus or EncodedCorpus(self.manifest, self.pipeline, self.feed, self.options, placement)
+        if not self._corpus:
+            self._corpus = EncodedCorpus(self.manifest, self.pipeline, self.feed, self.options, placement)
+            if self.hparams["adapt"] == "speakers":
+                self._corpus.adapt()
         return self._corpus
 
     def setup(self, stage: str) -> None:
-        corpus = self.encode(self.trainer.strategy) if self.trainer and not self._corpus else self.corpus
-        unknown = set(corpus.manifest.labels) - set(self.pipeline.labels)
-        require(stage == "predict" or not unknown, f"The pipeline lacks the labels {', '.join(sorted(unknown))}.")
+        corpus = self.encode(self.trainer.strategy) if self.trainer else self.corpus
+        unknown = set(self.pipeline.target.names_in(corpus.manifest)) - set(self.pipeline.labels)
+        require(stage == "predict" or not unknown, f"The pipeline's labels lack {', '.join(sorted(unknown))}.")
         self.fold = self.fold or self._chosen_fold(corpus.columns)
 
     def with_fold(self, fold: Fold) -> Self:

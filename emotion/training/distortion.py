@@ -28,12 +28,11 @@ class FeatureNoise:
     sentences and rooms and says nothing about the class, so the network learns to look past just that.
     """
 
-    def __init__(self, means: Tensor, targets: Tensor, recipe: Recipe) -> None:
+    def __init__(self, means: Tensor, design: Tensor, recipe: Recipe, device: torch.device) -> None:
         self.recipe = recipe
-        for target in targets.unique():
-            means[targets == target] -= means[targets == target].mean(0)
+        unexplained = means - design @ (torch.linalg.pinv(design) @ means)
         #: [sequences, width], such that W is its Gram matrix.
-        self.voices = means / len(means) ** 0.5
+        self.voices = unexplained.to(device) / len(means) ** 0.5
 
     def draw(self, count: int) -> Distortion:
         def normal(size: int) -> Tensor:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count, groupby
 from pathlib import Path
 from typing import Any, Self
@@ -29,6 +29,8 @@ class StoredSequences(Sequence[Tensor]):
     paths: Sequence[Path]
     width: int
     rows: np.ndarray
+    #: What is taken from the frames of each utterance, to centre its speaker.
+    offsets: Sequence[np.ndarray] = ()
 
     @classmethod
     def of(cls, entries: Sequence[Entry]) -> Self:
@@ -39,7 +41,7 @@ class StoredSequences(Sequence[Tensor]):
 
     def __getitem__(self, index: Any) -> Any:
         if isinstance(index, slice | np.ndarray):
-            return StoredSequences(self.paths, self.width, self.rows[index])
+            return replace(self, rows=self.rows[index])
         return self.read(self.rows[[index]])[0]
 
     def read(self, rows: np.ndarray) -> Tensor:
@@ -47,8 +49,11 @@ class StoredSequences(Sequence[Tensor]):
         padded = np.zeros((len(rows), max(1, rows["steps"].max()), self.width), np.float32)
         places = zip(*(rows[name].tolist() for name in ("utterance", "start", "steps")), padded, strict=True)
         for utterance, own in groupby(places, key=lambda place: place[0]):
-            if not self._read_file(self.paths[utterance], [(start, item[:steps]) for _, start, steps, item in own]):
+            wanted = [(start, item[:steps]) for _, start, steps, item in own]
+            if not self._read_file(self.paths[utterance], wanted):
                 raise InputError(f"{self.paths[utterance]} was removed or changed during the run. Run it again.")
+            for _, frames in wanted if self.offsets else ():
+                frames -= self.offsets[utterance]
         return torch.from_numpy(padded)
 
     def _read_file(self, path: Path, wanted: Sequence[tuple[int, np.ndarray]]) -> bool:
@@ -65,19 +70,24 @@ class StoredExamples(Examples):
     sequences: StoredSequences
 
     @classmethod
-    def of(cls, sequences: StoredSequences, targets: Tensor) -> Self:
-        """`targets` has one entry for each sequence."""
+    def of(cls, sequences: StoredSequences, targets: Tensor, **optional: Tensor | None) -> Self:
+        """Each tensor has one entry for each sequence."""
         rows = sequences.rows
         owners = torch.from_numpy(np.unique(rows["utterance"], return_inverse=True)[1])
         weights = torch.where(torch.from_numpy(rows["copy"] > 0), COPY_WEIGHT, 1.0) if rows["copy"].any() else None
-        return cls(sequences, torch.tensor(rows["steps"]), targets, owners, weights=weights)
+        return cls(sequences, torch.tensor(rows["steps"]), targets, owners, weights=weights, **optional)
 
     @property
     def rows(self) -> np.ndarray:
         return self.sequences.rows
 
     def select(self, mask: np.ndarray) -> Self:
-        return self.of(self.sequences[mask], self.targets[mask])
+        optional = {"shares": self.shares, "corpora": self.corpora}
+        chosen = {name: each[mask] for name, each in optional.items() if each is not None}
+        return self.of(self.sequences[mask], self.targets[mask], **chosen)
+
+    def utterance_targets(self) -> Tensor:
+        return self.targets[np.unique(self.rows["utterance"], return_index=True)[1]]
 
     def sample(self, most: int) -> Self:
         """A random choice of sequences. An even stride could fall in step with the classes or the kinds of copy."""

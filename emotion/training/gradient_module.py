@@ -6,10 +6,8 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import cross_entropy
 from torch.optim import Optimizer
 from torch.optim.lr_scheduler import LambdaLR, LRScheduler
 
@@ -20,18 +18,17 @@ from emotion.ragged import valid
 from emotion.training.distortion import MOST_VOICES, FeatureNoise
 from emotion.training.module import PipelineModule
 from emotion.training.samplers import Batch
-from emotion.training.scoring import fit_scaling, mean_frames
+from emotion.training.scoring import mean_frames
 from emotion.training.self_fitting import solve_head
 
 #: The part of the schedule over which the learning rate rises.
 WARM_UP = 0.1
 #: Adam moves every weight about equally far, so a layer with more inputs than this gets a lower rate in proportion.
 WIDE_LAYER = 512
-CURVES = ("train/loss", "validation/loss", "validation/uar")
 
 
 class GradientModule(PipelineModule):
-    """Minimises the cross-entropy, weighted by the recipe's priors, and logs it as `train/loss`.
+    """Minimises the target's loss, and logs it as `train/loss`.
 
     `optimizer` takes the parameter groups, and is by default AdamW as the model's recipe sets it. The front end's
     weights, if any learn, get `frontend_learning_rate`. `scheduler` takes the optimiser and is stepped every epoch.
@@ -51,6 +48,11 @@ class GradientModule(PipelineModule):
         self.optimizer, self.scheduler, self.recipe = optimizer, scheduler, self.pipeline.model.recipe
         if isinstance(self.pipeline.model, CodeModel):
             self.pipeline.model.requires_grad_()
+
+    @property
+    def selection_score(self) -> str:
+        """The logged score by which an epoch is chosen."""
+        return f"validation/{self.pipeline.target.score_name}"
 
     def configure_optimizers(self) -> Any:
         # Lightning cannot clip the gradients of a fused optimiser under mixed precision.
@@ -76,21 +78,18 @@ class GradientModule(PipelineModule):
 
     def on_train_start(self) -> None:
         pipeline, examples, recipe = self.pipeline, self.training_examples, self.recipe
-        fit_scaling(pipeline, examples)
+        super().on_train_start()
         if isinstance(pipeline.model, CodeModel) and not self.history:
             solve_head(pipeline, examples, self.device)
         # A logger starts afresh with a resumed fit.
         for epoch, figures in enumerate(self.history, 1):
             for logger in self.loggers:
                 logger.log_metrics(figures, epoch * int(self.trainer.num_training_batches) - 1)
-        targets = examples.targets[np.unique(examples.rows["utterance"], return_index=True)[1]]
-        counts = targets.bincount(minlength=len(pipeline.labels)).clamp(min=1).to(self.device)
-        self._class_weights = 1 / counts if recipe.priors == "equal" else torch.ones_like(counts)
         self._noise = None
         if recipe.voice_noise or recipe.offset_noise or recipe.scale_noise:
             some = examples.sample(MOST_VOICES)
             means = mean_frames(pipeline, some, self.device, owners=torch.arange(len(some.rows)))
-            self._noise = FeatureNoise(means.to(self.device), some.targets.to(self.device), recipe)
+            self._noise = FeatureNoise(means, pipeline.target.design(some.targets), recipe, self.device)
 
     def training_step(self, batch: Batch) -> Tensor:
         encoded, steps = self.pipeline.after_prefix(batch.sequences, batch.lengths)
@@ -99,17 +98,16 @@ class GradientModule(PipelineModule):
             self._distortion = self._noise.draw(len(encoded)) if self._noise else None
         encoded = self._distortion(encoded) if self._distortion else encoded
         scores, steps, self._states = self.pipeline.model.step_scores(encoded, steps, self._states)
-        logits, targets = scores.mT / self.pipeline.temperature, batch.targets[:, None].expand(scores.shape[:2])
-        losses = cross_entropy(logits, targets, reduction="none", label_smoothing=self.recipe.label_smoothing)
+        scores = scores / self.pipeline.temperature
+        losses, weights = self.pipeline.target.losses(scores, batch.targets, batch.shares, self.recipe)
         losses = (losses * valid(steps, losses.shape[1])).sum(1) / steps.clamp(min=1)
-        weights = self._class_weights[batch.targets]
         loss = (losses * weights).sum() / weights.sum()
         self.log("train/loss", loss, on_step=False, on_epoch=True, prog_bar=True, batch_size=1, sync_dist=True)
         return loss
 
     def on_train_epoch_end(self) -> None:
-        logged = self.trainer.callback_metrics
-        self.history.append({name: float(logged[name]) for name in CURVES if name in logged})
+        logged, curves = self.trainer.callback_metrics, ("train/loss", "validation/loss", self.selection_score)
+        self.history.append({name: float(logged[name]) for name in curves if name in logged})
         require(math.isfinite(logged["train/loss"]), "Training diverged. Lower the learning rate (optimizer.lr).")
 
 

@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Any
 
 import lightning
 import numpy as np
-from scipy.special import log_softmax
+import torch
 
 from emotion.evaluation.calibration import Evidence, apply_calibration, calibrate
 from emotion.inference.model_file import save_model
 from emotion.pipeline.pipeline import Pipeline
 from emotion.training.examples import StoredExamples
 from emotion.training.samplers import Batch
-from emotion.training.scoring import batch_evidence, gather_evidence, learn_familiarity
+from emotion.training.scoring import batch_evidence, fit_scaling, gather_evidence, learn_familiarity
 
 if TYPE_CHECKING:
     from emotion.training.datamodule import SpeechDataModule
@@ -23,7 +23,8 @@ class PipelineModule(lightning.LightningModule):
     """Runs the stages of a pipeline that follow its frozen prefix, on batches from a `SpeechDataModule`.
 
     It logs `validation/loss`, `validation/uar` and that score's standard error `validation/uar_error`, and the same
-    for `test/`. Its hyperparameters are plain data, from which `load_from_checkpoint` builds the pipeline again.
+    for `test/`, with `ccc` in place of `uar` for ratings. Its hyperparameters are plain data, from which
+    `load_from_checkpoint` builds the pipeline again.
     """
 
     def __init__(self, pipeline: Pipeline | Mapping[str, Any], **hyperparameters: Any) -> None:
@@ -43,6 +44,10 @@ class PipelineModule(lightning.LightningModule):
         """[batch, samples] -> probabilities [batch, classes]."""
         return self.pipeline(waveforms, lengths)
 
+    def on_train_start(self) -> None:
+        fit_scaling(self.pipeline, self.training_examples)
+        self.pipeline.target.learn(self.training_examples.utterance_targets(), self.pipeline.model.recipe)
+
     def validation_step(self, batch: Batch) -> None:
         self._evidence.append(batch_evidence(self.pipeline, batch))
 
@@ -56,10 +61,10 @@ class PipelineModule(lightning.LightningModule):
         self._log_scores("test")
 
     def predict_step(self, batch: Batch) -> dict[str, np.ndarray]:
-        """The `probabilities` of some `utterances`, which index `datamodule.corpus.manifest.utterances`."""
+        """The `probabilities` or `ratings` of some `utterances`, which index `datamodule.corpus.manifest.utterances`."""
         evidence = batch_evidence(self.pipeline, batch)
-        probabilities = evidence.judged(self.pipeline.familiarity).probabilities
-        return {"utterances": evidence.by_recording(evidence.utterances), "probabilities": probabilities}
+        answers = self.pipeline.target.answers(torch.from_numpy(evidence.judged(self.pipeline).logits)).numpy()
+        return {"utterances": evidence.by_recording(evidence.utterances), self.pipeline.target.answer_name: answers}
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         checkpoint["history"] = self.history
@@ -75,19 +80,17 @@ class PipelineModule(lightning.LightningModule):
         training = corpus.examples(fold.training)
         learn_familiarity(self.pipeline, training, self.device)
         if len(fold.validation):
-            held_out = gather_evidence(self.pipeline, corpus.examples(fold.validation), self.device)
-            apply_calibration(self.pipeline, calibrate(held_out, self.pipeline.familiarity, training.targets.unique()))
+            held_out = gather_evidence(self.pipeline, corpus.examples(fold.validation, adapted=False), self.device)
+            apply_calibration(self.pipeline, calibrate(held_out, self.pipeline, training.targets))
         if self.global_rank == 0:
             save_model(Path(path), corpus.saved_model(self.pipeline, np.union1d(fold.training, fold.validation)))
         self.to(self.device).train()
 
     def _log_scores(self, stage: str) -> None:
-        """Every rank has scored all the utterances. Each class weighs the same."""
-        evidence, self._evidence = Evidence.joined(self._evidence), []
-        logits, targets = evidence.judged(self.pipeline.familiarity).logits, evidence.by_recording(evidence.targets)
-        weights = 1 / np.bincount(targets)[targets] / len(np.unique(targets))
-        uar = float(weights @ (logits.argmax(1) == targets))
-        loss = -float(weights @ log_softmax(logits, axis=1)[np.arange(len(targets)), targets])
-        error = float(np.sqrt(max(0, uar * (1 - uar)) * weights @ weights))
-        self.log_dict({f"{stage}/loss": loss, f"{stage}/uar": uar}, prog_bar=True, sync_dist=True)
-        self.log(f"{stage}/uar_error", error, sync_dist=True)
+        """Every rank has scored all the utterances."""
+        evidence, self._evidence, target = Evidence.joined(self._evidence), [], self.pipeline.target
+        loss, score, error = target.figures(
+            evidence.judged(self.pipeline).logits, evidence.by_recording(evidence.targets)
+        )
+        self.log_dict({f"{stage}/loss": loss, f"{stage}/{target.score_name}": score}, prog_bar=True, sync_dist=True)
+        self.log(f"{stage}/{target.score_name}_error", error, sync_dist=True)

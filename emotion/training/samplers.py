@@ -39,6 +39,8 @@ class Batch(NamedTuple):
     rows: np.ndarray
     #: Whether these frames follow those of the batch before, as in truncated back-propagation.
     continues: bool
+    #: The shares of the raters' votes, where they disagree.
+    shares: Tensor | None
 
 
 @dataclass
@@ -49,8 +51,9 @@ class Batches(Dataset[Batch]):
         rows, indices = self.examples.rows[draw.indices], torch.tensor(draw.indices)
         rows["start"] += draw.starts
         rows["steps"] = draw.steps
-        sequences = self.examples.sequences.read(rows)
-        return Batch(sequences, torch.tensor(draw.steps), self.examples.targets[indices], indices, rows, draw.continues)
+        examples, lengths = self.examples, torch.tensor(draw.steps)
+        targets, shares = examples.targets[indices], None if examples.shares is None else examples.shares[indices]
+        return Batch(examples.sequences.read(rows), lengths, targets, indices, rows, draw.continues, shares)
 
 
 class BatchSampler(DistributedSampler[Draw]):

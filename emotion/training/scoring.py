@@ -9,7 +9,7 @@ from torch import Tensor
 
 from emotion.evaluation.calibration import Evidence
 from emotion.pipeline.familiarity import Familiarity, sampled
-from emotion.pipeline.pipeline import Pipeline, over_parts
+from emotion.pipeline.pipeline import Pipeline
 from emotion.ragged import zero_padding
 from emotion.training.examples import StoredExamples
 from emotion.training.samplers import Batch, WholeRecordings
@@ -25,7 +25,7 @@ def batches(examples: StoredExamples, device: torch.device) -> Iterator[Batch]:
 def batch_evidence(pipeline: Pipeline, batch: Batch) -> Evidence:
     _, firsts, pieces = np.unique(batch.rows["piece"], return_index=True, return_inverse=True)
     scores, distances = (each.cpu() for each in pipeline.assess(*pipeline.after_prefix(batch.sequences, batch.lengths)))
-    scores, distances = over_parts(scores, distances, torch.from_numpy(pieces), len(firsts))
+    scores, distances = pipeline.over_parts(scores, distances, torch.from_numpy(pieces), len(firsts))
     rows, scaled = batch.rows[firsts], scores.double().numpy() / pipeline.temperature.item()
     places = rows["recording"], rows["utterance"], rows["copy"]
     return Evidence(scaled, distances.numpy(), rows["seconds"], *places, batch.targets.cpu().numpy()[firsts])
@@ -66,3 +66,11 @@ def mean_frames(
         counts.index_add_(0, own, steps.float().cpu())
     assert sums is not None
     return sums.div_(counts[:, None])
+
+
+def typical_frame(pipeline: Pipeline, training: StoredExamples) -> Tensor:
+    """The mean of what the cache holds once the pipeline has stopped learning."""
+    some = training.sample(FAMILIAR_SAMPLE)
+    if pipeline.frontend.learns_by_gradients:
+        return mean_frames(pipeline, some, pipeline.temperature.device).mean(0)
+    return torch.stack([sequence.mean(0) for sequence in some.sequences]).mean(0)

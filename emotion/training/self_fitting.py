@@ -6,7 +6,6 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.nn.functional import cross_entropy
 
 from emotion.errors import require
 from emotion.models.base import CodeModel, Examples, SelfFittingModel
@@ -14,7 +13,7 @@ from emotion.pipeline.pipeline import Pipeline
 from emotion.training.examples import StoredExamples
 from emotion.training.module import PipelineModule
 from emotion.training.samplers import Batch
-from emotion.training.scoring import batches, fit_scaling
+from emotion.training.scoring import batches
 
 #: The training codes on which the spread of a model's scores is measured.
 SPREAD_SAMPLE = 128
@@ -37,9 +36,6 @@ class SelfFittingModule(PipelineModule):
         require(
             self.trainer.world_size == 1, "This model is fitted on one device. `emotion train` shares out the folds."
         )
-
-    def on_train_start(self) -> None:
-        fit_scaling(self.pipeline, self.training_examples)
 
     def training_step(self, batch: Batch, batch_idx: int) -> None:
         model = self.pipeline.model
@@ -93,11 +89,7 @@ class Codes:
         self._seen[batch.indices.cpu()] = True
 
     def solve(self) -> list[dict[str, float]]:
-        """Fit the model, and return the figures of its epochs.
-
-        Its scores shrink as its training set grows. The temperature becomes their spread, so one calibration suits
-        any fit.
-        """
+        """Fit the model and the temperature that it starts at, and return the figures of its epochs."""
         model, codes, examples = self.pipeline.model, self._codes, self.examples
         assert isinstance(model, CodeModel)
         assert codes is not None
@@ -106,11 +98,13 @@ class Codes:
         originals = torch.from_numpy(examples.rows["copy"] == 0).nonzero()[:, 0]
         some = originals[torch.randperm(len(originals), generator=torch.Generator().manual_seed(0))[:SPREAD_SAMPLE]]
         sample = codes[some, None]
-        history = list(model.fit_codes(codes, examples))
-        scores = model(sample, torch.ones_like(some)).cpu().double()
-        spread = float(scores[:, examples.targets.unique()].std(1, correction=0).median()) or 1.0
-        self.pipeline.temperature.fill_(spread)
-        history[-1] |= {"loss": cross_entropy(scores / spread, examples.targets[some]).item()}
+        target, truth, shares = self.pipeline.target, examples.targets, examples.shares
+        design = target.design(truth) if shares is None else shares
+        history = list(model.fit_codes(codes, replace(examples, targets=target.standardised(truth), design=design)))
+        scores = model(sample, torch.ones_like(some))
+        self.pipeline.temperature.fill_(unit := target.unit(scores, truth))
+        losses, _ = target.losses(scores[:, None] / unit, truth[some].to(scores.device), None, model.recipe)
+        history[-1] |= {"loss": losses.mean().item()}
         return history
 
 

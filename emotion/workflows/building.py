@@ -12,29 +12,43 @@ from emotion.errors import InputError, require
 from emotion.frontends import FRONT_ENDS
 from emotion.models.base import CodeModel, SelfFittingModel
 from emotion.pipeline.pipeline import DEGRADED_COPIES, Pipeline
+from emotion.targets import TARGETS
 from emotion.workflows.settings import AugmentSettings, PipelineSettings
 
 
 def build_manifest(settings: PipelineSettings) -> Manifest:
-    return load_manifest(settings.data, settings.cache_folder, sequences=not takes_audio(settings))
+    return load_manifest(
+        settings.data,
+        settings.cache_folder,
+        sequences=not takes_audio(settings),
+        ratings=target_of(settings).regression,
+    )
 
 
-def build_pipeline(settings: PipelineSettings, manifest: Manifest, labels: Sequence[str]) -> Pipeline:
+def build_pipeline(settings: PipelineSettings, manifest: Manifest) -> Pipeline:
+    target = target_of(settings)
     pipeline = Pipeline(
-        labels=labels,
+        labels=target.names_in(manifest) or ["any"],
         frontend=_frontend_settings(settings, manifest),
         model=settings.model,
         level=settings.prepare.level,
         voiced_parts=settings.prepare.voiced_parts,
         seed=settings.seed,
+        target=target.kind,
     )
     model, name = pipeline.model, f"The model '{settings.model['kind']}'"
     if isinstance(model, SelfFittingModel):
         passes_gradients = isinstance(model, CodeModel) or not pipeline.frontend.learns_by_gradients
+        require(isinstance(model, CodeModel) or not target.regression, f"{name} only classifies. Use meslin or lstm.")
         require(passes_gradients, f"{name} takes no gradient steps, so it needs frontend.trainable_layers=0.")
     else:
         require([*model.parameters()], f"{name} cannot be fitted: it has no parameters, and is not a SelfFittingModel.")
     return pipeline
+
+
+def target_of(settings: PipelineSettings) -> Any:
+    """The class of the target. Clustering has none of its own."""
+    return TARGETS.factory(TARGETS.complete(getattr(settings, "target", {"kind": "classes"}), "names")["kind"])
 
 
 def takes_audio(settings: PipelineSettings) -> bool:

@@ -12,12 +12,12 @@ from lightning.pytorch.plugins.io import TorchCheckpointIO
 
 from emotion.files import write_atomically
 
-#: By how many standard errors an epoch's UAR may fall short of the best.
+#: By how many standard errors an epoch's score may fall short of the best.
 TOLERANCE = 2.0
 
 
 class LatestGoodEpoch(ModelCheckpoint):
-    """Keeps the latest epoch whose UAR is not clearly below the best so far. A stopped fit resumes from it.
+    """Keeps the latest epoch whose score is not clearly below the best so far. A stopped fit resumes from it.
 
     The highest of many noisy scores is mostly luck, and later epochs, with their smaller steps, are usually better.
     """
@@ -26,8 +26,8 @@ class LatestGoodEpoch(ModelCheckpoint):
         super().__init__(path.parent, path.stem, enable_version_counter=False, save_on_train_epoch_end=True)
 
     def on_train_epoch_end(self, trainer: lightning.Trainer, module: Any) -> None:
-        scores = [figures.get("validation/uar", 0) for figures in module.history]
-        error = float(trainer.callback_metrics.get("validation/uar_error", 0))
+        scores = [figures.get(module.selection_score, 0) for figures in module.history]
+        error = float(trainer.callback_metrics.get(f"{module.selection_score}_error", 0))
         if trainer.strategy.broadcast(scores[-1] >= max(scores) - TOLERANCE * error):
             super().on_train_epoch_end(trainer, module)
 

@@ -8,13 +8,13 @@ from emotion.data.overlaps import Overlaps
 from emotion.data.protocols import Columns
 from emotion.data.splits import Plan, plan_folds
 from emotion.progress import progress_bar
-from emotion.workflows.building import build_manifest, build_pipeline, chosen_copies
+from emotion.workflows.building import build_manifest, build_pipeline, chosen_copies, target_of
 from emotion.workflows.settings import TrainSettings
 
 
 def audit_corpus(settings: TrainSettings) -> Audit:
     manifest = build_manifest(settings)
-    audit, pipeline = Audit(manifest), build_pipeline(settings, manifest, manifest.labels or ["any"])
+    audit, pipeline = Audit(manifest), build_pipeline(settings, manifest)
     chosen_copies(settings.augment, pipeline)
     with progress_bar("Reading", len(manifest.utterances)) as advance:
         for _ in audit.read(range(len(manifest.utterances)), pipeline.frontend):
@@ -30,5 +30,6 @@ def plan_training(
     overlaps: Overlaps | None = None,
 ) -> Plan:
     """The folds, or the reason why these data cannot be trained on, such as the loss of an `expected` label."""
-    require_classes(manifest, expected)
+    if not target_of(settings).regression:
+        require_classes(manifest, expected)
     return plan_folds(Columns.of(manifest, digests, settings.seed, overlaps), settings.protocol)

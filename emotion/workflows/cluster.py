@@ -15,7 +15,7 @@ from emotion.workflows.settings import ClusterSettings
 
 def cluster(settings: ClusterSettings, job: Job) -> dict[str, Any] | None:
     manifest, folder = build_manifest(settings), job.folder
-    pipeline = build_pipeline(settings, manifest, labels=["any"])
+    pipeline = build_pipeline(settings, manifest)
     require(not pipeline.frontend.learns_by_gradients, "Clustering trains no encoder. Set frontend.trainable_layers=0.")
     with job.encoded(manifest, pipeline, settings, Feed()) as data:
         if not job.leading:

@@ -6,14 +6,16 @@ from dataclasses import dataclass, field, replace
 from statistics import median, median_high
 
 import numpy as np
+import torch
 from lightning.pytorch.strategies import SingleDeviceStrategy
 
 from emotion.data.splits import Fold
 from emotion.errors import require
-from emotion.evaluation.calibration import Calibration, Evidence, apply_calibration, calibrate
+from emotion.evaluation.calibration import Evidence, apply_calibration, calibrate
 from emotion.inference.answers import Judgements
 from emotion.pipeline.pipeline import Pipeline
 from emotion.progress import progress_bar
+from emotion.targets.base import Calibration
 from emotion.training import SpeechDataModule
 from emotion.training.corpus import EncodedCorpus
 from emotion.training.encoding import Feed
@@ -30,10 +32,12 @@ class FoldResult:
 
     history: list[dict[str, float]]
     epochs: int | None
-    test_probabilities: list[list[float]] = field(default_factory=list)
+    #: Probabilities or ratings.
+    test_answers: list[list[float]] = field(default_factory=list)
     test_familiar: list[bool | None] = field(default_factory=list)
-    validation_predicted: list[int] = field(default_factory=list)
-    #: Empty without validation utterances.
+    #: Logits or ratings, before calibration.
+    validation_outputs: list[list[float]] = field(default_factory=list)
+    #: For audio as `predict` gets it, which is never adapted. Empty without validation utterances.
     calibration: Calibration = field(default_factory=dict)
 
 
@@ -74,19 +78,23 @@ class CrossValidation:
         known, training = np.union1d(fold.training, fold.validation), corpus.examples(fold.training)
         learn_familiarity(pipeline, training, self.job.device)
         if len(fold.validation):
-            held_out = [evidence := gather_evidence(pipeline, corpus.examples(fold.validation), self.job.device)]
-            predicted = evidence.judged(pipeline.familiarity).logits.argmax(1)
-            result.validation_predicted = predicted[evidence.by_recording(evidence.copies) == 0].tolist()
+            held_out = [self._held_out(pipeline, fold.validation)]
+            evidence = held_out[0][-1]
+            result.validation_outputs = (
+                evidence.judged(pipeline).logits[evidence.by_recording(evidence.copies) == 0].tolist()
+            )
             if not pipeline.learns_by_gradients:
                 # It is quick and chooses nothing by validation, so it can take turns and then learn from all.
-                for rotation in fold.rotations:
-                    validation = corpus.examples(rotation.validation)
-                    held_out.append(gather_evidence(self._refit(rotation.training), validation, self.job.device))
+                held_out += [self._held_out(self._refit(each.training), each.validation) for each in fold.rotations]
                 pipeline = self._refit(known)
-            result.calibration = calibrate(Evidence.joined(held_out), pipeline.familiarity, training.targets.unique())
-            apply_calibration(pipeline, result.calibration)
+            calibrations = [
+                calibrate(Evidence.joined(each), pipeline, training.targets) for each in zip(*held_out, strict=True)
+            ]
+            result.calibration = calibrations[0]
+            apply_calibration(pipeline, calibrations[-1])
         judged = self._test(pipeline, known, fold.test)
-        result.test_probabilities, result.test_familiar = judged.probabilities.tolist(), judged.flags
+        result.test_answers = pipeline.target.answers(torch.from_numpy(judged.logits)).tolist()
+        result.test_familiar = judged.flags
         return result
 
     def fit_final(self, results: Sequence[FoldResult]) -> Pipeline:
@@ -97,6 +105,12 @@ class CrossValidation:
         apply_calibration(pipeline, {name: median(each[name] for each in fitted) for name in (fitted or [{}])[0]})
         return pipeline
 
+    def _held_out(self, pipeline: Pipeline, validation: np.ndarray) -> list[Evidence]:
+        """The evidence on the audio as it is and, if the run adapts to speakers, as adapted."""
+        corpus, device = self.data.corpus, self.job.device
+        ways = [False, True] if corpus.offsets else [False]
+        return [gather_evidence(pipeline, corpus.examples(validation, adapted), device) for adapted in ways]
+
     def _refit(self, training: np.ndarray, name: str = "", epochs: int | None = None) -> Pipeline:
         data = self.data.with_fold(Fold(training, training[:0], training[:0]))
         pipeline, _, _ = Fit(self.settings, self.job, name, epochs).run(data)
@@ -106,15 +120,16 @@ class CrossValidation:
     def _test(self, pipeline: Pipeline, known: np.ndarray, test: np.ndarray) -> Judgements:
         """The answers that this model would give once saved, so with long recordings cut to its own lengths."""
         corpus, device = self.data.corpus, self.job.device
-        judged = gather_evidence(pipeline, corpus.examples(test).originals(), device).judged(pipeline.familiarity)
+        judged = gather_evidence(pipeline, corpus.examples(test).originals(), device).judged(pipeline)
         lengths = corpus.lengths(known)
         if pipeline.takes_audio and (long := corpus.seconds[test] > lengths.whole).any():
             manifest = replace(corpus.manifest, utterances=tuple(corpus.manifest.utterances[row] for row in test[long]))
             feed = Feed(lengths=lengths, speech=corpus.is_speech(known))
             cut = EncodedCorpus(manifest, corpus.pipeline, feed, corpus.options, SingleDeviceStrategy(device))
+            cut.offsets = [corpus.offsets[row] for row in test[long]] if corpus.offsets else ()
             with closing(cut.cache):
                 require(len(cut.everything) == long.sum(), "A recording was changed or removed during the run.")
                 evidence = gather_evidence(pipeline, cut.examples(cut.everything), device)
-            for column, values in zip(judged, evidence.judged(pipeline.familiarity), strict=True):
+            for column, values in zip(judged, evidence.judged(pipeline), strict=True):
                 column[long] = values
         return judged

@@ -4,6 +4,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import torch
+
 from emotion.data.sources import load_manifest
 from emotion.errors import listing, require
 from emotion.inference.model_file import load_model
@@ -20,39 +22,49 @@ def evaluate(settings: EvaluateSettings, job: Job) -> dict[str, Any] | None:
     saved = load_model(Path(settings.model_path))
     # Nothing learns here, so a fine-tuned encoder's output can be cached.
     pipeline = saved.pipeline.requires_grad_(False)
-    manifest = load_manifest(settings.data, settings.cache_folder, sequences=not pipeline.takes_audio)
-    shared = [label for label in pipeline.labels if label in manifest.labels]
-    require(
-        len(shared) > 1,
-        f"The model and the data share fewer than two labels. The model has {listing(pipeline.labels)}; the data "
-        f"have {listing(manifest.labels) or 'none'}. Line them up with data.merge.",
+    target = pipeline.target
+    manifest = load_manifest(
+        settings.data, settings.cache_folder, sequences=not pipeline.takes_audio, ratings=target.regression
     )
+    names = target.names_in(manifest)
+    shared = [name for name in pipeline.labels if name in names]
+    require(
+        len(shared) >= target.fewest_names,
+        f"The model and the data share {'no ratings' if target.regression else 'fewer than two labels'}. The model has "
+        f"{listing(pipeline.labels)}; the data have {listing(names) or 'none'}. "
+        + ("Give the table's columns those names." if target.regression else "Line them up with data.merge."),
+    )
+    reference = saved.typical_frame
+    require(settings.adapt == "none" or reference is not None, "For adapt=speakers, train this older model again.")
     notes = [
         f"Left out, since only {owner} them: {listing(unshared, most=50)}."
-        for owner, labels in (("the model knows", pipeline.labels), ("the data have", manifest.labels))
+        for owner, labels in (("the model knows", pipeline.labels), ("the data have", names))
         if (unshared := [label for label in labels if label not in shared])
     ]
     if saved.synthetic:
         notes.append("The model was trained on synthetic data.")
-    manifest = replace(manifest, utterances=tuple(each for each in manifest.utterances if each.label in shared))
+    if not target.regression:
+        manifest = replace(manifest, utterances=tuple(each for each in manifest.utterances if each.label in shared))
 
     with job.encoded(manifest, pipeline, settings, Feed(lengths=saved.lengths, speech=saved.speech)) as data:
         if not job.leading:
             return None
         corpus = data.corpus
         job.folder.begin(corpus.manifest, corpus.digests, Path(settings.model_path).read_bytes())
+        if settings.adapt == "speakers" and reference is not None:
+            corpus.adapt(reference.numpy())
         everything = corpus.everything
         heard = saved.heard(corpus.audit.usable_clips())
         if not heard:
             notes.append(saved.unheard_note)
-        judged = gather_evidence(pipeline, corpus.examples(everything), job.device).judged(pipeline.familiarity)
+        judged = gather_evidence(pipeline, corpus.examples(everything), job.device).judged(pipeline)
         judged = judged._replace(logits=judged.logits[:, [pipeline.labels.index(label) for label in shared]])
         if (share := judged.flags.count(False) / len(everything)) >= UNFAMILIAR_SHARE:
             notes.append(f"{share:.0%} of this audio is unlike what the model learned from. Train on audio like it.")
         return job.write_results(
             corpus,
             tested=[everything],
-            probabilities=judged.probabilities,
+            answers=target.answers(torch.from_numpy(judged.logits)).numpy(),
             familiar=judged.flags,
             curves={},
             labels=shared,
@@ -62,5 +74,6 @@ def evaluate(settings: EvaluateSettings, job: Job) -> dict[str, Any] | None:
             is_test=not heard,
             heard=heard,
             notes=[*notes, *corpus.notes(), *job.unused(["prepare.level", "prepare.voiced_parts"])],
-            validation_uar=None,
+            adapted=settings.adapt == "speakers",
+            **{f"validation_{target.score_name}": None},
         )

@@ -17,9 +17,11 @@ from emotion.evaluation.wording import as_text, dotted
 SCORES = ("uar", "accuracy", "macro_f1", "calibration_error")
 
 
-def instantiated(group: str, config: Mapping[str, Any], kind: type = object, run: Path = Path(), fit: str = "") -> Any:
-    """The config's objects, with `{run}`, `{run_name}` and `{fit}` filled in. Each must be of the `kind`, or null."""
-    places = {"run": run, "run_name": run.name, "fit": fit}
+def instantiated(
+    group: str, config: Mapping[str, Any], kind: type = object, run: Path = Path(), fit: str = "", score: str = ""
+) -> Any:
+    """The config's objects, with places such as `{run}` filled in. Each must be of the `kind`, or null."""
+    places = {"run": run, "run_name": run.name, "fit": fit, "score": score}
 
     def filled(value: Any) -> Any:
         if isinstance(value, dict | list):

@@ -67,13 +67,13 @@ class Job:
         pipeline: Pipeline,
         settings: CorpusSettings,
         feed: Feed,
-        batch_size: int | None = None,
+        **others: Any,
     ) -> Iterator[SpeechDataModule]:
         options = {
             name: getattr(settings, name)
             for name in ("cache_dir", "cache_gigabytes", "skip_bad_files", "batch_seconds", "seed")
         }
-        with closing(SpeechDataModule(manifest, pipeline, batch_size=batch_size, **options)) as data:
+        with closing(SpeechDataModule(manifest, pipeline, **options, **others)) as data:
             data.feed = feed
             data.encode(self.fabric.strategy)
             yield data
@@ -115,7 +115,7 @@ class Job:
         self,
         corpus: EncodedCorpus,
         tested: Sequence[np.ndarray],
-        probabilities: np.ndarray,
+        answers: np.ndarray,
         familiar: Sequence[bool | None],
         labels: list[str],
         curves: Mapping[str, Mapping[int, Sequence[float]]],
@@ -127,13 +127,13 @@ class Job:
         predictions = Predictions(
             utterances=[corpus.manifest.utterances[row] for row in rows],
             labels=labels,
-            probabilities=probabilities,
+            probabilities=answers,
             folds=np.repeat(np.arange(len(tested)), [len(fold) for fold in tested]),
             digests=[corpus.digests[row] for row in rows],
             familiar=familiar,
             **corpus.columns.dependence(rows),
         )
-        metrics = score(predictions) | self.describe(corpus) | facts
+        metrics = score(predictions) | self.describe(corpus) | {"target": corpus.pipeline.target.kind} | facts
         predictions.write_csv(self.folder.path / "predictions.csv")
         write_report(
             self.folder.path / "report.html",

@@ -51,6 +51,7 @@ class CorpusSettings:
         require(0 <= self.seed < 2**32, "seed must lie between 0 and 4,294,967,295.")
         require(self.cache_gigabytes >= 0, "cache_gigabytes cannot be negative.")
         require_range("batch_seconds", 1 if self.batch_seconds is None else self.batch_seconds, 0.01, 100_000)
+        require(getattr(self, "adapt", "none") in ("none", "speakers"), "adapt must be none or speakers.")
         strategy = self.trainer.get("strategy", "auto")
         require(strategy in STRATEGIES, f"trainer.strategy must be one of {', '.join(STRATEGIES)}.")
 
@@ -69,6 +70,8 @@ class PipelineSettings(CorpusSettings):
 @dataclass
 class TrainSettings(PipelineSettings):
     protocol: dict[str, Any]
+    target: dict[str, Any]
+    adapt: str
     augment: AugmentSettings
     optimizer: dict[str, Any]
     scheduler: dict[str, Any] | None
@@ -93,6 +96,7 @@ class TrainSettings(PipelineSettings):
 @dataclass
 class EvaluateSettings(CorpusSettings):
     model_path: str
+    adapt: str
     #: A corpus's config may ask for a preparation, but a saved model has its own.
     prepare: Any = None
 

@@ -2,15 +2,16 @@
 
 import json
 from collections.abc import Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
 from emotion.data.splits import Fold
-from emotion.evaluation.metrics import overall
 from emotion.files import write_errors
 from emotion.inference.model_file import save_model
 from emotion.training import Augmentation
+from emotion.training.corpus import EncodedCorpus
 from emotion.training.encoding import Feed
 from emotion.training.scenes import Recorded
 from emotion.workflows.building import build_manifest, build_pipeline, chosen_copies
@@ -26,12 +27,13 @@ def train(settings: TrainSettings, job: Job) -> dict[str, Any] | None:
     manifest = build_manifest(settings)
     # A protocol or a Trainer that cannot work is refused before any audio is decoded.
     plan_training(manifest, [*map(str, range(len(manifest.utterances)))], settings)
-    pipeline = build_pipeline(settings, manifest, manifest.labels)
+    pipeline = build_pipeline(settings, manifest)
     Fit(settings, job, "fold_00").check()
     copies = chosen_copies(settings.augment, pipeline)
     recorded = Recorded.read(settings.augment.noise, settings.augment.rooms, pipeline.frontend.sample_rate)
+    feed = Feed(Augmentation(*copies, recorded))
 
-    with job.encoded(manifest, pipeline, settings, Feed(Augmentation(*copies, recorded)), settings.batch_size) as data:
+    with job.encoded(manifest, pipeline, settings, feed, batch_size=settings.batch_size, adapt=settings.adapt) as data:
         corpus = data.corpus
         plan = plan_training(corpus.manifest, corpus.digests, settings, manifest.labels, corpus.audit.overlaps)
         if job.leading:
@@ -42,7 +44,7 @@ def train(settings: TrainSettings, job: Job) -> dict[str, Any] | None:
         metrics = job.write_results(
             corpus,
             tested=[fold.test for fold in plan.folds],
-            probabilities=np.concatenate([result.test_probabilities for result in results]),
+            answers=np.concatenate([result.test_answers for result in results]),
             familiar=[flag for result in results for flag in result.test_familiar],
             curves=_curves(results),
             labels=pipeline.labels,
@@ -50,7 +52,8 @@ def train(settings: TrainSettings, job: Job) -> dict[str, Any] | None:
             shares_speakers=plan.shares_speakers,
             is_test=True,
             notes=[*corpus.notes(), *plan.notes, *job.unused(pipeline.idle_settings(), pipeline.learns_by_gradients)],
-            validation_uar=_validation_uar(corpus.columns.labels, plan.folds, results),
+            adapted=settings.adapt == "speakers",
+            **_validation(corpus, plan.folds, results),
         )
     with write_errors(job.folder.path):
         log_result(job.loggers(settings, ""), metrics, job.folder.record["settings"])
@@ -66,7 +69,13 @@ def _curves(results: Sequence[FoldResult]) -> dict[str, dict[int, list[float]]]:
     return curves
 
 
-def _validation_uar(labels: np.ndarray, folds: Sequence[Fold], results: Sequence[FoldResult]) -> float | None:
-    truth = labels[np.concatenate([fold.validation for fold in folds])]
-    correct = truth == np.concatenate([result.validation_predicted for result in results])
-    return overall(np.bincount(truth, correct), np.bincount(truth))["uar"] if len(truth) else None
+def _validation(corpus: EncodedCorpus, folds: Sequence[Fold], results: Sequence[FoldResult]) -> dict[str, Any]:
+    """The score on the validation utterances of each fold, and of all together."""
+    target = corpus.pipeline.target
+
+    def score(rows: np.ndarray, outputs: Sequence[Sequence[float]]) -> float | None:
+        return target.figures(np.array(outputs), corpus.truth[rows].numpy()).score if len(rows) else None
+
+    rows, outputs = [fold.validation for fold in folds], [result.validation_outputs for result in results]
+    pooled = score(np.concatenate(rows), [*chain(*outputs)])
+    return {f"validation_{target.score_name}": pooled, "validation_by_fold": [*map(score, rows, outputs)]}

@@ -23,6 +23,7 @@ from emotion.models.base import CodeModel
 from emotion.pipeline.pipeline import Pipeline
 from emotion.training import GradientModule, MixtureModule, SelfFittingModule, SpeechDataModule
 from emotion.training.module import PipelineModule
+from emotion.workflows.building import target_of
 from emotion.workflows.callbacks import AtomicCheckpointIO, LatestGoodEpoch, SeedEachEpoch
 from emotion.workflows.loggers import closing_loggers, instantiated
 from emotion.workflows.ranks import PATIENCE, gather
@@ -112,7 +113,8 @@ class Fit:
 
     def _callbacks(self, others: list[Callback], validated: bool) -> list[Callback]:
         """The final fit has no validation speakers, and so none of the callbacks that monitor them."""
-        named = instantiated("callbacks", self.settings.callbacks, Callback, self.job.folder.path, self.name)
+        score = target_of(self.settings).score_name
+        named = instantiated("callbacks", self.settings.callbacks, Callback, self.job.folder.path, self.name, score)
         callbacks = [*named.values(), *others]
         return [each for each in callbacks if validated or "validation/" not in str(getattr(each, "monitor", ""))]
 

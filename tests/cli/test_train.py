@@ -74,7 +74,7 @@ def test_a_list_of_overrides_is_refused_in_python():
         emotion.train(["seed=1"])
 
 
-@pytest.mark.parametrize(("verb", "groups"), [("train", 9), ("check", 9), ("cluster", 3), ("evaluate", 1)])
+@pytest.mark.parametrize(("verb", "groups"), [("train", 10), ("check", 10), ("cluster", 3), ("evaluate", 1)])
 def test_help_names_its_verb_and_only_the_groups_to_choose_from(verb, groups, command):
     usage, _, listed, *_ = command(verb, "--help").out.split("\n\n")
     assert usage.startswith(f"usage: emotion {verb} ")

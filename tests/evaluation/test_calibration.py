@@ -2,8 +2,8 @@ import pytest
 import torch
 
 import emotion
-from emotion.evaluation.calibration import fit_temperature
 from emotion.models.meslin import MESLiN
+from emotion.targets.classes import fit_temperature
 
 
 @pytest.mark.parametrize("temperature", [0.1, 1, 300])

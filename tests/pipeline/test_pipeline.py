@@ -4,8 +4,8 @@ import soundfile
 import torch
 
 from emotion.inference.model_file import load_model
-from emotion.pipeline.pipeline import mean_answer
 from emotion.ragged import pad
+from emotion.targets import Classes
 
 
 @pytest.fixture
@@ -45,6 +45,6 @@ def test_it_waits_for_the_device_nowhere(trained):
 
 def test_an_utterance_gets_the_mean_of_its_parts_answers():
     answers = torch.tensor([[0.9, 0.1], [0.2, 0.8], [0.5, 0.5]])
-    scores = mean_answer(answers.log() + 7, torch.tensor([1, 0, 1]), 2)
+    scores = Classes("ab").over_parts(answers.log() + 7, torch.tensor([1, 0, 1]), 2)
     torch.testing.assert_close(scores.softmax(1), torch.tensor([[0.2, 0.8], [0.7, 0.3]]))
-    assert mean_answer(torch.tensor([[0.0, -5000]]), torch.tensor([0]), 1).tolist() == [[0, -5000]]
+    assert Classes("ab").over_parts(torch.tensor([[0.0, -5000]]), torch.tensor([0]), 1).tolist() == [[0, -5000]]

@@ -4,6 +4,7 @@ import soundfile
 import torch
 from scipy.signal import welch
 
+from emotion.data.manifest import Manifest
 from emotion.data.voice import Voice, speak
 from emotion.errors import InputError
 from emotion.experiment import compose, typed
@@ -117,7 +118,7 @@ def test_bad_settings_get_a_message(train, tmp_path, overrides, message):
 def test_who_gets_which_copies(override, degraded, speeds):
     settings = typed(compose("train", [override]), TrainSettings)
     settings.frontend |= {"columns": 2} if "columns" in settings.frontend else {}
-    plain, count = chosen_copies(settings.augment, build_pipeline(settings, None, ["a", "b"]))
+    plain, count = chosen_copies(settings.augment, build_pipeline(settings, Manifest("none", ())))
     assert (count, list(plain)) == (degraded, speeds)
 
 

@@ -181,7 +181,7 @@ def test_whole_sequences_are_batched_with_little_padding(tmp_path):
 def test_voice_offsets_vary_as_utterances_do_within_their_classes(device):
     voices = torch.tensor([[1.0, -1, 0, 0], [-1, 1, 0, 0]])
     means = torch.stack([voice + torch.tensor([0, 0, 5 * target, 0]) for target in (0, 1) for voice in voices])
-    noise = FeatureNoise(means.to(device), torch.tensor([0, 0, 1, 1], device=device), Recipe(voice_noise=2))
+    noise = FeatureNoise(means, torch.eye(2)[[0, 0, 1, 1]], Recipe(voice_noise=2), device)
     offsets = noise.draw(20_000)(torch.zeros(20_000, 1, WIDTH, device=device))[:, 0].cpu()
     torch.testing.assert_close(offsets.T.cov(), 4 * voices.T.cov(correction=0), atol=0.2, rtol=0)
 

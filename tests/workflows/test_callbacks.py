@@ -89,7 +89,7 @@ def test_the_chosen_epoch_is_kept_and_the_final_fit_stops_there(train, fits, mon
 
 @pytest.mark.parametrize(("scores", "chosen"), [([60, 82, 80, 78], 4), ([60, 82, 80, 60], 3), ([0, 0], 2)])
 def test_only_a_clear_decline_stops_the_choice_at_an_earlier_epoch(scores, chosen, tmp_path, monkeypatch):
-    saved, module = [], SimpleNamespace(history=[])
+    saved, module = [], SimpleNamespace(history=[], selection_score="validation/uar")
     monkeypatch.setattr(ModelCheckpoint, "on_train_epoch_end", lambda *_: saved.append(len(module.history)))
     for score in scores:
         module.history.append({"validation/uar": score})

@@ -75,7 +75,7 @@ def test_every_rank_resumes_from_the_leaders_folder(train, trained, tmp_path):
         train(folder)
     # The second fold is the second rank's.
     kept = tmp_path / "unfinished" / "fold_01.json"
-    kept.write_text(json.dumps(json.loads(kept.read_text()) | {"test_probabilities": [[0.1, 0.2, 0.3, 0.4]] * 12}))
+    kept.write_text(json.dumps(json.loads(kept.read_text()) | {"test_answers": [[0.1, 0.2, 0.3, 0.4]] * 12}))
     resumed, expected = (probabilities(predictions(run)) for run in (train(folder, *TWO), trained))
     expected[12:24] = [0.1, 0.2, 0.3, 0.4]
     np.testing.assert_allclose(resumed, expected, atol=1e-3)

@@ -1,0 +1,34 @@
+"""The head for ratings: ridge regression, by the mixture's own factorisation."""
+
+import torch
+from torch import Tensor, nn
+
+from emotion.errors import require_range
+from emotion.kernels.precision import without_autocast
+from emotion.models.mixture import Standardising
+from emotion.models.scatter import Scatter
+
+
+class Ridge(Standardising):
+    """y = W·z + b for the standardised point z, with W = (1 − λ)·cov(y, z)·((1 − λ)·cov(z) + λ·I)⁻¹."""
+
+    def __init__(self, size: int, outputs: int, shrinkage: float) -> None:
+        super().__init__(size)
+        require_range("model.shrinkage", shrinkage, 1e-6, 1)
+        self.shrinkage = shrinkage
+        self.directions = nn.Parameter(torch.zeros(outputs, size), requires_grad=False)
+        self.biases = nn.Parameter(torch.zeros(outputs), requires_grad=False)
+
+    def forward(self, points: Tensor) -> Tensor:
+        with without_autocast(points.device):
+            return nn.functional.linear((points - self.centre) / self.spread, self.directions, self.biases)
+
+    def fit(self, points: Tensor, wanted: Tensor, weights: Tensor | None, groups: Tensor | None) -> None:
+        """As `Mixture.fit`, and in place."""
+        standard, weights = self._prepared(points, weights, groups, overwrite=True)
+        with without_autocast(standard.device):
+            wanted = wanted.to(standard)
+            mean_point, mean = weights @ standard / len(standard), weights @ wanted / len(standard)
+            directions = Scatter(standard.sub_(mean_point), self.shrinkage, weights).regress(wanted - mean)
+            self.directions.copy_(directions)
+            self.biases.copy_(mean - directions @ mean_point.double())
