@@ -9,9 +9,9 @@ from rich.console import Console
 
 from emotion.cli.summary import say
 from emotion.errors import require
-from emotion.evaluation.comparison import Entry, Ranking, rank, write_chart, write_table
 from emotion.evaluation.runs import find_runs
 from emotion.evaluation.wording import visible
+from emotion.reporting.comparison import Entry, Ranking, rank, write_chart, write_table
 
 HEADINGS = ["#", "UAR", "against the best", "validation"]
 INDENT = " " * 3

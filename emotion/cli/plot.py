@@ -5,8 +5,8 @@ import argparse
 from emotion.audio import AudioError, decode
 from emotion.cli.outputs import require_output
 from emotion.cli.summary import say
-from emotion.evaluation.signal_plot import LONGEST_SECONDS, SAMPLE_RATE, SHORTEST_SECONDS, signal_figure
 from emotion.files import atomically, write_errors
+from emotion.reporting.signal_plot import LONGEST_SECONDS, SAMPLE_RATE, SHORTEST_SECONDS, signal_figure
 
 
 def run(arguments: argparse.Namespace) -> None:

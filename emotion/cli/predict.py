@@ -157,7 +157,7 @@ def _show_timeline(name: str, recognizer: Recognizer, output: Output, arguments:
 
 
 def _draw(spans: Sequence[Span], name: str, recognizer: Recognizer, picture: Path) -> None:
-    from emotion.evaluation.timeline_plot import timeline_figure  # Importing matplotlib is slow.
+    from emotion.reporting.timeline_plot import timeline_figure  # Importing matplotlib is slow.
 
     title = "Standard input" if name == STANDARD_INPUT else Path(name).name
     figure = timeline_figure(spans, recognizer.labels, f"(synthetic model) {title}" if recognizer.synthetic else title)

@@ -1,1 +1,1 @@
-"""Scores, plots and reports."""
+"""Metrics, intervals, calibration and the comparison of runs."""

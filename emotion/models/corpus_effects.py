@@ -14,8 +14,8 @@ def equal_weights(corpora: Tensor, weights: Tensor | None) -> Tensor:
 def remove_confounding(codes: Tensor, design: Tensor, corpora: Tensor, weights: Tensor) -> None:
     """In place, from the additive model codes ≈ G·A + C·E with the design G and the corpora's indicators C.
 
-    Each code loses the part of C·E that G predicts. The classes' means are then their effects A alone, and the corpora's
-    differences stay in the covariance, so that the scores ignore them.
+    Each code loses the part of C·E that G predicts. The classes' means are then their effects A alone, and the
+    corpora's differences stay in the covariance, so that the scores ignore them.
     """
     roots = weights.sqrt().double()[:, None]
     design, indicators = design.double(), one_hot(corpora.unique(return_inverse=True)[1]).double()

@@ -61,7 +61,7 @@ class PipelineModule(lightning.LightningModule):
         self._log_scores("test")
 
     def predict_step(self, batch: Batch) -> dict[str, np.ndarray]:
-        """The `probabilities` or `ratings` of some `utterances`, which index `datamodule.corpus.manifest.utterances`."""
+        """The `probabilities` or `ratings` of some `utterances`, which index the `corpus.manifest` of the data."""
         evidence = batch_evidence(self.pipeline, batch)
         answers = self.pipeline.target.answers(torch.from_numpy(evidence.judged(self.pipeline).logits)).numpy()
         return {"utterances": evidence.by_recording(evidence.utterances), self.pipeline.target.answer_name: answers}

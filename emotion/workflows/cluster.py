@@ -5,7 +5,7 @@ from typing import Any
 import torch
 
 from emotion.errors import require
-from emotion.evaluation.clusters import Clusters
+from emotion.reporting.clusters import Clusters
 from emotion.training.encoding import Feed
 from emotion.workflows.building import build_manifest, build_pipeline
 from emotion.workflows.clustering import fit_mixture, held_out_likelihoods, principal_components, remove_speaker_means

@@ -11,8 +11,8 @@ from lightning.pytorch.loggers import Logger, TensorBoardLogger, WandbLogger
 from torch.utils.tensorboard.summary import hparams
 
 from emotion.errors import InputError, require
-from emotion.evaluation.charts import confusion_image
 from emotion.evaluation.wording import as_text, dotted
+from emotion.reporting.charts import confusion_image
 
 SCORES = ("uar", "accuracy", "macro_f1", "calibration_error")
 

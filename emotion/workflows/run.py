@@ -17,8 +17,8 @@ from emotion.devices import device_name
 from emotion.errors import listing
 from emotion.evaluation.metrics import score
 from emotion.evaluation.predictions import Predictions
-from emotion.evaluation.report import write_report
 from emotion.pipeline.pipeline import Pipeline
+from emotion.reporting.report import write_report
 from emotion.training import SpeechDataModule
 from emotion.training.corpus import EncodedCorpus
 from emotion.training.encoding import Feed

@@ -9,10 +9,10 @@ import pytest
 
 from emotion.cli import compare
 from emotion.errors import InputError
-from emotion.evaluation.comparison import telling_settings
 from emotion.evaluation.intervals import paired_interval
 from emotion.evaluation.spreadsheet import read_csv
 from emotion.evaluation.wording import flattened
+from emotion.reporting.comparison import telling_settings
 from tests.evaluation.made_up import AWKWARD, made_up, write_run
 
 
@@ -202,6 +202,6 @@ def test_users_text_stays_text(tmp_path, compared):
 
 
 def test_results_need_no_slow_library():
-    code = "import sys, emotion.cli.compare, emotion.evaluation.report; print(*sys.modules)"
+    code = "import sys, emotion.cli.compare, emotion.reporting.report; print(*sys.modules)"
     modules = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert not {"torch", "sklearn", "scipy", "pandas", "matplotlib"} & set(modules)

@@ -13,7 +13,9 @@ from emotion.registry import Registry
 SOURCES: Registry[Manifest] = Registry("data source", __name__)
 
 
-def load_manifest(settings: Mapping[str, Any], cache_dir: Path | None = None, sequences: bool = False) -> Manifest:
+def load_manifest(
+    settings: Mapping[str, Any], cache_dir: Path | None = None, sequences: bool = False, ratings: bool = False
+) -> Manifest:
     """The utterances that a `data` config describes, with absolute paths and uniform labels and speakers.
 
     With `sequences`, a source that takes that argument gives its `.npy` files rather than its recordings.

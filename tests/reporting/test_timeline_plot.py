@@ -1,5 +1,5 @@
-from emotion.evaluation.timeline_plot import MOST_ROWS, timeline_figure
 from emotion.inference.answers import Span
+from emotion.reporting.timeline_plot import MOST_ROWS, timeline_figure
 
 
 def test_the_picture_holds_each_probability_at_its_time():

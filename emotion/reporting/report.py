@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from emotion.data.manifest import Utterance
-from emotion.evaluation.charts import confusion_shares, learning_curves
 from emotion.evaluation.metrics import f1_scores, reliability
-from emotion.evaluation.pages import write_page
 from emotion.evaluation.predictions import Predictions
-from emotion.evaluation.scatter import Vectors, scatter_map
 from emotion.evaluation.wording import common_folder
+from emotion.reporting.charts import confusion_shares, learning_curves
+from emotion.reporting.pages import write_page
+from emotion.reporting.scatter import Vectors, scatter_map
 
 MOST_CLASSES = 50
 MOST_MISTAKES = 12

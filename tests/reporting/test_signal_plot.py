@@ -4,7 +4,7 @@ import warnings
 import numpy as np
 import pytest
 
-from emotion.evaluation.signal_plot import signal_figure
+from emotion.reporting.signal_plot import signal_figure
 
 
 def beep():

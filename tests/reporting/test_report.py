@@ -11,10 +11,10 @@ from sklearn.decomposition import PCA
 from sklearn.metrics import precision_recall_fscore_support
 from sklearn.preprocessing import scale
 
-from emotion.evaluation.charts import Axis, confusion_image, learning_curves
-from emotion.evaluation.report import write_report
-from emotion.evaluation.scatter import principal_plane
 from emotion.evaluation.wording import caveats
+from emotion.reporting.charts import Axis, confusion_image, learning_curves
+from emotion.reporting.report import write_report
+from emotion.reporting.scatter import principal_plane
 from tests.evaluation.made_up import AWKWARD, answered, made_up, metrics_of, record_of
 
 

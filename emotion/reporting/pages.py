@@ -6,11 +6,12 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from emotion.evaluation import charts, wording
+from emotion.evaluation import wording
 from emotion.files import write_atomically
+from emotion.reporting import charts
 
 TEMPLATES = Environment(
-    loader=PackageLoader("emotion.evaluation"),
+    loader=PackageLoader("emotion.reporting"),
     autoescape=True,
     undefined=StrictUndefined,
     trim_blocks=True,

@@ -10,12 +10,12 @@ from typing import NamedTuple
 
 from rich.cells import cell_len
 
-from emotion.evaluation.charts import Axis
 from emotion.evaluation.intervals import paired_interval
-from emotion.evaluation.pages import write_page
 from emotion.evaluation.runs import FIGURES, Run
 from emotion.evaluation.spreadsheet import write_csv
 from emotion.evaluation.wording import visible
+from emotion.reporting.charts import Axis
+from emotion.reporting.pages import write_page
 
 #: A sweep names a job's folder by its number and its overrides, as in `3_frontend=mfcc,model=lstm`.
 SWEEP_JOB = re.compile(r"((?:.*/)?\d+_)([^/]+=[^/]*)")

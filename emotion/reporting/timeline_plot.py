@@ -7,8 +7,8 @@ from matplotlib import colormaps
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from emotion.evaluation.signal_plot import legible
 from emotion.inference.answers import Span, mean_probabilities, merged
+from emotion.reporting.signal_plot import legible
 
 MOST_ROWS = 20
 LONGEST_LABEL = 30
