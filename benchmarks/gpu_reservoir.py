@@ -10,8 +10,8 @@ from benchmarks.harness import Row, race
 from emotion.frontends.acoustic import Acoustic
 from emotion.kernels import reservoir_gru
 from emotion.kernels.reservoir_weights import VIEWS
-from emotion.models.reservoir import ReservoirBank
-from emotion.models.single_reservoir import Reservoir, default_bank
+from emotion.models.meslin.reservoir import ReservoirBank
+from emotion.models.meslin.single_reservoir import Reservoir, default_bank
 
 FRAMES = 300
 

@@ -11,8 +11,8 @@ from scipy import sparse
 from benchmarks.harness import Row, best_times, duration, race, threads
 from emotion import ragged
 from emotion.frontends.acoustic import Acoustic
-from emotion.models.reservoir import ReservoirBank
-from emotion.models.single_reservoir import Reservoir, default_bank
+from emotion.models.meslin.reservoir import ReservoirBank
+from emotion.models.meslin.single_reservoir import Reservoir, default_bank
 
 INPUTS = 21
 

@@ -29,7 +29,7 @@ from emotion.frontends.spectra import fft_size
 from emotion.frontends.whisper import Whisper
 from emotion.models.base import Task
 from emotion.models.lstm import LSTM
-from emotion.models.mixture import SharedMixture
+from emotion.models.meslin.mixture import SharedMixture
 
 RATE = 16000
 FILES = (

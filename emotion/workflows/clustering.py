@@ -5,7 +5,7 @@ from collections import deque
 import torch
 from torch import Tensor
 
-from emotion.models.mixture import SharedDensity
+from emotion.models.meslin.mixture import SharedDensity
 
 RESTARTS = 10
 HELD_OUT_FOLDS = 5

@@ -7,7 +7,7 @@ from emotion import ragged
 from emotion.errors import InputError
 from emotion.kernels import reservoir, reservoir_cpu, reservoir_gru
 from emotion.kernels.reservoir_weights import VIEWS
-from emotion.models.single_reservoir import default_bank
+from emotion.models.meslin.single_reservoir import default_bank
 from tests.kernels.reservoir_reference import plain_codes
 from tests.kernels.triton_checks import ARCHITECTURES, compile_for, interpret, needs_triton
 

@@ -12,7 +12,7 @@ from emotion.devices import say_once
 from emotion.frontends.lyon import Lyon
 from emotion.kernels import cochlea, reservoir, reservoir_gru
 from emotion.kernels.triton_support import _installation_problem, triton_works
-from emotion.models.single_reservoir import default_bank
+from emotion.models.meslin.single_reservoir import default_bank
 from tests.kernels.reservoir_reference import plain_codes
 from tests.kernels.triton_checks import needs_triton
 

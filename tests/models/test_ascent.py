@@ -5,8 +5,8 @@ import torch
 from torch.distributions import Normal
 
 from emotion.errors import InputError
-from emotion.models.ascent import Kernels, ascend
-from emotion.models.mixture import DiagonalMixture
+from emotion.models.meslin.ascent import Kernels, ascend
+from emotion.models.meslin.mixture import DiagonalMixture
 
 
 def start(classes=2, kernels=3, size=4):

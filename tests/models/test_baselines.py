@@ -8,7 +8,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import NuSVC
 
 from emotion.errors import InputError
-from emotion.models.frames import LEAST_SCORE, sample_frames
+from emotion.models.baselines.frames import LEAST_SCORE, sample_frames
 from tests.models.fitted import build, examples_of, fit, scores_of, sequences_of
 
 

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 from emotion.errors import InputError
 from emotion.models.base import MODELS, Task
-from emotion.models.lstm_layers import average_frames, stack_frames
-from emotion.models.lstm_pooling import VARIANCE_FLOOR, moments
+from emotion.models.lstm.layers import average_frames, stack_frames
+from emotion.models.lstm.pooling import VARIANCE_FLOOR, moments
 from emotion.ragged import mean_and_deviation, pad, valid
 from tests.models.fitted import WIDTH, build
 from tests.models.paper_cell import PAPER, respond

@@ -8,8 +8,8 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.mixture import GaussianMixture
 from torch.distributions import MultivariateNormal
 
-from emotion.models import mixture, scatter
-from emotion.models.mixture import DiagonalMixture, SharedDensity, SharedMixture, _spread_apart
+from emotion.models.meslin import mixture, scatter
+from emotion.models.meslin.mixture import DiagonalMixture, SharedDensity, SharedMixture, _spread_apart
 
 KINDS = [SharedMixture, SharedDensity, DiagonalMixture]
 

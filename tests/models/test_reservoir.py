@@ -9,7 +9,7 @@ from safetensors.torch import load_file, save
 
 from emotion.errors import InputError
 from emotion.models import Reservoir
-from emotion.models.single_reservoir import default_bank
+from emotion.models.meslin.single_reservoir import default_bank
 from tests.kernels.reservoir_reference import plain_codes, recurrent_matrix
 
 STREAMS = ((0, 1, 2), (2, 3))
@@ -90,7 +90,7 @@ def test_washout_weakens_the_random_start():
 def test_a_seed_gives_the_same_bank_in_another_process_which_imports_nothing_slow(tmp_path):
     program = f"""
 import sys, torch, safetensors.torch
-from emotion.models.single_reservoir import default_bank
+from emotion.models.meslin.single_reservoir import default_bank
 torch.set_num_threads(3)
 bank = default_bank({STREAMS}, random_start=True, seed=7)
 bank(torch.zeros(1, 5, 4), torch.tensor([5]))

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from emotion.errors import require, require_range
 from emotion.models.base import MODELS, Priors, Task
-from emotion.models.frames import FrameClassifier
+from emotion.models.baselines.frames import FrameClassifier
 from emotion.models.size import require_weights
 
 

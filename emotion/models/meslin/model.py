@@ -7,12 +7,12 @@ import torch
 from torch import Tensor
 
 from emotion.errors import require, require_range
-from emotion.models.ascent import ascend
 from emotion.models.base import MODELS, CodeModel, Encoder, Examples, Priors, Task
-from emotion.models.corpus_effects import equal_weights, remove_confounding
-from emotion.models.mixture import DiagonalMixture, Mixture, SharedMixture
-from emotion.models.reservoir import Pooling, ReservoirBank
-from emotion.models.ridge import Ridge
+from emotion.models.meslin.ascent import ascend
+from emotion.models.meslin.corpus_effects import equal_weights, remove_confounding
+from emotion.models.meslin.mixture import DiagonalMixture, Mixture, SharedMixture
+from emotion.models.meslin.reservoir import Pooling, ReservoirBank
+from emotion.models.meslin.ridge import Ridge
 from emotion.ragged import mean_and_deviation
 
 MIXTURES = {"shared": SharedMixture, "diagonal": DiagonalMixture}

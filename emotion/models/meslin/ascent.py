@@ -9,7 +9,7 @@ from torch import Tensor
 
 from emotion.errors import require
 from emotion.models.base import ABSENT
-from emotion.models.mixture import DiagonalMixture, log_gaussian
+from emotion.models.meslin.mixture import DiagonalMixture, log_gaussian
 
 #: A step could otherwise carry a standard deviation through zero.
 LEAST_DEVIATION = 1e-3

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from emotion.errors import require, require_range
 from emotion.kernels.precision import without_autocast
 from emotion.models.base import ABSENT
-from emotion.models.scatter import Scatter, solve_by_iteration, suits_iteration
+from emotion.models.meslin.scatter import Scatter, solve_by_iteration, suits_iteration
 
 #: EM stops when a smaller share of the responsibility than this moves between kernels.
 SETTLED = 1e-4

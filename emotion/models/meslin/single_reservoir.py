@@ -7,8 +7,8 @@ from typing import Any
 from torch import Tensor, nn
 
 from emotion.errors import require, require_range
-from emotion.models.meslin import MESLiN
-from emotion.models.reservoir import ReservoirBank
+from emotion.models.meslin.model import MESLiN
+from emotion.models.meslin.reservoir import ReservoirBank
 
 
 def default_bank(streams: Sequence[Sequence[int]], **settings: Any) -> ReservoirBank:

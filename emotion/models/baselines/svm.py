@@ -8,7 +8,7 @@ from torch import Tensor
 
 from emotion.errors import InputError, require, require_range
 from emotion.models.base import MODELS, Priors, Task
-from emotion.models.frames import FrameClassifier
+from emotion.models.baselines.frames import FrameClassifier
 from emotion.models.size import require_weights
 
 if TYPE_CHECKING:

@@ -9,8 +9,8 @@ from torch import Tensor, nn
 
 from emotion.errors import require, require_range
 from emotion.models.base import MODELS, Model, Priors, Task
-from emotion.models.lstm_layers import PaperCells, StandardCells, Standardise, State, average_frames, stack_frames
-from emotion.models.lstm_pooling import moments
+from emotion.models.lstm.layers import PaperCells, StandardCells, Standardise, State, average_frames, stack_frames
+from emotion.models.lstm.pooling import moments
 from emotion.models.recipe import Recipe
 from emotion.ragged import mean_over_time, reverse, valid
 

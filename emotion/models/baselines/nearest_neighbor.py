@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from emotion.models.base import ABSENT, MODELS, Priors, Task
-from emotion.models.frames import FrameClassifier
+from emotion.models.baselines.frames import FrameClassifier
 from emotion.models.size import require_weights
 
 

@@ -8,8 +8,8 @@ from torch import Tensor, nn
 
 from emotion.errors import require_range
 from emotion.models.base import MODELS, Priors, Task
-from emotion.models.frames import FrameClassifier
-from emotion.models.mlp import Perceptron
+from emotion.models.baselines.frames import FrameClassifier
+from emotion.models.baselines.mlp import Perceptron
 from emotion.models.size import require_weights
 
 #: Keeps the say of a faultless member finite.

@@ -1,0 +1,1 @@
+"""The classifiers of single frames with which the MESLiN paper compares its own."""
