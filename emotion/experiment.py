@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import hydra
+from hydra.core.config_store import ConfigStore
 from hydra.core.global_hydra import GlobalHydra
 from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.errors import HydraException
@@ -41,8 +42,12 @@ _PATH_KEYS = {
     "hydra.sweep.dir",
 }
 #: Hydra would merge a list of these, and the last would silently win.
-_ONE_CHOICE = {"data", "frontend", "model", "augment", "protocol", "optimizer"}
-_LABEL_KEYS = {"data.keep", "data.drop", "data.merge", "data.distinct", "data.sheet"}
+_ONE_CHOICE = {"frontend", "model", "augment", "protocol", "optimizer"}
+_LABEL_KEYS = {"data.keep", "data.drop", "data.merge", "data.distinct", "data.sheet", "data.columns.ratings"}
+#: These take one value or a list.
+_LIST_KEYS = {"data.columns.label", "data.shared_speakers"}
+_LIST = re.compile(r"\[([^][]+)\]")
+_CORPUS_LIST = re.compile(r"\[[^]]*\]|[\w-]+\+[\w+-]*")
 _NAME_KEYS = re.compile(r"data\.(name|columns\.\w+)")
 
 
@@ -120,11 +125,14 @@ def quote_text(overrides: Sequence[str], sweeping: bool = False) -> list[str]:
 
 def _quote(override: str, sweeping: bool) -> str:
     key, _, value = override.partition("=")
-    name = key.lstrip("+")
+    name = re.sub(r"^data\.corpora\.[^.]+\.(data\.)?", "data.", key.lstrip("+"))
+    if name == "data" and re.search(r"[\[+]", value):
+        return f"{key}={_CORPUS_LIST.sub(_store_corpora, value)}"
     require(
         not (name in _ONE_CHOICE and re.fullmatch(r"\[[^]]*,[^]]*\]", value)),
         f"A run takes one {name}. To try each in turn, add -m and write {name}={value.strip('[]')}.",
     )
+    is_list = name in _LABEL_KEYS or (name in _LIST_KEYS and value.startswith("["))
     is_path, is_name = name in _PATH_KEYS, _NAME_KEYS.fullmatch(name)
 
     def quoted(text: str) -> str:
@@ -135,21 +143,40 @@ def _quote(override: str, sweeping: bool) -> str:
     def items(text: str) -> str:
         return ",".join(quoted(item.strip()) for item in text.split(","))
 
-    is_one_text = (is_path or is_name) and not sweeping
+    is_one_text = (is_path or is_name) and not (sweeping or is_list)
     has_quotes = re.match(r"\[?['\"]", value) or (not is_one_text and re.search(r",\s*['\"]", value))
     if key.startswith("-") or value in ("", "null", "[]") or has_quotes or "${" in value:
         return override
-    if name in _LABEL_KEYS and re.fullmatch(r"\[[^]]*\]", value):
-        return f"{key}=[{items(value[1:-1])}]"
-    if name in _LABEL_KEYS and value[0] not in "[{":
+    if is_list and value[0] in "[{":
+        typed_with_quotes = re.search(r"[\[:]\s*['\"]", value)
+        return override if typed_with_quotes else key + "=" + _LIST.sub(lambda found: f"[{items(found[1])}]", value)
+    if is_list:
         return f"{key}={items(value)}" if sweeping or "," not in value else f"{key}=[{items(value)}]"
     if not (is_path or is_name) and (value.isascii() or value[0] in "[{"):
         return override
     return f"{key}={items(value) if sweeping and not os.path.exists(value) else quoted(value)}"  # noqa: PTH110
 
 
+def _store_corpora(found: re.Match[str]) -> str:
+    """Give Hydra a config that holds each corpus of a list under `data.corpora`, and return its name, `a+b`.
+
+    Hydra would merge the list itself. As one option, it can be swept over.
+    """
+    names = [name for part in re.split(r"[,+]", found[0].strip("[]")) if (name := part.strip(" '\""))]
+    require(
+        names and len(set(names)) == len(names) and all(re.fullmatch(r"[\w-]+", name, re.ASCII) for name in names),
+        f"A list of corpora names each one's config once, as in 'data=[emodb,ravdess]', not {found[0]}.",
+    )
+    option = "+".join(names) + "+" * (len(names) == 1)
+    defaults = ["several", *({f"/data@corpora.{name}": name} for name in names), "_self_"]
+    ConfigStore.instance().store(option, {"defaults": defaults}, group="data")
+    return option
+
+
 def _plainly(override: str) -> str:
-    """Without the quotes that `quote_text` would put back."""
+    """As a user would type it: without the quotes that `quote_text` would put back, and with corpora as a list."""
+    if override.startswith("data=") and "+" in override:
+        return f"data=[{override.removeprefix('data=').strip('+').replace('+', ',')}]"
     plain = override.replace("'", "")
     return plain if quote_text([plain]) == [override] else override
 
@@ -161,6 +188,8 @@ def config_errors(name: str, overrides: Sequence[str]) -> Iterator[None]:
         yield
     except (HydraException, OmegaConfBaseException) as error:
         message = re.split(r"\n(?:Config search path|To append|See https|    full_key)", str(error))[0].strip()
+        # Lists of corpora are stored as options, such as a+b, that the user has never seen.
+        message = re.sub(r"^In 'data/[\w-]+\+[\w+-]*': |\n\t[\w-]+\+[\w+-]*", "", message)
         if unknown := re.match(r"Could not override '(.*?)'\.|Key '(.*?)' not in ", message):
             message = _no_such_setting(unknown[1] or unknown[2], name, overrides)
         elif several := re.match(r"Ambiguous value for argument '(.*)'", message):

@@ -1,6 +1,6 @@
 # A generated corpus of four emotions. Its scores say nothing about real speech.
 defaults:
-  - shared/labels
+  - shared/labels@_here_
   - _self_
 
 kind: demo

@@ -1,6 +1,6 @@
 # Berlin EmoDB: German, 10 speakers, 7 emotions. CC BY 4.0.
 defaults:
-  - shared/labels
+  - shared/labels@_here_
   - _self_
 
 kind: emodb

@@ -1,6 +1,6 @@
 # Recordings or .npy sequences in <speaker>/<label>/ or <label>/.
 defaults:
-  - shared/labels
+  - shared/labels@_here_
   - _self_
 
 kind: folder

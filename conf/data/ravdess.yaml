@@ -1,6 +1,6 @@
 # RAVDESS speech: English, 24 speakers, 8 emotions. CC BY-NC-SA 4.0.
 defaults:
-  - shared/labels
+  - shared/labels@_here_
   - _self_
 
 kind: ravdess

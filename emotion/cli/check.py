@@ -1,5 +1,7 @@
 """`emotion check [overrides]`"""
 
+import math
+import statistics
 import tempfile
 from collections import defaultdict
 from collections.abc import Sequence
@@ -16,6 +18,7 @@ from emotion.workflows.settings import TrainSettings
 
 if TYPE_CHECKING:
     from emotion.data.audit import Audit
+    from emotion.data.manifest import Manifest
 
 MOST_ROWS = 50
 
@@ -41,8 +44,9 @@ def _task(config: DictConfig) -> None:
     minutes = sum(clip.seconds for clip in audit.clips.values()) / 60
     name = f"{manifest.name} (synthetic)" if manifest.synthetic else manifest.name
     say(f"{name}: {counted(len(manifest.utterances), 'usable utterance')}, {minutes:,.1f} minutes", "bold")
-    for column in ("label", "speaker"):
+    for column in ("corpus", "label", "speaker"):
         _print_counts(audit, column)
+    _print_ratings(manifest)
     for caution in audit.cautions():
         say(caution, "" if caution in manifest.notes else "yellow")
     audit.require_usable(settings.skip_bad_files)
@@ -73,3 +77,17 @@ def _print_counts(audit: "Audit", column: str) -> None:
         table.add_row(Text(visible(name)), f"{len(seconds):,}", *(f"{figure:,.1f}" for figure in figures))
     Console().print("", table)
     say(f" and {len(durations) - MOST_ROWS:,} more" if len(durations) > MOST_ROWS else "")
+
+
+def _print_ratings(manifest: "Manifest") -> None:
+    from emotion.evaluation.wording import visible
+
+    table = Table("rating", box=None, header_style="dim")
+    for heading in ("utterances", "least", "mean", "greatest", "deviation"):
+        table.add_column(heading, justify="right")
+    for place, name in enumerate(manifest.ratings[:MOST_ROWS]):
+        values = [each.ratings[place] for each in manifest.utterances if not math.isnan(each.ratings[place])]
+        figures = (min(values), statistics.fmean(values), max(values), statistics.pstdev(values)) if values else ()
+        table.add_row(Text(visible(name)), f"{len(values):,}", *(f"{figure:,.2f}" for figure in figures))
+    if manifest.ratings:
+        Console().print("", table, "")

@@ -21,7 +21,7 @@ from emotion.frontends import FrontEnd
 
 #: Bounds on the utterances that are read ahead. The fewest keep every decoding thread busy.
 FEWEST_AHEAD, MOST_AHEAD = 8, 2000
-NO_LABEL = "no label"
+NO_LABEL, NO_RATING = "no label", "no rating"
 
 
 @dataclass
@@ -34,7 +34,7 @@ class Audit:
 
     def __post_init__(self) -> None:
         for index, _ in enumerate(self.manifest.unlabelled, len(self.manifest.utterances)):
-            self.causes[index] = NO_LABEL
+            self.causes[index] = NO_RATING if self.manifest.for_ratings else NO_LABEL
 
     def read(
         self, indices: Iterable[int], frontend: FrontEnd, seconds_ahead: float = 100.0
@@ -102,7 +102,7 @@ class Audit:
         """Stop with one list of every bad file, unless they may be skipped and something is left."""
         if not self.causes or (skip_bad_files and self.clips):
             return
-        bad = [problem for problem in self.problems() if problem["cause"] != NO_LABEL]
+        bad = [problem for problem in self.problems() if problem["cause"] not in (NO_LABEL, NO_RATING)]
         missing = [problem for problem in bad if problem["cause"] == "missing"]
         lines = [
             "  {at}{path}: {cause}".format(at=f"row {each['row']}, " if each["row"] else "", **each) for each in bad
@@ -111,11 +111,12 @@ class Audit:
             lines[3:] = ["All are missing. A table's relative paths start at its own folder, or at data.root if given."]
         if any("?" in problem["path"] for problem in missing):
             lines.append("Excel writes ? for letters that a plain CSV cannot hold. Save as CSV UTF-8 or .xlsx.")
-        if rows := [utterance.row for utterance in self.manifest.unlabelled]:
-            lines.append(
-                f"  row{'s' * (len(rows) > 1)} {listing(rows)}: {NO_LABEL} "
-                "(for clustering, data.columns.label=false ignores the column)"
-            )
+        if rows := [each.row or each.path.name for each in self.manifest.unlabelled]:
+            noun = "row" if self.manifest.unlabelled[0].row else "file"
+            cause = f"{NO_LABEL} (for clustering, data.columns.label=false ignores the column)"
+            if self.manifest.for_ratings:
+                cause = f"{NO_RATING} for {' or '.join(self.manifest.ratings)}"
+            lines.append(f"  {noun}{'s' * (len(rows) > 1)} {listing(rows)}: {cause}")
         if self.clips:
             lines.append("Mend or remove them, or add skip_bad_files=true to go on without them.")
         total = len(self.manifest.utterances) + len(rows)

@@ -3,10 +3,10 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from difflib import get_close_matches
 
 import numpy as np
 
+from emotion.data.corpora import unshared_labels
 from emotion.data.manifest import Utterance
 from emotion.data.overlaps import Overlaps
 from emotion.errors import listing
@@ -15,8 +15,6 @@ EMOTION = re.compile(
     "anger|angry|bored(om)?|calm|disgust(ed)?|fear(ful)?|happy|happiness|joy|neutral|sad(ness)?|surprised?"
     "|positive|negative"
 )
-#: A speaker with no more utterances may be a slip of the keyboard, unless many speakers have so few.
-RARE, MOST_SLIPS = 2, 10
 
 
 def cautions(utterances: Sequence[Utterance], overlaps: Overlaps) -> list[str]:
@@ -24,11 +22,10 @@ def cautions(utterances: Sequence[Utterance], overlaps: Overlaps) -> list[str]:
     for utterance in utterances:
         if utterance.speaker is not None and utterance.label is not None:
             by_speaker[utterance.speaker][utterance.label] += 1
-    found = list(_repeated_audio(utterances, overlaps))
+    found = [*_repeated_audio(utterances, overlaps), *unshared_labels(utterances)]
     if len(by_speaker) > 1:
         found += _swapped_roles(by_speaker)
         found += _lonely_labels(by_speaker, utterances)
-        found += _misspelt_speakers(by_speaker, utterances)
         found += _labels_following_speakers(by_speaker)
     return found
 
@@ -64,7 +61,7 @@ def _repeated_audio(utterances: Sequence[Utterance], overlaps: Overlaps) -> Iter
 
 
 def _swapped_roles(by_speaker: Mapping[str, Counter[str]]) -> Iterator[str]:
-    emotions = sorted(filter(EMOTION.fullmatch, by_speaker))
+    emotions = sorted(name for name in by_speaker if EMOTION.fullmatch(name.rpartition("/")[2]))
     labels = {label for counts in by_speaker.values() for label in counts}
     if len(emotions) > max(1, sum(map(bool, map(EMOTION.fullmatch, labels)))):
         yield (
@@ -83,19 +80,6 @@ def _lonely_labels(by_speaker: Mapping[str, Counter[str]], utterances: Sequence[
         )
 
 
-def _misspelt_speakers(by_speaker: Mapping[str, Counter[str]], utterances: Sequence[Utterance]) -> Iterator[str]:
-    rare = {speaker for speaker, counts in by_speaker.items() if counts.total() <= RARE}
-    for speaker in sorted(rare) if len(rare) <= MOST_SLIPS else ():
-        # Names that differ in a number are meant to differ.
-        others = [name for name in by_speaker if name not in rare and _numbers(name) == _numbers(speaker)]
-        for similar in get_close_matches(speaker, others, n=1, cutoff=0.8):
-            first = next(each for each in utterances if each.speaker == speaker)
-            yield (
-                f"Is the speaker '{speaker}' ({_place(first)}) the same as '{similar}'? "
-                "Then correct the name, or that voice is in both training and test."
-            )
-
-
 def _labels_following_speakers(by_speaker: Mapping[str, Counter[str]]) -> Iterator[str]:
     """Where knowing the speaker removes 80% of the errors of guessing the commonest label (Goodman-Kruskal λ)."""
     overall: Counter[str] = Counter()
@@ -108,10 +92,6 @@ def _labels_following_speakers(by_speaker: Mapping[str, Counter[str]]) -> Iterat
             "Labels follow speakers: nearly every speaker has one label, so a model can learn who speaks in place "
             "of the label. Trust only a protocol that keeps speakers apart."
         )
-
-
-def _numbers(name: str) -> list[str]:
-    return re.findall(r"[1-9]\d*", name)
 
 
 def _place(utterance: Utterance) -> str:

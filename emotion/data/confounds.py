@@ -22,11 +22,22 @@ BANDWIDTH_STEP, BANDWIDTH_MARGIN = 500, 1000
 
 
 def confounds(utterances: Sequence[Utterance], clips: Sequence[Clip]) -> list[str]:
-    """A sentence for each of sample rate, codec, channel count and bandwidth in which the classes differ."""
-    members = defaultdict(list)
+    """A sentence for each of sample rate, codec, channel count and bandwidth in which the classes differ.
+
+    Each corpus is judged alone: corpora differ in form and in their mix of classes, which says nothing of a class.
+    """
+    corpora: defaultdict[str, defaultdict[str, list[tuple[Path, float]]]] = defaultdict(lambda: defaultdict(list))
     for utterance, clip in zip(utterances, clips, strict=True):
         if utterance.label is not None and clip.word_seconds:
-            members[utterance.label].append((utterance.path, clip.bandwidth or np.inf))
+            corpora[utterance.corpus or ""][utterance.label].append((utterance.path, clip.bandwidth or np.inf))
+    return [
+        sentence
+        for corpus, members in sorted(corpora.items())
+        for sentence in _differences(members, f"The classes of {corpus}" if len(corpora) > 1 else "The classes")
+    ]
+
+
+def _differences(members: Mapping[str, Sequence[tuple[Path, float]]], subject: str) -> list[str]:
     if len(members) < 2:
         return []
     random, storage = np.random.default_rng(0), cache(_storage)
@@ -44,7 +55,7 @@ def confounds(utterances: Sequence[Utterance], clips: Sequence[Clip]) -> list[st
     if not found["sample rate"] and not found["codec"]:
         found["bandwidth"] = _widest_gap(dict(_narrow(members)))
     return [
-        f"The classes differ in {name}: {gap}. A model can learn that in place of the labels, and score too well. "
+        f"{subject} differ in {name}: {gap}. A model can learn that in place of the labels, and score too well. "
         "Take all classes from one source, or convert all files to the poorest form among them."
         for name, gap in found.items()
         if gap

@@ -69,7 +69,7 @@ def require_class_labels(counts: Counter[str], merges: dict[str, str], distinct:
         f"The label '{missing}' stands for a missing value. Leave those utterances out with 'data.drop=[{missing}]' "
         f"or, if it is a class, add 'data.distinct=[{','.join([*distinct, missing])}]'.",
     )
-    twins = _twins(labels)
+    twins = twin_labels(labels)
     merged = {old: twins.get(new, new) for old, new in merges.items()} | twins
     require(
         not twins,
@@ -89,7 +89,7 @@ def _are_ratings(counts: Counter[str]) -> bool:
     return len(numbers) > min(MOST_FRACTIONS, max(4, counts.total() // 2))
 
 
-def _twins(labels: list[str]) -> dict[str, str]:
+def twin_labels(labels: list[str]) -> dict[str, str]:
     """For each label that is another form or a misspelling of another label, that other label."""
     emotions = [label for label in labels if label in _USUAL]
 

@@ -5,32 +5,52 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from emotion.data.label_checks import number_or_text, require_class_labels
-from emotion.data.manifest import Manifest
-from emotion.data.speakers import name_speakers
+from emotion.data.corpora import corpora_of_labels, name_speakers_by_corpus
+from emotion.data.label_checks import number_or_text, require_class_labels, twin_labels
+from emotion.data.manifest import Manifest, Utterance
 from emotion.data.spelling import grouped, joined_notes, names_in, uniform
+from emotion.data.votes import elected, tie_notes
 from emotion.errors import listing, require
 
 
 def relabel(
-    manifest: Manifest, keep: Any = None, drop: Any = None, merge: Any = None, distinct: Any = None
+    manifest: Manifest,
+    keep: Any = None,
+    drop: Any = None,
+    merge: Any = None,
+    distinct: Any = None,
+    shared_speakers: Any = None,
+    as_classes: bool = True,
 ) -> Manifest:
-    """Give labels and speakers one spelling each, and merge. `keep` and `drop` then name the merged labels."""
+    """Give labels and speakers one spelling each and select labels. With `as_classes`, the labels must be classes."""
     apart, merges = names_in(distinct, "distinct"), _merges(merge)
-    names = {*map(uniform, manifest.labels + manifest.speakers), *merges.values()}
+    names = {*map(uniform, [*_labels_and_votes(manifest), *manifest.speakers]), *merges.values()}
     for name in apart:
         require(name in names or name == "all", f"data.distinct names '{name}', which is no label and no speaker.")
-    manifest = name_speakers(manifest, apart)
+    manifest = name_speakers_by_corpus(manifest, apart, shared_speakers)
+    selected = select_labels(manifest, keep, drop, merge, apart)
+    if not as_classes:
+        return replace(selected, notes=manifest.notes)
+    counts = Counter(name for each in selected.utterances for name in each.votes or [each.label] if name)
+    require_class_labels(counts, merges, apart)
+    return replace(selected, notes=(*selected.notes, *tie_notes(selected.utterances)))
+
+
+def select_labels(manifest: Manifest, keep: Any, drop: Any, merge: Any, apart: Collection[str]) -> Manifest:
+    """Merge labels and votes, and count the votes. `keep` and `drop` then name the merged labels."""
+    labels, merges = _labels_and_votes(manifest), _merges(merge)
+    forms = _forms_across_corpora(manifest, apart, merges)
 
     def key(name: str) -> object:
-        return name if name in apart else number_or_text(name)
+        return name if name in apart else number_or_text(forms.get(name, name))
 
-    groups = grouped(map(uniform, manifest.labels), key)
+    groups = grouped(map(uniform, labels), key)
 
     def spelt(name: str) -> str:
-        return groups.get(key(name), [name])[0]
+        first = groups.get(key(name), [name])[0]
+        return forms.get(first, first)
 
-    renamed = {label: spelt(uniform(label)) for label in manifest.labels}
+    renamed = {label: spelt(uniform(label)) for label in labels}
     merges = {spelt(old): new for old, new in merges.items()}
     _require_known(merges, renamed.values(), "merge")
     renamed = {label: spelt(merges.get(name, name)) for label, name in renamed.items()}
@@ -40,15 +60,32 @@ def relabel(
     _require_known(dropped, renamed.values(), "drop")
     wanted = set(kept or renamed.values()) - set(dropped)
 
-    utterances = []
-    for utterance in manifest.utterances:
-        label = utterance.label and renamed[utterance.label]
-        if label is None or label in wanted:
-            utterances.append(utterance if label == utterance.label else replace(utterance, label=label))
+    def merged(each: Utterance) -> Utterance:
+        if each.votes:
+            return replace(each, votes=tuple(renamed[vote] for vote in each.votes))
+        return replace(each, label=renamed[each.label]) if each.label and renamed[each.label] != each.label else each
+
+    # Counting comes first, so that an utterance never takes a minority's label because the majority's was dropped.
+    utterances = tuple(
+        each if wanted.issuperset(each.votes) else replace(each, votes=tuple(filter(wanted.__contains__, each.votes)))
+        for each in elected([*map(merged, manifest.utterances)])
+        if each.label in wanted or (each.label is None and not kept)
+    )
     require(utterances, "data.keep and data.drop leave no utterances.")
-    require_class_labels(Counter(each.label for each in utterances if each.label), merges, apart)
-    notes = (*manifest.notes, *joined_notes(groups.values(), "label"))
-    return replace(manifest, utterances=tuple(utterances), notes=notes)
+    return replace(manifest, utterances=utterances, notes=(*manifest.notes, *joined_notes(groups.values(), "label")))
+
+
+def _labels_and_votes(manifest: Manifest) -> set[str]:
+    return {*manifest.labels, *(vote for each in manifest.utterances for vote in each.votes)}
+
+
+def _forms_across_corpora(manifest: Manifest, apart: Collection[str], merges: Mapping[str, str]) -> dict[str, str]:
+    """`angry` to `anger`, where no corpus has both and the user has not said otherwise."""
+    owners: dict[str, set[str]] = {}
+    for label, corpora in corpora_of_labels(manifest.utterances).items():
+        owners.setdefault(uniform(label), set()).update(corpora)
+    twins = twin_labels(sorted(label for label in owners if label not in apart and "all" not in apart))
+    return {old: new for old, new in twins.items() if not owners[old] & owners[new] and merges.get(new) != old}
 
 
 def _merges(merge: Any) -> dict[str, str]:

@@ -21,9 +21,10 @@ class Utterance:
     channel: int | None = None
     #: Where a run has several corpora.
     corpus: str | None = None
-    #: The raters' mean of each of the manifest's `ratings`.
+    #: The raters' mean of each of the manifest's `ratings`, or NaN if nobody gave it.
     ratings: tuple[float, ...] = ()
-    #: Where several raters judged it: each one's label, of which `label` is the commonest, and each one's ratings.
+    #: Where several raters judged it: each one's label, of which `label` is the commonest, and each one's ratings,
+    #: as [raters, ratings] with NaN for a gap.
     votes: tuple[str, ...] = ()
     each_rating: tuple[tuple[float, ...], ...] = ()
     #: The source's other columns, such as `sex`, as text.
@@ -45,6 +46,12 @@ class Manifest:
     notes: tuple[str, ...] = ()
     #: The names of the utterances' ratings, such as arousal and valence.
     ratings: tuple[str, ...] = ()
+    #: Read for a run that predicts ratings: no utterance has a label, and `unlabelled` holds those that lack a rating.
+    for_ratings: bool = False
+
+    @property
+    def corpora(self) -> list[str]:
+        return sorted({utterance.corpus for utterance in self.utterances if utterance.corpus is not None})
 
     @property
     def labels(self) -> list[str]:

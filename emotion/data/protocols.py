@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 
 from emotion.data.aliases import voices
+from emotion.data.corpora import corpora_of_labels
 from emotion.data.manifest import Manifest, Utterance
 from emotion.data.overlaps import Overlaps
 from emotion.data.reading import Clip
-from emotion.errors import require, require_range
+from emotion.errors import listing, require, require_range
 from emotion.registry import Registry
 
 MOST_SPEAKERS_LEFT_OUT_SINGLY = 10
@@ -21,7 +22,7 @@ MOST_REPEATS = 1000
 
 @dataclass(frozen=True)
 class Columns:
-    """A manifest as arrays, with each distinct label and speaker numbered."""
+    """A manifest as arrays, with each distinct label, speaker and corpus numbered."""
 
     manifest: Manifest
     labels: np.ndarray
@@ -43,6 +44,11 @@ class Columns:
     @cached_property
     def named(self) -> np.ndarray:
         return np.array([voice is not None for voice in self.voices])
+
+    @cached_property
+    def corpora(self) -> np.ndarray:
+        """Each utterance's index in `manifest.corpora`. All 0 for one corpus."""
+        return _numbered(each.corpus for each in self.manifest.utterances)
 
     def dependence(self, rows: np.ndarray) -> dict[str, Any]:
         """The `voices` and `groups` of `Predictions` for these utterances."""
@@ -67,6 +73,9 @@ class Tests:
     given_validation: np.ndarray | None = None
     #: The utterances that no fold may learn from.
     left_out: np.ndarray | None = None
+    #: Whether whole corpora are tested, so that validation should hold out a corpus too.
+    by_corpus: bool = False
+    notes: tuple[str, ...] = ()
 
 
 PROTOCOLS: Registry[Tests] = Registry("protocol", "emotion.data")
@@ -84,7 +93,7 @@ def by_speaker(columns: Columns) -> Tests:
     )
     named = columns.named
     require(
-        len(np.unique(columns.labels[named])) > 1 or named.all(),
+        len(np.unique(columns.labels[named])) > 1 or named.all() or not manifest.labels,
         "The utterances whose speaker is named all have one label. Name the speakers of the others.",
     )
     # An unnamed voice may be anyone's: a test speaker's, or one that training has heard.
@@ -99,6 +108,8 @@ def _speaker_folds(columns: Columns) -> tuple[list[np.ndarray], str]:
     published = [mask for fold in manifest.speaker_folds if (mask := np.isin(names, fold)).any()]
     if len(published) > 1 and np.any(published, axis=0)[named].all() and len(speakers) == len(manifest.speakers):
         return published, f"{len(published)} published speaker folds"
+    if len(np.unique(columns.corpora[named])) > 1 and (masks := _speakers_of_each_corpus(columns)):
+        return masks, f"{len(masks)} folds, speakers of each corpus left out"
     if len(speakers) <= MOST_SPEAKERS_LEFT_OUT_SINGLY:
         return [columns.speakers == speaker for speaker in speakers], f"{len(speakers)} folds, one speaker left out"
     from sklearn.model_selection import GroupKFold
@@ -109,6 +120,56 @@ def _speaker_folds(columns: Columns) -> tuple[list[np.ndarray], str]:
     return masks, f"{SPEAKER_GROUPS} folds, a group of speakers left out"
 
 
+def _speakers_of_each_corpus(columns: Columns) -> list[np.ndarray]:
+    """Folds that each test speakers of every corpus that has several, in shares as even as they can be.
+
+    Speakers go, the largest first, to the fold that has least of their corpus. No folds if no corpus has two speakers.
+    """
+    speakers, corpora = columns.speakers[columns.named], columns.corpora[columns.named]
+    members = [np.unique(speakers[corpora == corpus], return_counts=True) for corpus in np.unique(corpora)]
+    sizes = [len(own) for own, _ in members if len(own) > 1]
+    if not sizes:
+        return []
+    count, folds = min(*sizes, SPEAKER_GROUPS), np.full(columns.speakers.max() + 1, -1)
+    totals = np.zeros(count)
+    for own, utterances in sorted(members, key=lambda each: len(each[0])):
+        placed = folds[own] >= 0  # Through another corpus that shares them.
+        loads = np.bincount(folds[own][placed], utterances[placed], count)
+        for index in np.argsort(-utterances, kind="stable"):
+            if not placed[index]:
+                folds[own[index]] = fold = np.lexsort((totals, loads))[0]
+                loads[fold] += utterances[index]
+        totals += loads
+    return [folds[columns.speakers] == fold for fold in range(count) if fold in folds]
+
+
+@PROTOCOLS.register("corpora")
+def by_corpus(columns: Columns) -> Tests:
+    manifest = columns.manifest
+    require(
+        len(manifest.corpora) > 1,
+        "protocol=corpora needs several corpora: list them, as in 'data=[emodb,ravdess]', or give the table a `corpus` "
+        "column.",
+    )
+    owners = corpora_of_labels(manifest.utterances)
+    lonely = {label for label, own in owners.items() if len(own) == 1}
+    require(
+        not owners or len(owners) - len(lonely) > 1,
+        f"protocol=corpora needs two labels that several corpora have, and only one corpus has each of "
+        f"{listing(sorted(lonely))}. Line them up with data.merge.",
+    )
+    left_out = np.array([each.label in lonely for each in manifest.utterances])
+    masks = [(columns.corpora == corpus) & ~left_out for corpus in range(len(manifest.corpora))]
+    untested = [name for name, mask in zip(manifest.corpora, masks, strict=True) if not mask.any()]
+    require(not untested, f"No other corpus has any label of {listing(untested)}. Line them up with data.merge.")
+    note = (
+        f"No fold learns from or tests a class that only one corpus has: {listing(sorted(lonely))}. "
+        "Only the saved model learns from those utterances."
+    )
+    description = f"{len(masks)} folds, one corpus left out"
+    return Tests(masks, description, left_out=left_out, by_corpus=True, notes=(note,) if lonely else ())
+
+
 @PROTOCOLS.register("kfold")
 def stratified_folds(columns: Columns, folds: int = 10) -> Tests:
     from sklearn.model_selection import StratifiedKFold
@@ -116,12 +177,11 @@ def stratified_folds(columns: Columns, folds: int = 10) -> Tests:
     require(folds >= 2, "protocol.folds must be at least 2.")
     strata = _strata(columns)
     largest = np.bincount(strata).max()
-    require(
-        folds <= largest,
-        f"protocol.folds is {folds}, but no class has more than {largest} distinct utterances.{_chains(columns)}",
-    )
+    labelled = bool(columns.manifest.labels)
+    lack = "no class has more than" if labelled else "there are only"
+    require(folds <= largest, f"protocol.folds is {folds}, but {lack} {largest} distinct utterances.{_chains(columns)}")
     splitter = StratifiedKFold(folds, shuffle=True, random_state=columns.seed)
-    return Tests(_split_groups(columns, splitter, strata), f"{folds} stratified folds")
+    return Tests(_split_groups(columns, splitter, strata), f"{folds} {'stratified' if labelled else 'random'} folds")
 
 
 @PROTOCOLS.register("holdout")
@@ -134,7 +194,8 @@ def random_splits(columns: Columns, repeats: int = 20, test_share: float = 0.3) 
     counts = np.bincount(strata)
     require(
         1 not in counts and counts.sum() * min(test_share, 1 - test_share) >= len(counts),
-        f"protocol=holdout needs enough utterances to put every class on both sides of a split.{_chains(columns)}",
+        f"protocol=holdout needs enough utterances to put {'every class' if columns.manifest.labels else 'some'} on "
+        f"both sides of a split.{_chains(columns)}",
     )
     splitter = StratifiedShuffleSplit(repeats, test_size=test_share, random_state=columns.seed)
     description = f"{repeats} random {100 * (1 - test_share):.0f}/{100 * test_share:.0f} split{'s' * (repeats > 1)}"

@@ -12,7 +12,6 @@ from emotion.data.bandwidth import bandwidth
 from emotion.data.manifest import Utterance
 from emotion.data.signature import signature, word_seconds
 from emotion.frontends import FrontEnd
-from emotion.frontends.precomputed import Precomputed
 
 LONGEST_SECONDS = 300
 LARGEST_SEQUENCE = 100_000_000
@@ -60,7 +59,7 @@ class Clip:
 def read_utterance(utterance: Utterance, frontend: FrontEnd) -> tuple[np.ndarray, Clip]:
     """The front end's input for one utterance, or an `AudioError`."""
     path = utterance.path
-    if isinstance(frontend, Precomputed):
+    if not frontend.takes_audio:
         if utterance.start is not None or utterance.end is not None:
             raise AudioError(path, "a sequence, which start and end cannot cut")
         if utterance.channel is not None:

@@ -43,16 +43,28 @@ def plan_folds(columns: Columns, protocol: Mapping[str, Any]) -> Plan:
     for number, test in enumerate(tests.masks):
         rest = _unheard(columns, test) & (True if tests.left_out is None else ~tests.left_out)
         require(rest.any(), f"Nothing is left to train on: all the other audio {REPEATS} the test utterances.")
-        if tests.given_validation is None:
+        if tests.by_corpus:
+            rest = _without_speakers_of(columns, test, rest)
+        if tests.by_corpus and (spare := _spare_corpora(columns, rest)):
+            validations = iter(spare)
+        elif tests.given_validation is None:
             validations = _validations(columns, rest, share, np.random.default_rng([columns.seed, number]))
         else:
             validations = iter([rest & tests.given_validation])
         folds.append(_fold(columns, test, rest, validations))
+    if tests.by_corpus:
+        notes = [*tests.notes, *_alias_notes(columns), *_corpus_notes(columns, folds)]
+        return Plan(folds, tests.description, shares_speakers=False, notes=notes)
     return Plan(
         folds,
         tests.description,
         shares_speakers=any(_overlap(columns, np.r_[fold.training, fold.validation], fold.test) for fold in folds),
-        notes=[*_speaker_notes(columns, tests), *_validation_notes(columns, folds)],
+        notes=[
+            *tests.notes,
+            *_alias_notes(columns),
+            *_speaker_notes(columns, tests),
+            *_validation_notes(columns, folds),
+        ],
     )
 
 
@@ -74,6 +86,42 @@ def _fold(columns: Columns, test: np.ndarray, rest: np.ndarray, validations: Ite
 def _unheard(columns: Columns, mask: np.ndarray) -> np.ndarray:
     """The utterances that have no audio in common with those under the mask."""
     return ~columns.overlaps.touching(mask)
+
+
+def _speaks_in(columns: Columns, mask: np.ndarray) -> np.ndarray:
+    """The utterances of the named speakers who occur under the mask."""
+    return np.isin(columns.speakers, columns.speakers[mask & columns.named])
+
+
+def _without_speakers_of(columns: Columns, test: np.ndarray, rest: np.ndarray) -> np.ndarray:
+    """Corpora may share speakers, whom training must not hear."""
+    rest = rest & ~_speaks_in(columns, test)
+    corpus = columns.manifest.corpora[columns.corpora[test][0]]
+    require(
+        rest.any(),
+        f"Nothing is left to train on: all the speakers of the other corpora are in {corpus} too. "
+        "Use protocol=speakers.",
+    )
+    return rest
+
+
+def _spare_corpora(columns: Columns, rest: np.ndarray) -> list[np.ndarray]:
+    """The corpora that can validate: training keeps every class without one, and hears none of its speakers.
+
+    Those with most classes come first, and of these the smallest.
+    """
+
+    def classes(mask: np.ndarray) -> int:
+        return len(np.unique(columns.labels[mask]))
+
+    spare = [
+        own
+        for corpus in np.unique(columns.corpora[rest])
+        if classes(own := rest & (columns.corpora == corpus)) >= min(2, classes(rest))
+        and not _lost_classes(columns, rest, own)
+        and not (rest & ~own & _speaks_in(columns, own)).any()
+    ]
+    return sorted(spare, key=lambda own: (-classes(own), own.sum()))
 
 
 def _validations(columns: Columns, rest: np.ndarray, share: float, random: np.random.Generator) -> Iterator[np.ndarray]:
@@ -127,10 +175,13 @@ def _overlap(columns: Columns, first: np.ndarray, second: np.ndarray) -> bool:
     return bool(np.isin(columns.speakers[second], columns.speakers[first]).any())
 
 
-def _speaker_notes(columns: Columns, tests: Tests) -> Iterator[str]:
+def _alias_notes(columns: Columns) -> Iterator[str]:
     pairs = zip((utterance.speaker for utterance in columns.manifest.utterances), columns.voices, strict=True)
     if aliases := sorted({f"'{name}' and '{voice}'" for name, voice in pairs if name != voice}):
         yield f"These names count as one speaker, since most of one's audio is also the other's: {listing(aliases, 5)}."
+
+
+def _speaker_notes(columns: Columns, tests: Tests) -> Iterator[str]:
     if columns.named.any() and (unnamed := np.count_nonzero(~columns.named)):
         fate = (
             "so the run counts as sharing speakers"
@@ -138,6 +189,24 @@ def _speaker_notes(columns: Columns, tests: Tests) -> Iterator[str]:
             else "so no fold learns from or tests them. Only the saved model learns from them"
         )
         yield f"No speaker is named for {unnamed:,} of the utterances. They may be anyone's, {fate}."
+
+
+def _corpus_notes(columns: Columns, folds: Sequence[Fold]) -> Iterator[str]:
+    corpora, names = columns.corpora, columns.manifest.corpora
+    pairs = np.unique(np.c_[columns.speakers, corpora][columns.named], axis=0)
+    if len(pairs) > len(np.unique(pairs[:, 0])):
+        yield "Some speakers are in several corpora. No fold learns from the speakers of the corpus that it tests."
+    within = [
+        fold
+        for fold in folds
+        if not len(fold.validation) or np.isin(corpora[fold.validation], corpora[fold.training]).any()
+    ]
+    if within:
+        yield (
+            f"No training corpus could be spared to test {listing([names[corpora[fold.test[0]]] for fold in within])}. "
+            "Validation used a part of the training corpora, so probabilities may be too confident on a new corpus."
+        )
+        yield from _validation_notes(columns, within)
 
 
 def _validation_notes(columns: Columns, folds: Sequence[Fold]) -> Iterator[str]:

@@ -87,15 +87,8 @@ def test_a_mistyped_label_is_named_with_its_row():
     assert "data.merge" in caution
 
 
-def test_a_mistyped_speaker_is_named_but_not_the_next_in_a_series():
-    labels, speakers = ["angry", "sad"], ["małgorzata", "speaker 10"]
-    (caution,) = cautions_on(labels, speakers, ("sad", "malgorzata"))
-    assert "'malgorzata' (row 2) the same as 'małgorzata'" in caution
-    assert cautions_on(labels, speakers, ("sad", "speaker 11"), ("sad", "bob")) == []
-
-
 def test_the_notes_of_a_source_come_before_the_cautions(audited):
-    audit = audited("path,label\na.wav,sad\na.wav,sad\n")
+    audit = audited("path\na.wav\na.wav\n")
     audit.manifest = replace(audit.manifest, notes=("One file was left out.",))
     note, caution = audit.cautions()
     assert note == "One file was left out."

@@ -111,7 +111,9 @@ def test_a_clock_time_in_a_workbook_means_what_its_text_would(read, shown_as, ti
 def test_what_a_csv_writer_wrote_comes_back(tmp_path_factory, labels, separator, encoding):
     path = tmp_path_factory.getbasetemp() / "written.csv"
     with path.open("w", newline="", encoding=encoding) as file:
-        csv.writer(file, delimiter=separator).writerows([("label", "path"), *((label, "a.wav") for label in labels)])
+        csv.writer(file, delimiter=separator).writerows(
+            [("label", "path"), *((label, f"{index}.wav") for index, label in enumerate(labels))]
+        )
     utterances = load_manifest({"kind": "table", "path": path, "distinct": "all"}, path.parent).utterances
     assert [utterance.label for utterance in utterances] == labels
 
@@ -212,14 +214,14 @@ def test_a_named_column_keeps_its_unit(read):
 
 
 def test_a_file_may_repeat_where_no_cut_is_lost(read):
-    assert len(read("path,rater,duration\na,1,2.5\na,2,2.5\n")) == 2
+    assert len(read("path,rater,duration\na,1,2.5\na,2,2.5\n")) == 1
     assert len(read("path,valence\na,1.5\na,2.5\n", columns={"start": False})) == 2
 
 
 @pytest.mark.parametrize("other", ["agreement\na,anger,0.9\na,fear,0.5", "rater\na,anger,1\na,fear,2"])
 def test_votes_are_not_taken_for_times(read, other):
-    with pytest.raises(InputError, match=rf"listed again, but differs in label, {other.split()[0]} .*row 3"):
-        read(f"file,label,{other}")
+    (utterance,) = read(f"file,label,{other}")
+    assert (utterance.votes, utterance.start, utterance.end) == (("anger", "fear"), None, None)
 
 
 def test_the_better_named_column_counts(read):

@@ -8,7 +8,7 @@ import soundfile
 
 import emotion
 from emotion.data.protocols import PROTOCOLS
-from emotion.data.sources import SOURCES
+from emotion.data.sources import SELECTION, SOURCES
 from emotion.experiment import CONFIGS, compose, typed
 from emotion.frontends import FRONT_ENDS
 from emotion.models import MODELS
@@ -44,7 +44,7 @@ def test_every_option_composes_into_settings_that_its_factory_takes(choice):
     def without(group, *names):
         return {name: value for name, value in group.items() if name not in names}
 
-    assert SOURCES.complete(without(settings.data, "merge", "keep", "drop"), "cache_dir")
+    assert SOURCES.complete(without(settings.data, *SELECTION), "cache_dir")
     assert PROTOCOLS.complete(without(settings.protocol, "validation_share"), "columns")
     # Writing out the defaults adds nothing, so the files show every setting.
     assert MODELS.complete(settings.model, "task") == settings.model

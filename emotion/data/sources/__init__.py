@@ -7,10 +7,15 @@ from typing import Any
 
 from emotion.data.labels import relabel
 from emotion.data.manifest import Manifest
+from emotion.data.ratings import for_ratings_run
+from emotion.data.spelling import names_in
+from emotion.errors import require
 from emotion.folders import cache_folder
 from emotion.registry import Registry
 
 SOURCES: Registry[Manifest] = Registry("data source", __name__)
+#: The settings that act on what any source has read.
+SELECTION = ("keep", "drop", "merge", "distinct", "shared_speakers")
 
 
 def load_manifest(
@@ -18,14 +23,30 @@ def load_manifest(
 ) -> Manifest:
     """The utterances that a `data` config describes, with absolute paths and uniform labels and speakers.
 
-    With `sequences`, a source that takes that argument gives its `.npy` files rather than its recordings.
+    With `sequences`, a folder gives its `.npy` files rather than its recordings, where it has both. With `ratings`,
+    every utterance has all of the manifest's ratings and no label.
     """
-    source = dict(settings)
+    manifest = read_source(settings, cache_folder(cache_dir), sequences, ratings)
+    selection = {name: settings.get(name) for name in SELECTION}
+    parts = map(corpus_settings, settings["corpora"].values() if settings["kind"] == "several" else ())
+    selection["distinct"] = [name for own in (settings, *parts) for name in names_in(own.get("distinct"), "distinct")]
+    manifest = relabel(manifest, **selection, as_classes=not ratings)
+    return for_ratings_run(manifest) if ratings else manifest
+
+
+def read_source(settings: Mapping[str, Any], cache_dir: Path, sequences: bool, for_ratings: bool) -> Manifest:
+    """What a source lists, before `SELECTION`. It is given `sequences` and `for_ratings` if it takes them."""
+    source = {name: value for name, value in settings.items() if name not in SELECTION}
     if isinstance(source.get("path"), int | Path):
         # YAML reads a folder named 2024 as a number.
         source["path"] = str(source["path"])
-    selection = {name: source.pop(name, None) for name in ("keep", "drop", "merge", "distinct")}
-    context: dict[str, Any] = {"cache_dir": cache_folder(cache_dir)}
-    if "sequences" in inspect.signature(SOURCES.factory(source.get("kind"))).parameters.keys() - source.keys():
-        context["sequences"] = sequences
-    return relabel(SOURCES.build(source, **context), **selection)
+    kind = source.get("kind")
+    takes = inspect.signature(SOURCES.factory(kind)).parameters if isinstance(kind, str) else ()
+    context = {name: value for name, value in [("sequences", sequences), ("for_ratings", for_ratings)] if name in takes}
+    return SOURCES.build(source, cache_dir=cache_dir, **context)
+
+
+def corpus_settings(config: Any) -> dict[str, Any]:
+    """The settings of one corpus of a list. A config with `@package _global_` holds them under `data`."""
+    require(isinstance(config, Mapping), f"data.corpora holds a config for each corpus, not {config!r}.")
+    return dict(config if "kind" in config else config.get("data", config))

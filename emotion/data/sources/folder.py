@@ -4,10 +4,10 @@ import filecmp
 from pathlib import Path
 
 from emotion.audio import AUDIO_SUFFIXES
-from emotion.data.labels import uniform
 from emotion.data.manifest import Manifest, Utterance
 from emotion.data.sources import SOURCES
 from emotion.data.sources.locations import located
+from emotion.data.spelling import uniform
 from emotion.data.split_names import splits_named, suggests_split
 from emotion.errors import InputError, listing, require
 from emotion.folders import all_files_under, left_out, with_suffixes

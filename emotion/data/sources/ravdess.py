@@ -7,6 +7,7 @@ from emotion.data.manifest import Manifest, Utterance
 from emotion.data.sources import SOURCES
 from emotion.data.sources.download import Archive
 from emotion.data.sources.locations import corpus_folder, named_like
+from emotion.data.sources.metadata import odd_are_male, sex_extras
 
 ARCHIVE = Archive(
     "ravdess",
@@ -23,6 +24,7 @@ FOLDS = (
     ("02", "15", "16", "18"),
     ("06", "13", "17", "22"),
 )
+SEXES = odd_are_male(24)
 
 
 @SOURCES.register("ravdess")
@@ -31,5 +33,8 @@ def ravdess(cache_dir: Path, path: str | None = None) -> Manifest:
     # 03-01 is audio-only speech. The videos repeat its takes, and song is another task.
     pattern = r"03-01-0(?P<emotion>[1-8])-(\d\d-\d\d-\d\d)-(?P<actor>\d\d)"
     found = named_like(pattern, audio_files(folder), "RAVDESS", "03-01-06-01-02-01-12.wav")
-    utterances = (Utterance(file, EMOTIONS[int(name["emotion"]) - 1], name["actor"]) for file, name in found)
+    utterances = (
+        Utterance(file, EMOTIONS[int(name["emotion"]) - 1], name["actor"], extras=sex_extras(SEXES.get(name["actor"])))
+        for file, name in found
+    )
     return Manifest("ravdess", tuple(utterances), FOLDS)

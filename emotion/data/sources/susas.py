@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from emotion.audio import audio_files
-from emotion.data.labels import names_in
 from emotion.data.manifest import Manifest, Utterance
 from emotion.data.sources import SOURCES
 from emotion.data.sources.locations import corpus_folder, named_like
+from emotion.data.spelling import names_in
 from emotion.errors import require
 
 ORIGIN = "SUSAS is sold by the Linguistic Data Consortium as LDC99S78."

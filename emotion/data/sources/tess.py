@@ -6,6 +6,7 @@ from emotion.audio import audio_files
 from emotion.data.manifest import Manifest, Utterance
 from emotion.data.sources import SOURCES
 from emotion.data.sources.locations import corpus_folder, named_like
+from emotion.data.sources.metadata import sex_extras
 
 ORIGIN = "TESS is at doi.org/10.5683/SP2/E8H2MF, for non-commercial use."
 EMOTIONS = {
@@ -25,5 +26,8 @@ def tess(cache_dir: Path, path: str | None = None) -> Manifest:
     # One copy has OA for OAF.
     pattern = rf"(?P<speaker>[oy]a)f?_([a-z]+)_(?P<emotion>{'|'.join(EMOTIONS)})"
     found = named_like(pattern, files, "TESS", "OAF_lid_fear.wav")
-    utterances = (Utterance(file, EMOTIONS[name["emotion"]], f"{name['speaker']}f") for file, name in found)
+    utterances = (
+        Utterance(file, EMOTIONS[name["emotion"]], f"{name['speaker']}f", extras=sex_extras("female"))
+        for file, name in found
+    )
     return Manifest("tess", tuple(utterances))

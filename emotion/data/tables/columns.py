@@ -1,16 +1,20 @@
 """Finds the column that plays each role in a table, by its usual headings or by the one that the user names."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable
-from itertools import product
+from itertools import chain, product
+from typing import Any
 
 from emotion.data.spelling import uniform
+from emotion.data.tables.ratings import rating_headings
 from emotion.data.tables.table import Table
 from emotion.data.tables.times import UNITS, first_times
 from emotion.errors import listing, require
 
-#: `data.columns`: for a role, its heading, None for the usual ones, or False to ignore its column.
-Choices = dict[str, str | bool | None]
+#: `data.columns`: for a role, its heading, None for the usual ones, or False to ignore its column. The label
+#: may have a list of headings, and `ratings` is what `rating_headings` takes.
+Choices = dict[str, Any]
 
 
 def _with_units(*names: str) -> list[str]:
@@ -20,12 +24,15 @@ def _with_units(*names: str) -> list[str]:
 
 _AUDIO = [kind + ending for kind in ("audio", "wav") for ending in ("", "path", "file", "filepath", "filename")]
 _SPEAKERS = ("speaker", "participant", "subject", "actor", "spk", "spkr")
+_RATERS = ("rater", "annotator", "listener", "judge", "coder", "labeler", "labeller", "evaluator", "worker")
 #: The keys of each role's usual headings. Where a table has several, the earliest counts.
 ROLES = {
     "path": ["path", "file", "filepath", "filename", "audiofile", "audio", "recording", *_AUDIO],
     "label": ["label", "emotion", "emotionlabel", "class", "emo", "emoclass"],
     "speaker": [name + ending for name in _SPEAKERS for ending in ("", "id", "name")],
     "split": ["split"],
+    "corpus": ["corpus", "corpusid", "corpusname"],
+    "rater": [name + ending for name in _RATERS for ending in ("", "id", "name")],
     "channel": ["channel", "channelid", "channelidx", "channelindex", "channelno", "channelnumber", "audiochannel"],
     "start": _with_units("start", "begin", "beginning", "onset"),
     "end": _with_units("end", "stop"),
@@ -43,9 +50,18 @@ def key(heading: str) -> str:
 
 def known_keys(cells: list[str], choices: Choices) -> list[str]:
     """The keys of those cells that are headings of a role, if one is that of the paths."""
-    given = {role: key(str(name)) for role, name in choices.items() if name not in (None, False)}
-    keys = [name for name in map(key, cells) if name in _KNOWN or name in given.values() or _START.fullmatch(name)]
-    return keys if set(keys).intersection([given["path"]] if "path" in given else ROLES["path"]) else []
+    given = {key(name) for role, choice in choices.items() for name in _named(role, choice)}
+    keys = [name for name in map(key, cells) if name in _KNOWN or name in given or _START.fullmatch(name)]
+    return keys if set(keys).intersection([*map(key, _named("path", choices.get("path")))] or ROLES["path"]) else []
+
+
+def _named(role: str, choice: Any) -> list[str]:
+    """The headings that the user names for a role."""
+    if role == "ratings":
+        return [heading for headings in rating_headings(choice).values() for heading in headings]
+    if role == "label" and isinstance(choice, list | tuple):
+        return [str(heading) for heading in choice]
+    return [] if choice is None or choice is False else [str(choice)]
 
 
 def find_roles(table: Table, choices: Choices) -> None:
@@ -53,11 +69,18 @@ def find_roles(table: Table, choices: Choices) -> None:
         if choices.get(role) is not False and (found := next(filter(None, map(table.ignored().get, keys)), None)):
             table.roles.setdefault(role, found)
 
-    for role, name in choices.items():
-        if name is not None and name is not False:
-            claim(role, [key(str(name))])
-            columns = listing(table.headings.values(), 30)
-            require(role in table.roles, f"{table.file} has no column '{name}'. Its columns are: {columns}.")
+    def heading(name: str) -> str:
+        columns = listing(table.headings.values(), 30)
+        require(key(name) in table.headings, f"{table.file} has no column '{name}'. Its columns are: {columns}.")
+        return table.headings[key(name)]
+
+    named = {role: [*map(heading, _named(role, choice))] for role, choice in choices.items()}
+    twice = [name for name, count in Counter(chain(*named.values())).items() if count > 1]
+    require(not twice, f"data.columns names the column '{listing(twice)}' twice.")
+    table.ratings = {name: [*map(heading, own)] for name, own in rating_headings(choices.get("ratings")).items()}
+    table.roles = {role: own[0] for role, own in named.items() if role != "ratings" and len(own) == 1}
+    if len(named.get("label", ())) > 1:
+        table.votes, choices = named["label"], choices | {"label": False}
     for role, keys in ROLES.items():
         claim(role, keys)
     starts = [key for key, name in table.ignored().items() if _START.fullmatch(key) and first_times(table.column(name))]

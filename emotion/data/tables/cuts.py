@@ -48,7 +48,7 @@ def read_cuts(table: Table) -> tuple[dict[Place, float], dict[Place, float]]:
 
 
 def require_whole_files(table: Table, files: dict[Place, Path]) -> None:
-    """Refuse a table without starts if its other columns hold cuts, or tell apart the labels of one file."""
+    """Refuse a table without starts if its other columns hold cuts."""
     times = {name: first_times(table.column(name)) for name in [*table.ignored().values(), table.roles.get("end", "")]}
     for first, second in pairwise(name for name in times if times[name] and not _SAYS_OTHER.search(name)):
         cuts = {(files[at], start, times[second].get(at, 0)) for at, start in times[first].items() if at in files}
@@ -57,15 +57,6 @@ def require_whole_files(table: Table, files: dict[Place, Path]) -> None:
             f"In {table.file}, '{first}' and '{second}' seem to be the starts and ends of cuts. Add "
             f"'data.columns.start={first}' 'data.columns.end={second}', {_WHOLE_FILES}",
         )
-    earliest: dict[tuple[Path, str | None], Place] = {}
-    labels, channels = table.cells("label"), table.cells("channel")
-    for place, file in files.items():
-        other = earliest.setdefault((file, channels.get(place)), place)
-        names = [name for name, cell in table.rows[place].items() if cell != table.rows[other].get(name)]
-        conflicts = labels.get(place) != labels.get(other) or re.search(r"(?i)(\b|_)time|start", " ".join(names))
-        if conflicts and not set(names) <= set(table.roles.values()):
-            fix = "keep one row and one label a file, or name its cuts; data.columns.start=false uses every row"
-            table.fault(place, f"A file is listed again, but differs in {listing(names)} ({fix})")
 
 
 def _are_cuts(cuts: list[tuple[Path, float, float]], named_so: bool) -> bool:

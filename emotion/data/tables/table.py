@@ -21,6 +21,8 @@ class Table:
         self.rows: dict[Place, dict[str, str]] = {}  # Each row's filled cells, by their heading.
         self.headings: dict[str, str] = {}  # By their key.
         self.roles: dict[str, str] = {}  # The heading of each role that is read.
+        self.votes: list[str] = []  # The headings of the labels, where each rater has a column.
+        self.ratings: dict[str, list[str]] = {}  # The headings of each rating, one for each rater.
         self.faults: defaultdict[str, list[str]] = defaultdict(list)
 
     def column(self, heading: str) -> Iterator[tuple[Place, str]]:
@@ -30,8 +32,13 @@ class Table:
     def cells(self, role: str) -> dict[Place, str]:
         return dict(self.column(self.roles[role])) if role in self.roles else {}
 
+    @property
+    def read(self) -> set[str]:
+        return {*self.roles.values(), *self.votes, *(heading for own in self.ratings.values() for heading in own)}
+
     def ignored(self) -> dict[str, str]:
-        return {key: heading for key, heading in self.headings.items() if heading not in self.roles.values()}
+        read = self.read
+        return {key: heading for key, heading in self.headings.items() if heading not in read}
 
     def fault(self, place: Place, cause: str, cell: str = "") -> None:
         self.faults[cause].append(str(place[1]) + (place[0] and f" of {place[0]}") + (cell and f" ({cell[:40]})"))
@@ -39,8 +46,10 @@ class Table:
     def summary(self) -> str:
         sheets = f"Sheets read: {listing(dict(self.rows.keys()))} (of {listing(self.sheets)}). "
         read = [name if uniform(name) == role else f"{name} as {role}" for role, name in self.roles.items()]
+        read += [f"{' + '.join(self.votes)} as votes"] if self.votes else []
+        read += [name if own == [name] else f"{' + '.join(own)} as {name}" for name, own in self.ratings.items()]
         ignored = listing([name for name in self.ignored().values() if any(self.column(name))], 50) or "none"
-        return f"{sheets if len(self.sheets) > 1 else ''}Columns read: {listing(read)}. Ignored: {ignored}."
+        return f"{sheets if len(self.sheets) > 1 else ''}Columns read: {listing(read, 50)}. Ignored: {ignored}."
 
 
 def require_within_limits(path: Path, size: int = 0, lines: int = 0) -> None:

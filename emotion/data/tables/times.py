@@ -36,6 +36,11 @@ def decimal_marks(times: Iterable[str]) -> set[str]:
     return {mark for time in clear for mark in ".," if mark in time}
 
 
+def is_ambiguous(number: str, marks: set[str]) -> bool:
+    """Whether a number such as 1,234 may be thousands, given the table's `decimal_marks`."""
+    return (found := _AMBIGUOUS.fullmatch(number)) is not None and (marks or {"."}) != {found[1]}
+
+
 def seconds(time: str, marks: set[str], per_second: int = 1) -> float:
     """Read 62.5, 62,5, 1:02.5 or 0 days, given the table's `decimal_marks`. A `ValueError` says what is wrong."""
     if not 0 < len(time) <= 40 or not (match := _TIME.fullmatch(_ungrouped(time))):
@@ -43,7 +48,7 @@ def seconds(time: str, marks: set[str], per_second: int = 1) -> float:
     # In milliseconds, 1.500 is as likely to be thousands as 1,500 is.
     if per_second > 1 and (re.search(r"[:sd]", time) or (_AMBIGUOUS.fullmatch(time) and not marks)):
         raise ValueError("is not a plain number of milliseconds, such as 1500")
-    if (ambiguous := _AMBIGUOUS.fullmatch(time)) and (marks or {"."}) != {ambiguous[1]}:
+    if is_ambiguous(time, marks):
         raise ValueError("could be a fraction or thousands (write all times with a decimal point, as in 1234.5)")
     days, hours, minutes, rest = match.groups("0")
     return (60 * (60 * (24 * int(days) + int(hours)) + int(minutes)) + float(rest.replace(",", "."))) / per_second
