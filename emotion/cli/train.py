@@ -20,8 +20,7 @@ def _task(config: DictConfig) -> float | None:
     finished = run_job("train", config)
     metrics = finished.metrics
     if in_sweep():
-        score = f"{wording.score_name(metrics)} {wording.percent(metrics['uar'])} on {wording.tested_on(metrics)}"
-        say(f"{finished.folder.name}: {score}")
+        say(f"{finished.folder.name}: {wording.named_score(metrics)} on {wording.tested_on(metrics)}")
     else:
         print_summary(metrics, finished.folder)
-    return metrics["validation_uar"]
+    return metrics[wording.measure(metrics).validation_key]

@@ -1,16 +1,16 @@
-"""95% intervals of the unweighted average recall (UAR), and of its difference between two runs.
+"""95% intervals of a score, and of its difference between two runs.
 
 One speaker's utterances tend to be right or wrong together, so the variance comes from the jackknife over speakers.
 Few speakers can agree by chance, so a second estimate, which needs no disagreement, is a floor to it.
 """
 
 from collections.abc import Hashable, Iterable, Sequence
-from statistics import NormalDist
+from statistics import NormalDist, fmean
 from typing import NamedTuple
 
 import numpy as np
 
-from emotion.evaluation.predictions import Predictions
+from emotion.evaluation.predictions import ClassPredictions, Predictions
 
 UPPER_TAIL = 0.975
 FEWEST_SPEAKERS = 2
@@ -18,25 +18,51 @@ FEWEST_SPEAKERS = 2
 ASSUMED_CORRELATION = 0.15
 Z = NormalDist().inv_cdf(UPPER_TAIL)
 
+#: One run, or several that differ in their seeds and whose scores are averaged.
+Runs = Predictions | Sequence[Predictions]
+
 
 class Design(NamedTuple):
     """How the predictions depend on each other."""
 
-    #: For each prediction: the unit that the jackknife leaves out, and the weight in the UAR.
-    units: np.ndarray
-    weights: np.ndarray
+    #: By digest: the unit that the jackknife leaves out, and the group of copies.
+    units: dict[str, int]
+    groups: dict[str, int]
     #: Student's quantile for the effective number of units.
     quantile: float
     #: The number of independent predictions that the floor takes these to be worth.
     size: float
 
 
-def resampled_unit(predictions: Predictions) -> str:
+def resampled_unit(runs: Runs) -> str:
     """What the jackknife leaves out: "speakers", or "utterances" where fewer than two speakers are named."""
-    return "speakers" if len(set(_voices(predictions)) - {None}) >= FEWEST_SPEAKERS else "utterances"
+    return "speakers" if len(set(_voices(_listed(runs))) - {None}) >= FEWEST_SPEAKERS else "utterances"
 
 
-def uar_interval(predictions: Predictions) -> list[float]:
+def interval(runs: Runs) -> list[float]:
+    """Of the score. For several runs, it also allows for the spread of their scores."""
+    runs = _listed(runs)
+    design, score = _design(runs), _score(runs)
+    variance = _variance(_left_out(runs, design.units)) + _between_seeds(runs)
+    bounds = _proportion_bounds if isinstance(runs[0], ClassPredictions) else _correlation_bounds
+    return bounds(score, variance, design)
+
+
+def paired_interval(first: Runs, second: Runs) -> list[float]:
+    """Of score(first) − score(second), for runs tested on the same audio. A unit is left out of both."""
+    first, second = _listed(first), _listed(second)
+    design, difference = _design(first), _score(first) - _score(second)
+    variance = _variance(_left_out(first, design.units) - _left_out(second, design.units))
+    variance += _between_seeds(first) + _between_seeds(second)
+    if isinstance(first[0], ClassPredictions):
+        floor, most = _proportions_floor(first, second, design), 1.0
+    else:
+        floor, most = _correlations_floor(first, second, design), 2.0
+    half = max(design.quantile * variance**0.5, Z * floor**0.5)
+    return [max(difference - half, -most), min(difference + half, most)]
+
+
+def _proportion_bounds(uar: float, variance: float, design: Design) -> list[float]:
     """Wilson's interval for an effective sample size n, after Korn and Graubard (1998).
 
     n = min(UAR (1 − UAR) / variance · (z / t)², the design's size)
@@ -45,11 +71,8 @@ def uar_interval(predictions: Predictions) -> list[float]:
     """
     from scipy.special import expit, logit
 
-    design = _design(predictions)
-    uar = min(float(design.weights @ predictions.correct), 1.0)
-    variance = _variance(_left_out(design.units, predictions))
     size, ends = design.size, [uar]
-    if variance > 1e-12:
+    if variance > 1e-12 and 0 < uar < 1:
         size = min(size, uar * (1 - uar) / variance * (Z / design.quantile) ** 2)
         reach = design.quantile * variance**0.5 / (uar * (1 - uar))
         ends += expit(logit(uar) + np.array([-reach, reach])).tolist()
@@ -59,46 +82,66 @@ def uar_interval(predictions: Predictions) -> list[float]:
     return [max(min(ends), 0.0), min(max(ends), 1.0)]
 
 
-def paired_interval(first: Predictions, second: Predictions) -> list[float]:
-    """The interval of UAR(first) − UAR(second), for runs tested on the same audio. A unit is left out of both.
-
-    The floor is the variance of paired proportions, with one more disagreement each way (Bonett and Price, 2012).
-    """
-    design = _design(first)
-    unit_of = dict(zip(first.digests, design.units.tolist(), strict=True))
-    units = [np.array([unit_of[digest] for digest in run.digests]) for run in (first, second)]
-    variance = _variance(_left_out(units[0], first) - _left_out(units[1], second))
-    difference = float(design.weights @ first.correct - _weights(second) @ second.correct)
-    audio = _numbered([*first.digests, *second.digests])
-    gaps = np.bincount(audio, np.r_[design.weights * first.correct, -_weights(second) * second.correct])
-    disagreement = (np.abs(gaps).sum() * design.size + 2) / (design.size + 2)
-    floor = (disagreement - (difference * design.size / (design.size + 2)) ** 2) / (design.size + 2)
-    half = max(design.quantile * variance**0.5, Z * floor**0.5)
-    return [max(difference - half, -1.0), min(difference + half, 1.0)]
+def _correlation_bounds(ccc: float, variance: float, design: Design) -> list[float]:
+    """Student's interval of Fisher's z = artanh CCC. The floor is z's variance for independent pairs, 1 / (n − 3)."""
+    inside = float(np.clip(ccc, -1 + 1e-9, 1 - 1e-9))
+    reach = max(design.quantile * variance**0.5 / (1 - inside**2), Z / max(design.size - 3, 1e-9) ** 0.5)
+    low, high = np.tanh(np.arctanh(inside) + np.array([-reach, reach])).tolist()
+    return [min(low, ccc), max(high, ccc)]
 
 
-def _design(predictions: Predictions) -> Design:
+def _proportions_floor(first: Sequence[Predictions], second: Sequence[Predictions], design: Design) -> float:
+    """The variance of paired proportions, with one more disagreement each way (Bonett and Price, 2012)."""
+    audio = _numbered(digest for run in (*first, *second) for digest in run.digests)
+    credits = [
+        sign * run.weights * (run.answers.argmax(axis=1) == run.truth) / len(side)
+        for sign, side in ((1, first), (-1, second))
+        for run in side
+    ]
+    gaps, size = np.bincount(audio, np.concatenate(credits)), design.size
+    disagreement = (np.abs(gaps).sum() * size + 2) / (size + 2)
+    return float((disagreement - (gaps.sum() * size / (size + 2)) ** 2) / (size + 2))
+
+
+def _correlations_floor(first: Sequence[Predictions], second: Sequence[Predictions], design: Design) -> float:
+    """The jackknife's variance over utterances, scaled from their number to the design's size."""
+    gaps = _left_out(first, design.groups) - _left_out(second, design.groups)
+    return _variance(gaps) * len(gaps) / design.size
+
+
+def _design(runs: Sequence[Predictions]) -> Design:
     """Units of unequal weights w count as (Σw)² / Σw² (Kish). The unnamed are one unit, which adds no freedom."""
     from scipy.special import stdtrit
 
-    weights, voices = _weights(predictions), _voices(predictions)
-    groups = _numbered(predictions.groups or predictions.digests)
-    by_speaker = resampled_unit(predictions) == "speakers"
+    digests, voices = [digest for run in runs for digest in run.digests], _voices(runs)
+    weights = np.concatenate([run.weights for run in runs]) / len(runs)
+    groups = _numbered(group for run in runs for group in _groups(run))
+    by_speaker = resampled_unit(runs) == "speakers"
     units = _numbered(voices) if by_speaker else groups
     between_groups, between_units = ((np.bincount(each, weights) ** 2).sum() for each in (groups, units))
     count = min(1 / between_units, len(set(voices) - {None}) if by_speaker else np.inf)
     freedom = max(count - 1, 1)
     size = 1 / (between_groups + ASSUMED_CORRELATION / freedom * max(between_units - between_groups, 0))
-    return Design(units, weights, float(stdtrit(freedom, UPPER_TAIL)), float(size))
+    unit_of, group_of = (dict(zip(digests, each.tolist(), strict=True)) for each in (units, groups))
+    return Design(unit_of, group_of, float(stdtrit(freedom, UPPER_TAIL)), float(size))
 
 
-def _voices(predictions: Predictions) -> Sequence[str | None]:
-    return predictions.voices or predictions.speakers
+def _listed(runs: Runs) -> Sequence[Predictions]:
+    return [runs] if isinstance(runs, Predictions) else runs
 
 
-def _weights(predictions: Predictions) -> np.ndarray:
-    tested = np.bincount(predictions.truth)
-    return 1 / (tested[predictions.truth] * np.count_nonzero(tested))
+def _score(runs: Sequence[Predictions]) -> float:
+    return fmean(run.score for run in runs)
+
+
+def _voices(runs: Sequence[Predictions]) -> list[str | None]:
+    return [voice for run in runs for voice in run.voices or run.speakers]
+
+
+def _groups(run: Predictions) -> Sequence[str]:
+    """Each row's group under the name of one of its digests, which other runs share."""
+    names = dict(sorted(zip(run.groups, run.digests, strict=False)))
+    return [names[group] for group in run.groups] or run.digests
 
 
 def _numbered(keys: Iterable[Hashable]) -> np.ndarray:
@@ -106,18 +149,17 @@ def _numbered(keys: Iterable[Hashable]) -> np.ndarray:
     return np.array([numbers.setdefault(key, len(numbers)) for key in keys])
 
 
-def _left_out(units: np.ndarray, predictions: Predictions) -> np.ndarray:
-    """The UAR without each unit in turn, over the classes that remain. Without the only unit, it is 0."""
-    truth, correct, width = predictions.truth, predictions.correct, len(predictions.labels)
-    tested, hits = np.bincount(truth), np.bincount(truth, correct)
-    recalls = hits / tested.clip(1)
-    cells, cell_of = np.unique(units * width + truth, return_inverse=True)
-    unit, label = np.divmod(cells, width)
-    others, their_hits = tested[label] - np.bincount(cell_of), hits[label] - np.bincount(cell_of, correct)
-    totals = recalls.sum() + np.bincount(unit, their_hits / others.clip(1) - recalls[label])
-    return totals / (np.count_nonzero(tested) - np.bincount(unit, others == 0)).clip(1)
+def _left_out(runs: Sequence[Predictions], unit_of: dict[str, int]) -> np.ndarray:
+    """The runs' mean score without each unit in turn."""
+    count = max(unit_of.values()) + 1
+    return np.mean([run.left_out(np.array([unit_of[each] for each in run.digests]), count) for run in runs], axis=0)
 
 
 def _variance(left_out: np.ndarray) -> float:
     """The jackknife's: (n − 1) / n · Σ (θᵢ − mean θ)²."""
     return float((len(left_out) - 1) * left_out.var())
+
+
+def _between_seeds(runs: Sequence[Predictions]) -> float:
+    """The variance of the runs' mean score, from how their scores differ."""
+    return float(np.var([run.score for run in runs])) / max(len(runs) - 1, 1)

@@ -2,12 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import singledispatch
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from emotion.evaluation.intervals import resampled_unit, uar_interval
-from emotion.evaluation.predictions import Predictions
+from emotion.evaluation.intervals import interval, resampled_unit
+from emotion.evaluation.predictions import ClassPredictions, Predictions, RatingPredictions
 
 CALIBRATION_BINS = 10
 
@@ -21,24 +22,76 @@ class Bin(NamedTuple):
 
 
 def score(predictions: Predictions) -> dict[str, Any]:
-    """Plain JSON values. Scores are fractions, and `recall` has only the classes that were tested."""
-    confusion = confusion_matrix(predictions)
-    hits, tested = confusion.diagonal(), confusion.sum(axis=1)
+    """Plain JSON values. Scores are fractions."""
     return {
-        **overall(hits, tested),
-        "uar_interval": uar_interval(predictions),
+        "target": predictions.target,
+        **brief(predictions),
+        **_details(predictions),
         "interval_resamples": resampled_unit(predictions),
-        "macro_f1": float(np.nanmean(f1_scores(confusion))),
-        "calibration_error": calibration_error(predictions),
-        "labels": list(predictions.labels),
-        "confusion": confusion.tolist(),
-        "recall": {predictions.labels[index]: float(hits[index] / tested[index]) for index in np.flatnonzero(tested)},
         "folds": _grouped(predictions, "fold", predictions.folds.tolist()),
         "speakers": _grouped(predictions, "speaker", predictions.speakers),
     }
 
 
-def confusion_matrix(predictions: Predictions) -> np.ndarray:
+@singledispatch
+def brief(predictions: Predictions) -> dict[str, Any]:
+    """The figures that any part of the predictions has, such as one speaker's."""
+    raise NotImplementedError
+
+
+@singledispatch
+def _details(predictions: Predictions) -> dict[str, Any]:
+    raise NotImplementedError
+
+
+@brief.register
+def _brief_of_classes(predictions: ClassPredictions) -> dict[str, Any]:
+    return overall(np.bincount(predictions.truth, predictions.correct), np.bincount(predictions.truth))
+
+
+@_details.register
+def _details_of_classes(predictions: ClassPredictions) -> dict[str, Any]:
+    """`recall` has only the classes that were tested."""
+    confusion = confusion_matrix(predictions)
+    hits, tested = confusion.diagonal(), confusion.sum(axis=1)
+    return {
+        "uar_interval": interval(predictions),
+        "macro_f1": float(np.nanmean(f1_scores(confusion))),
+        "calibration_error": calibration_error(predictions),
+        "labels": list(predictions.labels),
+        "confusion": confusion.tolist(),
+        "recall": {predictions.labels[index]: float(hits[index] / tested[index]) for index in np.flatnonzero(tested)},
+    }
+
+
+@brief.register
+def _brief_of_ratings(predictions: RatingPredictions) -> dict[str, Any]:
+    return {
+        "mean_ccc": predictions.score,
+        "ccc": _named(predictions, predictions.ccc),
+        "rmse": _named(predictions, np.square(predictions.answers - predictions.truth).mean(axis=0) ** 0.5),
+        "predictions": len(predictions),
+    }
+
+
+@_details.register
+def _details_of_ratings(predictions: RatingPredictions) -> dict[str, Any]:
+    """Pearson's r is 0 where either side is constant."""
+    x, y = ((each - each[0]).astype(float) for each in (predictions.truth, predictions.answers))
+    covariance, spreads = ((x - x.mean(axis=0)) * y).mean(axis=0), x.std(axis=0) * y.std(axis=0)
+    return {
+        "mean_ccc_interval": interval(predictions),
+        "ccc_interval": {name: interval(predictions.only(name)) for name in predictions.labels},
+        "pearson": _named(predictions, covariance / np.where(spreads > 0, spreads, np.inf)),
+        "ratings": list(predictions.labels),
+    }
+
+
+def _named(predictions: Predictions, values: np.ndarray) -> dict[str, float]:
+    return dict(zip(predictions.labels, values.tolist(), strict=True))
+
+
+def confusion_matrix(predictions: ClassPredictions) -> np.ndarray:
     """Counts, with true classes down and predicted ones across."""
     classes = len(predictions.labels)
     cells = predictions.truth * classes + predictions.predicted
@@ -61,7 +114,7 @@ def f1_scores(confusion: np.ndarray) -> np.ndarray:
         return 2 * confusion.diagonal() / (confusion.sum(axis=0) + confusion.sum(axis=1))
 
 
-def reliability(predictions: Predictions) -> list[Bin]:
+def reliability(predictions: ClassPredictions) -> list[Bin]:
     """Those of the bins (0, 0.1], (0.1, 0.2], … of the highest probability that hold a prediction."""
     confidence, correct = predictions.confidence, predictions.correct
     bins = np.digitize(confidence, np.arange(1, CALIBRATION_BINS) / CALIBRATION_BINS, right=True)
@@ -69,7 +122,7 @@ def reliability(predictions: Predictions) -> list[Bin]:
     return [Bin(int(rows.sum()), float(confidence[rows].mean()), float(correct[rows].mean())) for rows in members]
 
 
-def calibration_error(predictions: Predictions) -> float:
+def calibration_error(predictions: ClassPredictions) -> float:
     """Σ over the bins of |accuracy − mean confidence|, weighted by each bin's share of the predictions."""
     gaps = (count * abs(accuracy - confidence) for count, confidence, accuracy in reliability(predictions))
     return sum(gaps) / len(predictions)
@@ -80,8 +133,4 @@ def _grouped(predictions: Predictions, name: str, keys: Sequence[Any]) -> list[d
     for row, key in enumerate(keys):
         if key is not None:
             members[key].append(row)
-    truth, correct = predictions.truth, predictions.correct
-    return [
-        {name: key, **overall(np.bincount(truth[rows], correct[rows]), np.bincount(truth[rows]))}
-        for key, rows in sorted(members.items())
-    ]
+    return [{name: key, **brief(predictions.subset(rows))} for key, rows in sorted(members.items())]

@@ -1,26 +1,39 @@
-"""What a model said about each test utterance, and the file that keeps it."""
+"""What a model said about each test utterance, for each kind of target, and the file that keeps it."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from emotion.data.manifest import Utterance
+from emotion.data.manifest import Manifest, Utterance
 from emotion.errors import require
 from emotion.evaluation import spreadsheet
+from emotion.targets.ratings import concordance
+
+#: No rating and no column of the user's takes one of these names, or begins as a column of answers does.
+OWN_COLUMNS = {"path", "speaker", "label", "predicted", "fold", "start", "end", "digest", "familiar", "voice", "group"}
+OWN_COLUMNS |= {"corpus", "channel"}
+ANSWER_PREFIXES = ("p_", "predicted_")
+
+Columns = dict[str, Sequence[object]]
 
 
 @dataclass(frozen=True, eq=False)
 class Predictions:
     """A row for each test prediction. Under repeated random splits an utterance has a row in several folds."""
 
+    #: The kind of target, and what its score is called.
+    target: ClassVar[str]
+    score_name: ClassVar[str]
+
     utterances: Sequence[Utterance]
+    #: The names of the classes or of the ratings.
     labels: list[str]
-    #: [rows, classes]
-    probabilities: np.ndarray
+    #: [rows, labels]: probabilities or ratings.
+    answers: np.ndarray
     #: [rows]
     folds: np.ndarray
     #: Equal where the audio is equal.
@@ -34,10 +47,98 @@ class Predictions:
 
     def __post_init__(self) -> None:
         require(len(self), "There is no test prediction to score.")
-        require(np.isfinite(self.probabilities).all(), "The model gave probabilities that are not finite.")
+        require(np.isfinite(self.answers).all(), "The model gave answers that are not finite.")
 
     def __len__(self) -> int:
         return len(self.utterances)
+
+    @classmethod
+    def of(cls, manifest: Manifest, rows: np.ndarray, labels: list[str], **columns: Any) -> Self:
+        """For these rows of a manifest."""
+        return cls([manifest.utterances[row] for row in rows], labels, **columns)
+
+    @property
+    def speakers(self) -> list[str | None]:
+        return [utterance.speaker for utterance in self.utterances]
+
+    @property
+    def truth(self) -> np.ndarray:
+        raise NotImplementedError
+
+    @property
+    def score(self) -> float:
+        raise NotImplementedError
+
+    @property
+    def weights(self) -> np.ndarray:
+        """Each row's share in the score."""
+        return np.full(len(self), 1 / len(self))
+
+    def left_out(self, units: np.ndarray, count: int) -> np.ndarray:
+        """The score without each of `count` units in turn, given each row's unit. With no row left, it is 0."""
+        raise NotImplementedError
+
+    def subset(self, rows: np.ndarray | Sequence[int]) -> Self:
+        """Some rows, by their numbers or by a mask."""
+        kept = np.flatnonzero(rows) if np.asarray(rows).dtype == bool else np.asarray(rows, int)
+        lists: dict[str, Any] = {
+            name: [column[row] for row in kept.tolist()]
+            for name in ("utterances", "digests", "familiar", "voices", "groups")
+            if (column := getattr(self, name))
+        }
+        return replace(self, answers=self.answers[kept], folds=self.folds[kept], **lists)
+
+    def write_csv(self, path: Path) -> None:
+        columns = self._fields("path", "speaker") | self._answer_columns()
+        if any(utterance.start is not None or utterance.end is not None for utterance in self.utterances):
+            columns |= self._fields("start", "end")
+        columns["digest"] = self.digests
+        columns["familiar"] = [spreadsheet.FLAGS[flag] for flag in self.familiar or [None] * len(self)]
+        if self.voices and list(self.voices) != self.speakers:
+            columns["voice"] = self.voices
+        if self.groups and len(set(self.groups)) < len(set(self.digests)):
+            columns["group"] = self.groups
+        for name, cells in self._fields("label", "corpus", "channel").items():
+            if set(cells) != {None}:
+                columns[name] = cells
+        for name in dict.fromkeys(name for utterance in self.utterances for name in utterance.extras):
+            columns[_free_name(name, "extra_", columns)] = [each.extras.get(name) for each in self.utterances]
+        spreadsheet.write_csv(path, [*columns], zip(*columns.values(), strict=True))
+
+    @staticmethod
+    def read_csv(path: Path) -> "Predictions":
+        """Its columns tell the kind of target."""
+        rows = spreadsheet.read_csv(path)
+        require(rows, f"{path.name} has no rows.")
+        header = [*rows[0]]
+        kind, prefix = (ClassPredictions, "p_") if "predicted" in header else (RatingPredictions, "predicted_")
+        answers = [column for column in header if column.startswith(prefix)]
+        require(answers, f"{path.name} has no column of answers.")
+        ratings = [header[header.index(column) - 1] for column in answers if kind is RatingPredictions]
+        extras = [column for column in header if column not in {*OWN_COLUMNS, *answers, *ratings}]
+        return kind(
+            utterances=[_utterance(row, ratings, extras) for row in rows],
+            labels=[column.removeprefix(prefix) for column in answers],
+            answers=np.array([[float(row[column]) for column in answers] for row in rows]),
+            folds=np.array([int(row["fold"]) for row in rows]),
+            digests=[row["digest"] for row in rows],
+            familiar=[{"true": True, "false": False}.get(row.get("familiar", "")) for row in rows],
+            voices=[row["voice"] or None for row in rows if "voice" in row],
+            groups=[int(row["group"]) for row in rows if "group" in row],
+        )
+
+    def _fields(self, *names: str) -> Columns:
+        return {name: [getattr(utterance, name) for utterance in self.utterances] for name in names}
+
+    def _answer_columns(self) -> Columns:
+        """The fold, the truth and the answers."""
+        raise NotImplementedError
+
+
+class ClassPredictions(Predictions):
+    """Probabilities of classes, scored by the unweighted average recall."""
+
+    target, score_name = "classes", "UAR"
 
     @cached_property
     def truth(self) -> np.ndarray:
@@ -47,7 +148,7 @@ class Predictions:
 
     @cached_property
     def predicted(self) -> np.ndarray:
-        return self.probabilities.argmax(axis=1)
+        return self.answers.argmax(axis=1)
 
     @property
     def correct(self) -> np.ndarray:
@@ -55,55 +156,113 @@ class Predictions:
 
     @property
     def confidence(self) -> np.ndarray:
-        return self.probabilities.max(axis=1).astype(np.float64)
+        return self.answers.max(axis=1).astype(np.float64)
 
     @property
-    def speakers(self) -> list[str | None]:
-        return [utterance.speaker for utterance in self.utterances]
+    def score(self) -> float:
+        tested, hits = np.bincount(self.truth), np.bincount(self.truth, self.correct)
+        return float((hits[tested > 0] / tested[tested > 0]).mean())
 
-    def write_csv(self, path: Path) -> None:
-        has_cuts = any(utterance.start is not None or utterance.end is not None for utterance in self.utterances)
-        header = ["path", "speaker", "label", "predicted", "fold", *(f"p_{label}" for label in self.labels)]
-        header += [*(["start", "end"] if has_cuts else []), "digest", "familiar"]
-        added: dict[str, Sequence[object]] = {}
-        if self.voices and list(self.voices) != self.speakers:
-            added["voice"] = self.voices
-        if self.groups and len(set(self.groups)) < len(set(self.digests)):
-            added["group"] = self.groups
-        rows = ([*row, *others] for row, *others in zip(self._rows(has_cuts), *added.values(), strict=True))
-        spreadsheet.write_csv(path, [*header, *added], rows)
+    @property
+    def weights(self) -> np.ndarray:
+        tested = np.bincount(self.truth)
+        return 1 / (tested[self.truth] * np.count_nonzero(tested))
 
-    def _rows(self, has_cuts: bool) -> Iterator[list[object]]:
-        for index, utterance in enumerate(self.utterances):
-            yield [
-                utterance.path,
-                utterance.speaker,
-                utterance.label,
-                self.labels[self.predicted[index]],
-                self.folds[index],
-                *self.probabilities[index],
-                *([utterance.start, utterance.end] if has_cuts else []),
-                self.digests[index],
-                spreadsheet.FLAGS[self.familiar[index] if self.familiar else None],
-            ]
+    def left_out(self, units: np.ndarray, count: int) -> np.ndarray:
+        """Over the classes that remain."""
+        truth, correct, width = self.truth, self.correct, len(self.labels)
+        tested, hits = np.bincount(truth), np.bincount(truth, correct)
+        recalls = hits / tested.clip(1)
+        cells, cell_of = np.unique(units * width + truth, return_inverse=True)
+        unit, label = np.divmod(cells, width)
+        others, their_hits = tested[label] - np.bincount(cell_of), hits[label] - np.bincount(cell_of, correct)
+        totals = recalls.sum() + np.bincount(unit, their_hits / others.clip(1) - recalls[label], count)
+        return totals / (np.count_nonzero(tested) - np.bincount(unit, others == 0, count)).clip(1)
+
+    def _answer_columns(self) -> Columns:
+        columns = self._fields("label") | {"predicted": [self.labels[index] for index in self.predicted]}
+        columns["fold"] = self.folds.tolist()
+        return columns | {f"p_{label}": cells for label, cells in zip(self.labels, self.answers.T, strict=True)}
+
+
+class RatingPredictions(Predictions):
+    """Ratings, scored by their mean concordance correlation. The utterances' ratings are in the order of `labels`."""
+
+    target, score_name = "ratings", "mean CCC"
 
     @classmethod
-    def read_csv(cls, path: Path) -> Self:
-        rows = spreadsheet.read_csv(path)
-        require(rows, f"{path.name} has no rows.")
-        labels = [column.removeprefix("p_") for column in rows[0] if column.startswith("p_")]
-        return cls(
-            utterances=[_utterance(row) for row in rows],
-            labels=labels,
-            probabilities=np.array([[float(row[f"p_{label}"]) for label in labels] for row in rows]),
-            folds=np.array([int(row["fold"]) for row in rows]),
-            digests=[row["digest"] for row in rows],
-            familiar=[{"true": True, "false": False}.get(row.get("familiar", "")) for row in rows],
-            voices=[row["voice"] or None for row in rows if "voice" in row],
-            groups=[int(row["group"]) for row in rows if "group" in row],
-        )
+    def of(cls, manifest: Manifest, rows: np.ndarray, labels: list[str], **columns: Any) -> Self:
+        places = [manifest.ratings.index(name) for name in labels]
+
+        def picked(ratings: Sequence[float]) -> tuple[float, ...]:
+            return tuple(ratings[place] for place in places)
+
+        utterances = [
+            replace(each, ratings=picked(each.ratings), each_rating=tuple(map(picked, each.each_rating)))
+            for each in (manifest.utterances[row] for row in rows)
+        ]
+        return cls(utterances, labels, **columns)
+
+    @cached_property
+    def truth(self) -> np.ndarray:
+        """[rows, labels]"""
+        return np.array([utterance.ratings for utterance in self.utterances], float)
+
+    @property
+    def ccc(self) -> np.ndarray:
+        # Measured from one of the ratings, equal values are exactly zero, with no rounding left to correlate.
+        return concordance(self.truth - self.truth[0], self.answers - self.truth[0])
+
+    @property
+    def score(self) -> float:
+        return float(self.ccc.mean())
+
+    def left_out(self, units: np.ndarray, count: int) -> np.ndarray:
+        """From sums, as CCC = 2·cov / (2·cov + the mean squared error)."""
+        x, y = self.truth - self.truth[0], self.answers - self.truth[0]
+        terms = np.stack([np.ones_like(x), x, y, x * y, (x - y) ** 2], axis=1)
+        own = np.zeros((count, *terms.shape[1:]))
+        np.add.at(own, units, terms)
+        rows, *sums = (own.sum(axis=0) - own).swapaxes(0, 1)
+        mean_x, mean_y, product, error = sums / rows.clip(1)
+        shared = 2 * (product - mean_x * mean_y)
+        return (shared / np.where(shared + error > 0, shared + error, np.inf)).clip(-1, 1).mean(axis=1)
+
+    def only(self, label: str) -> Self:
+        """The predictions of one rating."""
+        place = self.labels.index(label)
+        utterances = [
+            Utterance(each.path, speaker=each.speaker, ratings=(each.ratings[place],)) for each in self.utterances
+        ]
+        return replace(self, utterances=utterances, labels=[label], answers=self.answers[:, [place]])
+
+    def _answer_columns(self) -> Columns:
+        columns: Columns = {"fold": self.folds.tolist()}
+        for name, true, answer in zip(self.labels, self.truth.T, self.answers.T, strict=True):
+            others = {*columns, *self.labels} - {name}
+            columns |= {_free_name(name, "rating_", others): true, f"predicted_{name}": answer}
+        return columns
 
 
-def _utterance(row: dict[str, str]) -> Utterance:
+PREDICTIONS: dict[str, type[Predictions]] = {kind.target: kind for kind in (ClassPredictions, RatingPredictions)}
+
+
+def _free_name(name: str, prefix: str, taken: Collection[str]) -> str:
+    while name in OWN_COLUMNS or name in taken or name.startswith(ANSWER_PREFIXES):
+        name = prefix + name
+    return name
+
+
+def _utterance(row: dict[str, str], ratings: Sequence[str], extras: Sequence[str]) -> Utterance:
     start, end = (float(row[column]) if row.get(column) else None for column in ("start", "end"))
-    return Utterance(Path(row["path"]), row["label"], row["speaker"] or None, start=start, end=end)
+    return Utterance(
+        Path(row["path"]),
+        row.get("label") or None,
+        row["speaker"] or None,
+        start=start,
+        end=end,
+        channel=int(row["channel"]) if row.get("channel") else None,
+        corpus=row.get("corpus") or None,
+        ratings=tuple(float(row[column]) for column in ratings),
+        extras={column: row[column] for column in extras if row[column]},
+    )

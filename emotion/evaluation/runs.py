@@ -13,7 +13,7 @@ from typing import Any
 from emotion.errors import InputError, require
 from emotion.evaluation import wording
 from emotion.evaluation.metrics import confusion_matrix, overall
-from emotion.evaluation.predictions import Predictions
+from emotion.evaluation.predictions import ClassPredictions, Predictions
 
 SIGNS_OF_A_RUN = {"metrics.json", "settings.json", "predictions.csv", "tensorboard", ".hydra"}
 FIGURES = ["uar", "uar_low", "uar_high", "accuracy", "macro_f1", "calibration_error", "seconds"]
@@ -94,6 +94,8 @@ def _read(folder: Path, name: str) -> Run:
 
 
 def _agree(metrics: dict[str, Any], predictions: Predictions) -> bool:
+    if not isinstance(predictions, ClassPredictions):
+        return False
     confusion = confusion_matrix(predictions)
     scores = overall(confusion.diagonal(), confusion.sum(axis=1))
     return all(math.isclose(metrics[name], value) for name, value in scores.items())

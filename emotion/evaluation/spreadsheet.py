@@ -24,7 +24,7 @@ def read_csv(path: Path) -> list[dict[str, str]]:
     """The rows that `write_csv` was given, as text by column name."""
     with path.open(encoding="utf-8-sig", newline="") as file:
         rows = csv.reader(file)
-        header = next(rows, [])
+        header = [*map(_unguarded, next(rows, []))]
         return [dict(zip(header, map(_unguarded, row), strict=True)) for row in rows]
 
 

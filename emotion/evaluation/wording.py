@@ -3,13 +3,15 @@
 import json
 import os
 import unicodedata
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 # Controls move a terminal's cursor, surrogates and non-characters spoil a file, and the rest break or reorder a line.
 HIDDEN_CATEGORIES = {"Cc", "Cs", "Cn", "Zl", "Zp"}
 DIRECTION_OVERRIDES = {"LRE", "RLE", "LRO", "RLO", "PDF", "LRI", "RLI", "FSI", "PDI"}
+
+ADAPTED = "adapted with the test speakers' unlabelled audio, assuming that each shows several emotions"
 
 
 def visible(value: object) -> str:
@@ -28,6 +30,33 @@ def _shown(character: str) -> str:
 
 def percent(fraction: float) -> str:
     return f"{100 * fraction:.1f}%"
+
+
+def decimal(number: float) -> str:
+    return f"{number:.3f}"
+
+
+class Measure(NamedTuple):
+    """A target's score: its keys in `metrics.json`, and how it is written."""
+
+    name: str
+    meaning: str
+    key: str
+    interval_key: str
+    validation_key: str
+    text: Callable[[float], str]
+
+
+MEASURES = {
+    "classes": Measure("UAR", "unweighted average recall", "uar", "uar_interval", "validation_uar", percent),
+    "ratings": Measure(
+        "Mean CCC", "concordance correlation coefficient", "mean_ccc", "mean_ccc_interval", "validation_ccc", decimal
+    ),
+}
+
+
+def measure(metrics: Mapping[str, Any]) -> Measure:
+    return MEASURES[metrics.get("target", "classes")]
 
 
 def counted(count: int, noun: str) -> str:
@@ -68,7 +97,8 @@ def tested_on(metrics: Mapping[str, Any]) -> str:
         False: "",
     }[metrics["shares_speakers"]]
     heard = "" if metrics["is_test"] else ", not a test: the model was trained on this audio"
-    return f"{data_name(metrics)}{shared}{heard}"
+    adapted = f", {ADAPTED}" if metrics.get("adapted") else ""
+    return f"{data_name(metrics)}{shared}{heard}{adapted}"
 
 
 def model_name(settings: Mapping[str, Any]) -> str:
@@ -76,13 +106,21 @@ def model_name(settings: Mapping[str, Any]) -> str:
 
 
 def score_name(metrics: Mapping[str, Any]) -> str:
-    return "UAR" if metrics["is_test"] else "UAR (not a test)"
+    return measure(metrics).name + ("" if metrics["is_test"] else " (not a test)")
+
+
+def named_score(metrics: Mapping[str, Any]) -> str:
+    return f"{score_name(metrics)} {measure(metrics).text(metrics[measure(metrics).key])}"
+
+
+def span(ends: Iterable[float], text: Callable[[float], str]) -> str:
+    return " to ".join(map(text, ends))
 
 
 def interval_sentence(metrics: Mapping[str, Any]) -> str:
-    low, high = metrics["uar_interval"]
+    ends = span(metrics[measure(metrics).interval_key], measure(metrics).text)
     unit = "speakers" if metrics["interval_resamples"] == "speakers" else "utterances (fewer than two named speakers)"
-    return f"95% interval {percent(low)} to {percent(high)}, resampling {unit}"
+    return f"95% interval {ends}, resampling {unit}"
 
 
 def caveats(metrics: Mapping[str, Any]) -> list[str]:

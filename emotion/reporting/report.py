@@ -8,8 +8,8 @@ import numpy as np
 
 from emotion.data.manifest import Utterance
 from emotion.evaluation.metrics import f1_scores, reliability
-from emotion.evaluation.predictions import Predictions
-from emotion.evaluation.wording import common_folder
+from emotion.evaluation.predictions import ClassPredictions, Predictions
+from emotion.evaluation.wording import common_folder, measure
 from emotion.reporting.charts import confusion_shares, learning_curves
 from emotion.reporting.pages import write_page
 from emotion.reporting.scatter import Vectors, scatter_map
@@ -42,21 +42,30 @@ def write_report(
     record: Mapping[str, Any],
     curves: Mapping[str, Mapping[int, Sequence[float]]],
     vectors: Vectors,
+    cues: object = None,
 ) -> None:
     """`curves` maps a figure's name and a fold to a value for each epoch; `vectors` has a row for each prediction."""
-    labels = [predictions.labels[index] for index in predictions.truth]
     write_page(
         path,
-        "report.html",
+        f"{predictions.target}.html",
         metrics=metrics,
+        measure=measure(metrics),
         record=record,
-        classes=_classes(metrics),
-        bins=reliability(predictions),
         curves=learning_curves(curves),
-        map=scatter_map(vectors, predictions.utterances, labels, ~predictions.correct),
         folder=common_folder(utterance.path for utterance in predictions.utterances),
-        mistakes=_confident_mistakes(predictions),
+        cues=cues,
+        **(_sections(metrics, predictions, vectors) if isinstance(predictions, ClassPredictions) else {}),
     )
+
+
+def _sections(metrics: Mapping[str, Any], predictions: ClassPredictions, vectors: Vectors) -> dict[str, Any]:
+    labels = [predictions.labels[index] for index in predictions.truth]
+    return {
+        "classes": _classes(metrics),
+        "bins": reliability(predictions),
+        "map": scatter_map(vectors, predictions.utterances, labels, ~predictions.correct),
+        "mistakes": _confident_mistakes(predictions),
+    }
 
 
 def _classes(metrics: Mapping[str, Any]) -> list[ClassRow]:
@@ -77,7 +86,7 @@ def _classes(metrics: Mapping[str, Any]) -> list[ClassRow]:
     ]
 
 
-def _confident_mistakes(predictions: Predictions) -> list[Mistake]:
+def _confident_mistakes(predictions: ClassPredictions) -> list[Mistake]:
     """Each utterance at most once, however many folds got it wrong."""
     confidence, wrong = predictions.confidence, np.flatnonzero(~predictions.correct)
     mistakes: dict[Utterance, Mistake] = {}

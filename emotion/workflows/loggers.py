@@ -11,10 +11,8 @@ from lightning.pytorch.loggers import Logger, TensorBoardLogger, WandbLogger
 from torch.utils.tensorboard.summary import hparams
 
 from emotion.errors import InputError, require
-from emotion.evaluation.wording import as_text, dotted
-from emotion.reporting.charts import confusion_image
-
-SCORES = ("uar", "accuracy", "macro_f1", "calibration_error")
+from emotion.evaluation.wording import measure
+from emotion.reporting import logged
 
 
 def instantiated(
@@ -59,24 +57,18 @@ def closing_loggers(loggers: Sequence[Logger]) -> Iterator[None]:
 
 
 def log_result(loggers: Sequence[Logger], metrics: Mapping[str, Any], settings: Mapping[str, Any]) -> None:
-    scores = {f"test/{name}": metrics[name] for name in SCORES}
-    if metrics["validation_uar"] is not None:
-        scores["selection/validation_uar"] = metrics["validation_uar"]
-    # Numbers stay numbers, so that their columns can be sorted and plotted.
-    columns = {
-        name: value if type(value) in (int, float) else as_text(value) for name, value in dotted(settings).items()
-    }
-    columns |= {name: metrics[name] for name in ("synthetic", "shares_speakers")}
+    scores, columns, key = logged.scores(metrics), logged.columns(metrics, settings), measure(metrics).key
     with closing_loggers(loggers):
         for logger in loggers:
             if isinstance(logger, TensorBoardLogger):
                 # `log_hyperparams` would declare the HParams tab's columns, and TensorBoard heeds one run's alone.
                 for summary in hparams(columns, scores)[1:]:
                     logger.experiment.file_writer.add_summary(summary)
-                logger.experiment.add_image("test/confusion", confusion_image(metrics), 0, dataformats="HWC")
+                for name, image in logged.images(metrics).items():
+                    logger.experiment.add_image(name, image, 0, dataformats="HWC")
             else:
                 logger.log_hyperparams(columns)
             logger.log_metrics(scores, 0)
             for fold in metrics["folds"]:
-                logger.log_metrics({"test/uar_by_fold": fold["uar"]}, fold["fold"])
+                logger.log_metrics({f"test/{key}_by_fold": fold[key]}, fold["fold"])
             logger.finalize("success")

@@ -16,7 +16,7 @@ from emotion.data.manifest import Manifest
 from emotion.devices import device_name
 from emotion.errors import listing
 from emotion.evaluation.metrics import score
-from emotion.evaluation.predictions import Predictions
+from emotion.evaluation.predictions import PREDICTIONS
 from emotion.pipeline.pipeline import Pipeline
 from emotion.reporting.report import write_report
 from emotion.training import SpeechDataModule
@@ -120,20 +120,22 @@ class Job:
         labels: list[str],
         curves: Mapping[str, Mapping[int, Sequence[float]]],
         scaled: bool = False,
+        cues: object = None,
         **facts: Any,
     ) -> dict[str, Any]:
         """Write the predictions and the report for the utterances tested in each fold, and return the metrics."""
         rows = np.concatenate(tested)
-        predictions = Predictions(
-            utterances=[corpus.manifest.utterances[row] for row in rows],
-            labels=labels,
-            probabilities=answers,
+        predictions = PREDICTIONS[corpus.pipeline.target.kind].of(
+            corpus.manifest,
+            rows,
+            labels,
+            answers=answers,
             folds=np.repeat(np.arange(len(tested)), [len(fold) for fold in tested]),
             digests=[corpus.digests[row] for row in rows],
             familiar=familiar,
             **corpus.columns.dependence(rows),
         )
-        metrics = score(predictions) | self.describe(corpus) | {"target": corpus.pipeline.target.kind} | facts
+        metrics = score(predictions) | self.describe(corpus) | facts
         predictions.write_csv(self.folder.path / "predictions.csv")
         write_report(
             self.folder.path / "report.html",
@@ -142,5 +144,6 @@ class Job:
             record=self.folder.record,
             curves=curves,
             vectors=lambda shown: self.vectors(corpus, rows[shown], scaled),
+            cues=cues,
         )
         return metrics

@@ -7,7 +7,7 @@ import numpy as np
 
 from emotion.data.manifest import Utterance
 from emotion.evaluation.metrics import score
-from emotion.evaluation.predictions import Predictions
+from emotion.evaluation.predictions import ClassPredictions, RatingPredictions
 
 EMOTIONS = ["anger", "boredom", "disgust", "fear", "happiness", "neutral", "sadness"]
 AWKWARD = ["<script>alert(1)</script>", "=1+1", "[red]", "$x^$", "愤怒", "\x1b[2Jx", ":smile:"]
@@ -28,7 +28,20 @@ def made_up(rows=200, labels=EMOTIONS, speakers=10, skill=2.0, spread=0.5, seed=
         for row in range(rows)
     ]
     digests = [f"{audio}{row}" for row in range(rows)]
-    return Predictions(utterances, list(labels), probabilities.astype(np.float32), speaker % 10, digests)
+    return ClassPredictions(utterances, list(labels), probabilities.astype(np.float32), speaker % 10, digests)
+
+
+def rated(rows=200, names=("arousal", "valence"), speakers=10, noise=0.6, seed=0, audio="a"):
+    """The true ratings follow from the sizes; `seed` changes only the answers."""
+    truth = np.random.default_rng(rows).normal(3, 0.8, (rows, len(names))).round(2)
+    generator, speaker = np.random.default_rng([seed, 1]), np.arange(rows) % speakers
+    errors = generator.normal(size=truth.shape) + 0.5 * generator.normal(size=(speakers, len(names)))[speaker]
+    utterances = [
+        Utterance(Path(f"/corpus/{row}.wav"), speaker=f"{speaker[row]:02}", ratings=tuple(truth[row].tolist()))
+        for row in range(rows)
+    ]
+    digests = [f"{audio}{row}" for row in range(rows)]
+    return RatingPredictions(utterances, list(names), truth + noise * errors, speaker % 10, digests)
 
 
 def answered(truth, predicted, labels="012", speakers=None):
@@ -36,7 +49,9 @@ def answered(truth, predicted, labels="012", speakers=None):
         Utterance(Path(f"{row}.wav"), labels[index], speakers and speakers[row]) for row, index in enumerate(truth)
     ]
     digests = [f"a{row}" for row in range(len(truth))]
-    return Predictions(utterances, list(labels), np.eye(len(labels))[predicted], np.zeros(len(truth), int), digests)
+    return ClassPredictions(
+        utterances, list(labels), np.eye(len(labels))[predicted], np.zeros(len(truth), int), digests
+    )
 
 
 def metrics_of(predictions, **changes):
@@ -51,6 +66,8 @@ def metrics_of(predictions, **changes):
         "notes": [],
         "skipped": [],
         "validation_uar": None,
+        "validation_ccc": None,
+        "adapted": False,
         "seconds": 4.2,
     }
     return score(predictions) | context | changes

@@ -7,8 +7,8 @@ import numpy as np
 from scipy.special import expit, logit
 
 from emotion.data.manifest import Utterance
-from emotion.evaluation.intervals import paired_interval, uar_interval
-from emotion.evaluation.predictions import Predictions
+from emotion.evaluation.intervals import interval, paired_interval
+from emotion.evaluation.predictions import ClassPredictions
 
 #: In logits: how far the second run is behind the first.
 HANDICAP = 0.4
@@ -51,10 +51,10 @@ def coverage(study, runs, seed=0):
         luck = np.where(random.random(len(truth)) < 0.5, random.random(len(truth)), random.random((2, len(truth))))
         right = luck < expit(logits + skill[:, speakers])
         answers = np.eye(study.classes)[np.where(right, truth, truth - 1)]
-        first, second = (Predictions(utterances, labels, each, speakers, digests) for each in answers)
+        first, second = (ClassPredictions(utterances, labels, each, speakers, digests) for each in answers)
         uars = np.mean([right[:, truth == label].mean(axis=1) for label in np.unique(truth)], axis=0)
         estimates.append([uars[0], uars[0] - uars[1]])
-        intervals.append([uar_interval(first), paired_interval(first, second)])
+        intervals.append([interval(first), paired_interval(first, second)])
     (low, high), true = np.transpose(intervals, (2, 0, 1)), [true_uars[0], true_uars[0] - true_uars[1]]
     held = ((low <= true) & (true <= high)).mean(axis=0)
     return np.c_[held, (high - low).mean(axis=0) / (2 * 1.96 * np.std(estimates, axis=0))]

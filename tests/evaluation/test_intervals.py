@@ -6,17 +6,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from emotion.evaluation.intervals import paired_interval, resampled_unit, uar_interval
-from emotion.evaluation.predictions import Predictions
+from emotion.evaluation.intervals import interval, paired_interval, resampled_unit
+from emotion.evaluation.predictions import ClassPredictions, Predictions
 from tests.evaluation.made_up import answered, made_up
 from tests.evaluation.simulated import Study, coverage
 
 
 def taken(predictions, rows):
     utterances, digests = ([column[row] for row in rows] for column in (predictions.utterances, predictions.digests))
-    return Predictions(
-        utterances, predictions.labels, predictions.probabilities[rows], predictions.folds[rows], digests
-    )
+    return ClassPredictions(utterances, predictions.labels, predictions.answers[rows], predictions.folds[rows], digests)
 
 
 def uar(predictions, rows):
@@ -42,7 +40,7 @@ def scipy_interval(statistic, keys):
 def test_interval_agrees_with_scipys_bootstrap(speakers):
     predictions = made_up(rows=840, speakers=speakers)
     low, high = scipy_interval(lambda rows: uar(predictions, rows), predictions.speakers if speakers else range(840))
-    assert uar_interval(predictions) == pytest.approx([low, high], abs=0.06 * (high - low))
+    assert interval(predictions) == pytest.approx([low, high], abs=0.06 * (high - low))
 
 
 def test_paired_interval_is_students_on_the_speakers_differences_whatever_the_order_of_the_rows():
@@ -79,7 +77,7 @@ def test_twelve_right_answers_leave_doubt(speakers):
     truth = np.arange(12) % 3
     perfect = answered(truth, truth, speakers=speakers)
     wilson = stats.binomtest(12, 12).proportion_ci(method="wilson").low
-    low, high = uar_interval(perfect)
+    low, high = interval(perfect)
     assert high == pytest.approx(1)
     assert 0.6 < low < wilson if speakers else low == pytest.approx(wilson)
     low, high = paired_interval(perfect, perfect)
@@ -91,7 +89,7 @@ def test_every_interval_has_width_and_holds_its_estimate(rows):
     truth, one, other, speakers = map(list, zip(*rows, strict=True))
     first, second = answered(truth, one, speakers=speakers), answered(truth, other, speakers=speakers)
     score, other_score = (uar(run, np.arange(len(rows))) for run in (first, second))
-    for (low, high), estimate in (uar_interval(first), score), (paired_interval(first, second), score - other_score):
+    for (low, high), estimate in (interval(first), score), (paired_interval(first, second), score - other_score):
         assert -1 <= low < high <= 1
         assert low - 1e-9 <= estimate <= high + 1e-9
 
@@ -108,13 +106,13 @@ def test_unnamed_utterances_do_not_count_as_further_voices():
     right = np.random.default_rng(0).random(600) < np.tile([0.66, 0.74, 0.7, 0.7], 150)
     predictions = answered(truth, np.where(right, truth, truth - 1), speakers=speakers)
     named = replace(predictions, voices=["ann", "bob", "cy", "di"] * 150)
-    assert np.ptp(uar_interval(predictions)) > 1.5 * np.ptp(uar_interval(named))
+    assert np.ptp(interval(predictions)) > 1.5 * np.ptp(interval(named))
 
 
 @pytest.mark.parametrize("speakers", [0, 10])
 def test_testing_the_same_utterances_again_does_not_narrow_the_interval(speakers):
     once = made_up(speakers=speakers)
-    assert uar_interval(taken(once, np.tile(np.arange(200)[::-1], 9))) == pytest.approx(uar_interval(once))
+    assert interval(taken(once, np.tile(np.arange(200)[::-1], 9))) == pytest.approx(interval(once))
 
 
 @pytest.mark.parametrize("speakers", [0, 10])
@@ -128,4 +126,4 @@ def test_nor_do_copies_under_other_names_even_when_read_back(speakers, tmp_path)
         voices=once.speakers * 2,
         groups=[*range(200)] * 2,
     ).write_csv(tmp_path / "twice.csv")
-    assert uar_interval(Predictions.read_csv(tmp_path / "twice.csv")) == pytest.approx(uar_interval(once))
+    assert interval(Predictions.read_csv(tmp_path / "twice.csv")) == pytest.approx(interval(once))

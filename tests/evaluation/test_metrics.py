@@ -34,7 +34,7 @@ def test_uar_averages_over_the_classes_that_are_present():
 
 def test_calibration_error_agrees_with_scikit_learns_curve():
     predictions = made_up(rows=2000, skill=1.0)
-    confidence = predictions.probabilities.max(axis=1).astype(float)
+    confidence = predictions.answers.max(axis=1).astype(float)
     accuracies, confidences = calibration_curve(predictions.correct, confidence, n_bins=10)
     counts = np.histogram(confidence, bins=10, range=(0, 1))[0]
     expected = np.average(abs(accuracies - confidences), weights=counts[counts > 0])
@@ -61,4 +61,4 @@ def test_each_speaker_and_fold_is_scored_on_its_own_rows(group, count):
 
 def test_a_diverged_model_gets_a_message_and_no_score():
     with pytest.raises(InputError, match="not finite"):
-        replace(made_up(), probabilities=np.full((200, 7), np.nan))
+        replace(made_up(), answers=np.full((200, 7), np.nan))

@@ -25,7 +25,7 @@ def test_the_file_has_the_documented_columns(tmp_path):
     assert list(table) == ["path", "speaker", "label", "predicted", "fold", "p_sad", "p_愤怒", "digest", "familiar"]
     assert list(table.iloc[3, :3]) == [str(Path("/corpus/sad-3.wav")), "03", "sad"]
     assert list("p_" + table.predicted) == list(table.filter(like="p_").idxmax(axis=1))
-    np.testing.assert_array_equal(table.filter(like="p_").to_numpy(np.float32), predictions.probabilities)
+    np.testing.assert_array_equal(table.filter(like="p_").to_numpy(np.float32), predictions.answers)
 
 
 def test_reading_gives_back_what_was_written(tmp_path):
@@ -37,7 +37,7 @@ def test_reading_gives_back_what_was_written(tmp_path):
     assert cells(tmp_path / "p.csv")[0][-4:] == ["start", "end", "digest", "familiar"]
     assert (read.utterances, read.labels, read.digests) == (written.utterances, written.labels, written.digests)
     np.testing.assert_array_equal(read.folds, written.folds)
-    np.testing.assert_array_equal(read.probabilities.astype(np.float32), written.probabilities)
+    np.testing.assert_array_equal(read.answers.astype(np.float32), written.answers)
 
 
 @pytest.mark.parametrize("text", ["=1+1", "+a", "-1+1", "@SUM(A1)", " =1", "\t1", "\r=1", "＝1"])
@@ -78,4 +78,4 @@ def test_an_interrupted_write_leaves_the_earlier_file(tmp_path):
 def test_a_file_of_the_first_version_has_no_familiar_column_and_opens(tmp_path):
     (tmp_path / "p.csv").write_text("path,speaker,label,predicted,fold,p_a,p_b,digest\nx.wav,s,a,b,0,0.25,0.75,d\n")
     read = Predictions.read_csv(tmp_path / "p.csv")
-    assert (read.probabilities.tolist(), read.familiar) == ([[0.25, 0.75]], [None])
+    assert (read.answers.tolist(), read.familiar) == ([[0.25, 0.75]], [None])

@@ -42,7 +42,7 @@ def report(tmp_path):
             predictions=predictions,
             record=record or record_of(),
             curves=curves or {},
-            vectors=predictions.probabilities.__getitem__,
+            vectors=predictions.answers.__getitem__,
         )
         return Page((tmp_path / "report.html").read_text(encoding="utf-8"))
 
@@ -76,7 +76,7 @@ def test_mistakes_come_most_confident_first_and_once_each(report):
     once = answered([0, 0, 0, 1], [0, 0, 0, 0])
     probabilities = np.array([[0.4, 0.6, 0], [1, 0, 0], [0.1, 0, 0.9], [0.7, 0.3, 0]] * 2)
     twice = replace(
-        once, utterances=once.utterances * 2, probabilities=probabilities, folds=np.arange(8) // 4, digests="abcd" * 2
+        once, utterances=once.utterances * 2, answers=probabilities, folds=np.arange(8) // 4, digests="abcd" * 2
     )
     mistakes = report(twice).text.partition("Most confident mistakes")[2]
     assert re.findall(r"\d\.wav \d \d \S+", mistakes) == ["2.wav 0 2 90.0%", "3.wav 1 0 70.0%", "0.wav 0 1 60.0%"]
