@@ -9,7 +9,7 @@ from emotion.evaluation.predictions import Predictions
 from tests.training.runs import table
 
 HEADER = ("path", "label", "speaker", "arousal", "valence", "sex", "age")
-QUICK = ("frontend=precomputed", "model.units=0")
+QUICK = ("frontend=precomputed", "model.units=0", "model.shrinkage=0.05")
 RATINGS = ("target=ratings", "data.columns.ratings=[arousal,valence]")
 
 
