@@ -17,7 +17,7 @@ COPY pyproject.toml README.md LICENSE /src/
 COPY conf /src/conf
 COPY emotion /src/emotion
 # hadolint ignore=DL3013
-RUN pip install --no-cache-dir "/src[onnx,whisper,sweep]" && rm -rf /src
+RUN pip install --no-cache-dir "/src[onnx,huggingface,sweep]" && rm -rf /src
 
 RUN useradd --uid 1000 emotion \
     && install --directory --mode 1777 /data /cache /work /work/outputs

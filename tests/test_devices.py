@@ -45,6 +45,8 @@ seen["refusals"] = [refusal(emotion.load, model, "cuda"), refusal(cli.main), ref
 seen["chosen"] = [devices.choose_accelerator(wanted) for wanted in ("cpu", "auto", "auto")]
 with isolate_rng():
     torch.ones(1, requires_grad=True).backward()
+words = "data.speakers=2", "data.clips=2", "data.seconds=0.5", "model=lstm", "trainer.max_epochs=1", "cache_dir=cache"
+seen["device"] = emotion.train(*words).metrics["device"]
 print(json.dumps(seen))
 """
 
@@ -60,11 +62,14 @@ def old_driver(tmp_path):
     return os.environ | {"LD_LIBRARY_PATH": str(tmp_path), "CUDA_VISIBLE_DEVICES": "0"}
 
 
-def test_an_old_driver_is_named_and_the_cpu_still_works(old_driver):
-    done = subprocess.run([sys.executable, "-c", ON_OLD_DRIVER, MODEL], env=old_driver, capture_output=True, text=True)
+def test_an_old_driver_is_named_and_the_cpu_still_works(old_driver, tmp_path):
+    pytest.importorskip("hydra")
+    words = [sys.executable, "-c", ON_OLD_DRIVER, MODEL]
+    done = subprocess.run(words, env=old_driver, cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     seen = json.loads(done.stdout)
     assert (seen["fooled"], seen["works"], seen["chosen"]) == (True, False, ["cpu"] * 3)
+    assert seen["device"] == "cpu"
     assert all("driver supports CUDA 11.4" in message for message in seen["refusals"])
     (line,) = done.stderr.splitlines()
     assert line.startswith("Using the CPU, because the NVIDIA driver supports CUDA 11.4")

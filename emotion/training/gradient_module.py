@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -15,6 +16,7 @@ from emotion.errors import require
 from emotion.models.base import CodeModel
 from emotion.pipeline.pipeline import Pipeline
 from emotion.ragged import valid
+from emotion.training.datamodule import SpeechDataModule
 from emotion.training.distortion import MOST_VOICES, FeatureNoise
 from emotion.training.module import PipelineModule
 from emotion.training.samplers import Batch
@@ -79,7 +81,7 @@ class GradientModule(PipelineModule):
     def on_train_start(self) -> None:
         pipeline, examples, recipe = self.pipeline, self.training_examples, self.recipe
         super().on_train_start()
-        if isinstance(pipeline.model, CodeModel) and not self.history:
+        if not self.history:
             solve_head(pipeline, examples, self.device)
         # A logger starts afresh with a resumed fit.
         for epoch, figures in enumerate(self.history, 1):
@@ -104,6 +106,12 @@ class GradientModule(PipelineModule):
         loss = (losses * weights).sum() / weights.sum()
         self.log("train/loss", loss, on_step=False, on_epoch=True, prog_bar=True, batch_size=1, sync_dist=True)
         return loss
+
+    def save(self, path: str | Path, datamodule: SpeechDataModule) -> None:
+        datamodule.setup("validate")
+        assert datamodule.fold
+        solve_head(self.pipeline, datamodule.corpus.examples(datamodule.fold.training), self.device)
+        super().save(path, datamodule)
 
     def on_train_epoch_end(self) -> None:
         logged, curves = self.trainer.callback_metrics, ("train/loss", "validation/loss", self.selection_score)

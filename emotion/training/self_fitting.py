@@ -110,12 +110,16 @@ class Codes:
 
 @torch.no_grad()
 def solve_head(pipeline: Pipeline, examples: StoredExamples, device: torch.device) -> None:
-    """Fit a `CodeModel` in closed form, as a start for gradient training."""
-    codes = Codes(pipeline.eval(), examples)
-    for batch in batches(examples, device):
-        codes.add(batch)
-    codes.solve()
-    pipeline.train()
+    """Where a `CodeModel` learns by gradients with its front end, fit it in closed form on that front end as it is.
+
+    This starts the training, and ends it: the closed form makes more of the tuned features than the gradient steps do.
+    """
+    if isinstance(pipeline.model, CodeModel) and pipeline.learns_by_gradients:
+        was_training, codes = pipeline.training, Codes(pipeline.to(device).eval(), examples)
+        for batch in batches(examples, device):
+            codes.add(batch)
+        codes.solve()
+        pipeline.train(was_training)
 
 
 @dataclass

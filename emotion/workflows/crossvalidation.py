@@ -13,6 +13,7 @@ from emotion.data.splits import Fold
 from emotion.errors import require
 from emotion.evaluation.calibration import Evidence, apply_calibration, calibrate
 from emotion.inference.answers import Judgements
+from emotion.models.base import CodeModel
 from emotion.pipeline.pipeline import Pipeline
 from emotion.progress import progress_bar
 from emotion.targets.base import Calibration
@@ -20,6 +21,7 @@ from emotion.training import SpeechDataModule
 from emotion.training.corpus import EncodedCorpus
 from emotion.training.encoding import Feed
 from emotion.training.scoring import gather_evidence, learn_familiarity
+from emotion.training.self_fitting import solve_head
 from emotion.workflows.ranks import gather
 from emotion.workflows.run import Job
 from emotion.workflows.settings import TrainSettings
@@ -76,7 +78,7 @@ class CrossValidation:
         if pipeline.learns_by_gradients and not self.job.leading:
             return result
         known, training = np.union1d(fold.training, fold.validation), corpus.examples(fold.training)
-        learn_familiarity(pipeline, training, self.job.device)
+        self._settle(pipeline, fold.training)
         if len(fold.validation):
             held_out = [self._held_out(pipeline, fold.validation)]
             evidence = held_out[0][-1]
@@ -87,6 +89,8 @@ class CrossValidation:
                 # It is quick and chooses nothing by validation, so it can take turns and then learn from all.
                 held_out += [self._held_out(self._refit(each.training), each.validation) for each in fold.rotations]
                 pipeline = self._refit(known)
+            elif isinstance(pipeline.model, CodeModel):
+                self._settle(pipeline, known)
             calibrations = [
                 calibrate(Evidence.joined(each), pipeline, training.targets) for each in zip(*held_out, strict=True)
             ]
@@ -114,7 +118,12 @@ class CrossValidation:
     def _refit(self, training: np.ndarray, name: str = "", epochs: int | None = None) -> Pipeline:
         data = self.data.with_fold(Fold(training, training[:0], training[:0]))
         pipeline, _, _ = Fit(self.settings, self.job, name, epochs).run(data)
-        learn_familiarity(pipeline, data.corpus.examples(training), self.job.device)
+        return self._settle(pipeline, training)
+
+    def _settle(self, pipeline: Pipeline, training: np.ndarray) -> Pipeline:
+        """What is learned once the fit has ended."""
+        solve_head(pipeline, examples := self.data.corpus.examples(training), self.job.device)
+        learn_familiarity(pipeline, examples, self.job.device)
         return pipeline
 
     def _test(self, pipeline: Pipeline, known: np.ndarray, test: np.ndarray) -> Judgements:

@@ -127,6 +127,7 @@ class Fit:
         strategy = DDPStrategy(
             cluster_environment=getattr(self.job.fabric.strategy, "cluster_environment", None),
             timeout=PATIENCE,
+            broadcast_buffers=False,  # They hold a frozen encoder's weights.
             find_unused_parameters="find_unused" in given.get("strategy", ""),
         )
         return {"sync_batchnorm": on_gpu} | given | {"strategy": strategy, "plugins": plugins}
