@@ -14,6 +14,7 @@ from torch.nn.functional import pad
 from torchaudio.functional import add_noise, fftconvolve
 from torchaudio.transforms import Resample
 
+from emotion.kernels.precision import without_tf32
 from emotion.pipeline.pipeline import Pipeline
 from emotion.ragged import silence_
 from emotion.training.scenes import MICROPHONES, SYNTHETIC, TELEPHONES, Recorded, scenes
@@ -116,7 +117,8 @@ class _Draws:
 def change_speed(waveforms: Tensor, lengths: Tensor, numerator: int, denominator: int) -> Batch:
     """Play a zero-padded batch faster or slower, by this ratio. Pitch and formants move with the tempo."""
     size = waveforms.shape[1]
-    changed = _resampler(numerator, denominator, waveforms.device)(pad(waveforms, (0, -size % SIZE_STEP)))
+    with without_tf32("conv", waveforms.device):
+        changed = _resampler(numerator, denominator, waveforms.device)(pad(waveforms, (0, -size % SIZE_STEP)))
     return changed[:, : math.ceil(size * denominator / numerator)], lengths * denominator // numerator
 
 

@@ -5,10 +5,15 @@ from typing import Any
 import torch
 
 from emotion.errors import require
+from emotion.models.meslin.clustering import (
+    fit_mixture,
+    held_out_likelihoods,
+    principal_components,
+    remove_speaker_means,
+)
 from emotion.reporting.clusters import Clusters
 from emotion.training.encoding import Feed
 from emotion.workflows.building import build_manifest, build_pipeline
-from emotion.workflows.clustering import fit_mixture, held_out_likelihoods, principal_components, remove_speaker_means
 from emotion.workflows.run import Job
 from emotion.workflows.settings import ClusterSettings
 

@@ -6,7 +6,7 @@ import pytest
 import torch
 from sklearn.metrics import normalized_mutual_info_score
 
-from emotion.workflows.clustering import held_out_likelihoods, remove_speaker_means
+from emotion.models.meslin.clustering import held_out_likelihoods, remove_speaker_means
 
 
 @pytest.fixture

@@ -18,7 +18,6 @@ from emotion.pipeline.pipeline import Pipeline
 from tests.inference.sounds import RATE, wav_bytes
 
 SPEECH = speak(Voice(), 1.0)
-UNBOUNDED = pytest.mark.xfail(strict=True, reason="The mixture and the LSTM do not call require_weights.")
 
 
 @pytest.fixture
@@ -144,8 +143,8 @@ def test_a_newer_format_asks_for_an_upgrade(forged):
         ({"model": {"kind": "os.system", "command": "true"}}, "no model 'os.system'"),
         ({"model": {"kind": "meslin", "_target_": "os.system"}}, "no setting '_target_'"),
         ({"model": {"kind": "meslin", "units": 10**9}}, "cannot be used"),
-        pytest.param({"model": {"kind": "meslin", "kernels": 256}}, "far larger", marks=UNBOUNDED),
-        pytest.param({"model": {"kind": "lstm", "units": 1024, "layers": 4}}, "far larger", marks=UNBOUNDED),
+        ({"model": {"kind": "meslin", "kernels": 256}}, "far larger"),
+        ({"model": {"kind": "lstm", "units": 1024, "layers": 4}}, "far larger"),
         ({"model": {"kind": "meslin", "units": 2000}}, "far larger"),
         ({"model": {"kind": "meslin", "units": 1, "leak_rates": [1] * 20_000}}, "far larger"),
         ({"model": {"kind": "mlp", "units": 10_000}, "labels": [*map(str, range(5000))]}, "far larger"),

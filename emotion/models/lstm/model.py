@@ -12,9 +12,9 @@ from emotion.models.base import MODELS, Model, Priors, Task
 from emotion.models.lstm.layers import PaperCells, StandardCells, Standardise, State, average_frames, stack_frames
 from emotion.models.lstm.pooling import moments
 from emotion.models.recipe import Recipe
+from emotion.models.size import require_weights
 from emotion.ragged import mean_over_time, reverse, valid
 
-MOST_WEIGHTS = 200_000_000
 #: Plain copies at these speeds gain it several points.
 SPEEDS = (0.9, 1.1)
 
@@ -102,7 +102,7 @@ class LSTM(Model):
         stacked, outputs = stacking * task.width, units * (2 if bidirectional else 1)
         widths = [projection or stacked] + [outputs] * (layers - 1)
         weights = stacked * projection + sum(4 * outputs * (width + units) for width in widths)
-        require(weights <= MOST_WEIGHTS, f"That LSTM would have {weights:,} weights. The limit is {MOST_WEIGHTS:,}.")
+        require_weights(weights, "That LSTM")
         cells = partial(PaperCells, gate_gain=gate_gain, bias_step=gate_bias_step) if cell == "paper" else StandardCells
         self.projection = nn.Sequential(nn.Linear(stacked, projection), nn.ReLU()) if projection else None
         self.forwards = nn.ModuleList(cells(width, units) for width in widths)
@@ -112,6 +112,7 @@ class LSTM(Model):
             outputs *= 2 if pooling == "mean_deviation" else 1
             outputs += 2 * (task.width + projection) if pool_inputs else 0
             self.standardise = Standardise(outputs, affine=False)
+        require_weights(outputs * task.classes, "The output layer of that LSTM")
         self.output = nn.Linear(outputs, task.classes)
         nn.init.zeros_(self.output.weight)
 

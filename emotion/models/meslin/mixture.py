@@ -12,6 +12,7 @@ from emotion.errors import require, require_range
 from emotion.kernels.precision import without_autocast
 from emotion.models.base import ABSENT
 from emotion.models.meslin.scatter import Scatter, solve_by_iteration, suits_iteration
+from emotion.models.size import require_weights
 
 #: EM stops when a smaller share of the responsibility than this moves between kernels.
 SETTLED = 1e-4
@@ -80,6 +81,7 @@ class Mixture(Standardising):
         require_range("model.kernels", kernels, 1, 256)
         require_range("model.shrinkage", shrinkage, 1e-6, 1)
         self.shrinkage = shrinkage
+        require_weights(classes * kernels * (size + 1), "That mixture")
         self.register_buffer("log_weights", torch.zeros(classes, kernels))
 
     def forward(self, points: Tensor) -> Tensor:

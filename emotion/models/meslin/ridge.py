@@ -7,6 +7,7 @@ from emotion.errors import require_range
 from emotion.kernels.precision import without_autocast
 from emotion.models.meslin.mixture import Standardising
 from emotion.models.meslin.scatter import Scatter
+from emotion.models.size import require_weights
 
 
 class Ridge(Standardising):
@@ -14,6 +15,7 @@ class Ridge(Standardising):
 
     def __init__(self, size: int, outputs: int, shrinkage: float) -> None:
         super().__init__(size)
+        require_weights(outputs * (size + 1), "That regression")
         require_range("model.shrinkage", shrinkage, 1e-6, 1)
         self.shrinkage = shrinkage
         self.directions = nn.Parameter(torch.zeros(outputs, size), requires_grad=False)

@@ -3,6 +3,7 @@
 from collections import deque
 
 import torch
+from sklearn.decomposition import PCA
 from torch import Tensor
 
 from emotion.models.meslin.mixture import SharedDensity
@@ -36,10 +37,8 @@ def principal_components(codes: Tensor, count: int, seed: int) -> Tensor:
     codes -= codes.mean(0)
     spread = torch.linalg.vector_norm(codes, dim=0)
     codes /= spread.clamp(min=1e-3 * spread.mean().item() + 1e-12)
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(seed)
-        left, strengths, _ = torch.svd_lowrank(codes, q=min(2 * count + 8, *codes.shape), niter=6)
-    return (left * strengths)[:, :count]
+    pca = PCA(min(count, *codes.shape), copy=False, svd_solver="randomized", random_state=seed % 2**32)
+    return torch.from_numpy(pca.fit_transform(codes.numpy()))
 
 
 def fit_mixture(points: Tensor, kernels: int, seed: int, restarts: int = RESTARTS) -> ComponentMixture:
