@@ -46,7 +46,7 @@ def test_classes_that_coincide_leave_the_svm_no_margin():
         fit(build({"kind": "svm"}), [torch.ones(10, 4)] * 2, [0, 1])
 
 
-def test_the_perceptron_steps_as_sgd_with_momentum_does(device):
+def test_back_propagation_equals_autograd_with_momentum(device):
     _, _, frames, targets = overlapping([0, 1, 2])
     wanted = torch.eye(3)[targets]
     perceptron = build({"kind": "mlp", "epochs": 20, "batch_size": len(frames)}).perceptron

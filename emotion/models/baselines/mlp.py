@@ -44,7 +44,7 @@ class Perceptron(nn.Module):
     def descend(self, frames: Tensor, wanted: Tensor, generator: torch.Generator) -> Iterator[Tensor]:
         """Yield each epoch's mean loss.
 
-        A step is mostly overhead in so small a network, and `torch.optim.SGD` would double it. Frames are columns.
+        Back-propagation is written out, because autograd's overhead would be most of the time for so small a network.
         """
         order = torch.randperm(len(frames), generator=generator).to(frames.device)
         inputs = nn.functional.pad(frames[order], (0, 1), value=1.0)
@@ -52,19 +52,21 @@ class Perceptron(nn.Module):
             (some.T.contiguous(), goals.T.contiguous())
             for some, goals in zip(inputs.split(self.batch_size), wanted[order].split(self.batch_size), strict=True)
         ]
-        layers = self.hidden.T, self.output[:-1].T, self.output[-1:].T
-        hidden, output, output_bias = leaves = [layer.detach().requires_grad_() for layer in layers]
-        steps = [torch.zeros_like(layer) for layer in layers]
+        hidden, output, output_bias = self.hidden.T, self.output[:-1].T, self.output[-1:].T
+        hidden_step, output_step, bias_step = (torch.zeros_like(weights) for weights in (hidden, output, output_bias))
         for _ in range(self.epochs):
             errors = []
-            with torch.enable_grad():
-                for index in torch.randperm(len(batches), generator=generator).tolist():
-                    some, goals = batches[index]
-                    outputs = torch.addmm(output_bias, output, (hidden @ some).sigmoid_()).sigmoid_()
-                    errors.append(outputs.detach() - goals)  # Also the gradient of the loss at the outputs.
-                    gradients = torch.autograd.grad(outputs, leaves, errors[-1])
-                    for layer, step, gradient in zip(layers, steps, gradients, strict=True):
-                        layer += step.mul_(self.momentum).sub_(gradient, alpha=self.learning_rate / some.shape[1])
+            for index in torch.randperm(len(batches), generator=generator).tolist():
+                some, goals = batches[index]
+                rate = -self.learning_rate / some.shape[1]
+                states = (hidden @ some).sigmoid_()
+                outputs = torch.addmm(output_bias, output, states).sigmoid_()
+                errors.append(outputs - goals)
+                output_deltas = torch.ops.aten.sigmoid_backward(errors[-1], outputs)
+                hidden_deltas = torch.ops.aten.sigmoid_backward(output.T @ output_deltas, states)
+                hidden += hidden_step.addmm_(hidden_deltas, some.T, beta=self.momentum, alpha=rate)
+                output += output_step.addmm_(output_deltas, states.T, beta=self.momentum, alpha=rate)
+                output_bias += bias_step.addmm_(output_deltas, some[-1:].T, beta=self.momentum, alpha=rate)
             yield torch.cat(errors, dim=1).square().sum() / (2 * len(frames))
         require(self.hidden.isfinite().all(), "The perceptron diverged. Lower model.learning_rate.")
 
