@@ -1,6 +1,9 @@
+from dataclasses import replace
+
 import pytest
 
 from emotion.data.audit import Audit
+from emotion.data.confounds import confounds
 from emotion.data.manifest import Manifest, Utterance
 from emotion.data.sources.demo import EMOTIONS
 from emotion.data.voice import speak
@@ -54,3 +57,13 @@ def test_nor_is_a_cut_off_that_all_have(tmp_path, copy):
 
 def test_nor_is_another_lossless_format(tmp_path):
     assert not audited(tmp_path, lambda label, take: stored("flac", "flac") if label == "anger" else plain).confounds
+
+
+def test_corpora_may_differ_in_form_and_in_their_mix_of_classes(tmp_path):
+    narrow = stored("wav", "pcm_s16le", 8000)
+    audit = audited(tmp_path, lambda label, take: narrow if label == "sadness" else plain)
+    utterances, clips = audit.manifest.utterances, audit.usable_clips()
+    apart = [replace(each, corpus="phone" if each.label == "sadness" else "lab") for each in utterances]
+    assert not confounds(apart, clips)
+    within = [replace(each, corpus="phone" if each.label == "anger" else "lab") for each in utterances]
+    assert confounds(within, clips)[0].startswith("The classes of lab differ in sample rate")

@@ -115,3 +115,35 @@ def test_check_says_how_the_table_was_read(read, tmp_path, command):
     assert "Columns read: mood as label, file as path, speaker, channel. Ignored: notes." in printed
     assert "Read as one speaker: '3' = '03'." in printed
     assert "Read as one label: '1' = '1.0'." in printed
+
+
+@pytest.mark.parametrize(
+    ("content", "named"),
+    [
+        ("path,where\none,0:00.5-0:01.5\ntwo,0:01 – 0:02", "where"),
+        ("path,where\none,[0.5 - 1.5]\ntwo,1 to 2", "where"),
+        ("path,where,duration\none,0.5,1\ntwo,1,1", "where"),
+    ],
+)
+def test_cuts_under_an_unknown_heading_are_refused_until_it_is_named(read, content, named):
+    with pytest.raises(InputError, match=f"'data.columns.start={named}'"):
+        read(content)
+    assert [(each.start, each.end) for each in read(content, columns={"start": named})] == [(0.5, 1.5), (1, 2)]
+
+
+@pytest.mark.parametrize("content", ["path,a,b\none,500,1500\ntwo,1000,2000", "path,a,length\none,500,900\ntwo,9,800"])
+def test_milliseconds_under_unknown_headings_are_refused(read, content):
+    with pytest.raises(InputError, match="milliseconds"):
+        read(content)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "path,group\none,20-29\ntwo,30-39",
+        "path,take,duration\none,1,2\ntwo,2,2",
+        "path,pitch_low,pitch_high\none,90,400\ntwo,120,450",
+    ],
+)
+def test_other_numbers_are_not_taken_for_cuts(read, content):
+    assert [(each.start, each.end) for each in read(content)] == [(None, None)] * 2

@@ -49,15 +49,13 @@ def several(
 def _subfolder(path: str, name: str) -> Path:
     folder = located(path, "Give the folder that holds the corpora as data.path=FOLDER.")
     entries = sorted(folder.iterdir()) if folder.is_dir() else []
-    found = [entry for entry in entries if entry.name == name] or [
-        e for e in entries if uniform(e.name) == uniform(name)
-    ]
+    found = [entry for entry in entries if uniform(entry.name) == uniform(name)]
     require(
         found,
         f"With a list of corpora, data.path is a folder with a subfolder of each name, but {folder} has no '{name}'. "
         f"If it lies elsewhere, add data.corpora.{name}.path=PATH.",
     )
-    return found[0]
+    return min(found, key=lambda entry: entry.name != name)
 
 
 def _joined(parts: dict[str, Manifest], for_ratings: bool) -> Manifest:
@@ -69,10 +67,8 @@ def _joined(parts: dict[str, Manifest], for_ratings: bool) -> Manifest:
     own = "; ".join(f"{name} has {listing(part.ratings)}" for name, part in parts.items())
     require(shared or not for_ratings, f"The corpora have no rating in common: {own}.")
     unlabelled = [name for name, part in parts.items() if not part.labels]
-    require(
-        for_ratings or len(unlabelled) in (0, len(parts)),
-        f"Some of the corpora have labels, but not {listing(unlabelled)}. {unlabelled and parts[unlabelled[0]].advice}",
-    )
+    if 0 < len(unlabelled) < len(parts) and not for_ratings:
+        raise InputError(f"Some corpora have labels, but not {listing(unlabelled)}. {parts[unlabelled[0]].advice}")
     parts = {name: with_ratings(part, shared) for name, part in parts.items()}
     notes = [f"{name}: {note}" for name, part in parts.items() for note in part.notes]
     if for_ratings and len(parts) > 1:

@@ -6,14 +6,14 @@ from emotion.errors import listing
 MOST_COLUMNS, LONGEST_CELL = 1000, 50_000
 
 
-def read_extras(table: Table) -> tuple[dict[Place, dict[str, str]], list[str]]:
-    """Each row's filled cells by their heading, and a note on any columns that are past the limits."""
+def read_extras(table: Table) -> dict[Place, dict[str, str]]:
+    """Each row's filled cells by their heading. Columns past the limits are left out, with a note."""
     others = list(table.ignored().values())
     if not others:
-        return {}, []
+        return {}
     long = {heading for row in table.rows.values() for heading, cell in row.items() if len(cell) > LONGEST_CELL}
     kept = set([heading for heading in others if heading not in long][:MOST_COLUMNS])
-    extras = {at: {heading: cell for heading, cell in row.items() if heading in kept} for at, row in table.rows.items()}
-    lost = listing([heading[:40] for heading in others if heading not in kept], 5)
-    note = f"Not kept, being past the limits of {MOST_COLUMNS:,} other columns and {LONGEST_CELL:,} characters a cell"
-    return extras, [f"{note}: {lost}."] if lost else []
+    if lost := listing([heading[:40] for heading in others if heading not in kept], 5):
+        limits = f"{MOST_COLUMNS:,} other columns and {LONGEST_CELL:,} characters in a cell"
+        table.notes.append(f"Not kept, since the limits are {limits}: {lost}.")
+    return {at: {heading: cell for heading, cell in row.items() if heading in kept} for at, row in table.rows.items()}

@@ -13,6 +13,8 @@ from emotion.data.tables.table import Place, Table
 from emotion.errors import listing
 from emotion.folders import absolute_path
 
+_WINDOWS = re.compile(r"[A-Za-z]:/|//")
+
 
 def listed_files(table: Table, folder: Path) -> dict[Place, Path]:
     """Each row's file, whether or not it exists. Relative paths start at `folder`."""
@@ -27,29 +29,55 @@ def listed_files(table: Table, folder: Path) -> dict[Place, Path]:
                     named.setdefault(uniform(name), []).append(entry)
         return named
 
-    @cache
-    def alike(path: Path) -> list[Path]:
-        parents = alike(path.parent) if 1 < len(path.parts) < 100 else []
-        return [entry for parent in parents for entry in entries(parent).get(uniform(path.name), [])] or [path]
+    def alike(parents: list[Path], name: str) -> list[Path]:
+        return [entry for parent in parents if (own := entries(parent)) for entry in own.get(uniform(name), [])]
 
-    def fits(path: Path) -> list[Path]:
-        return [path] if os.path.isfile(path) else sorted(filter(os.path.isfile, alike(path)))  # noqa: PTH113
+    @cache
+    def folders_like(path: Path) -> list[Path]:
+        return alike(folders_like(path.parent) if 1 < len(path.parts) < 100 else [], path.name) or [path]
+
+    @cache
+    def opened(name: str) -> tuple[Path, list[Path], set[str] | None]:
+        """A folder that rows name, those that are named like it, and its files. The disk is asked once a folder."""
+        parent = absolute_path(name) if name.startswith("~/") else folder / name
+        return parent, folders_like(parent), _files_in(parent)
+
+    def fits(name: str) -> tuple[Path, list[Path]]:
+        """The path as it is written, and the files that it may mean."""
+        head, slash, tail = name.rpartition("/")
+        parent, parents, present = opened(head + slash)
+        path = parent / tail
+        if os.path.isfile(path) if present is None else tail in present:  # noqa: PTH113
+            return path, [path]
+        return path, sorted(filter(os.path.isfile, alike(parents, tail)))
 
     # Windows's "Copy as path" adds quotation marks.
-    names = {at: table.rows[at][table.roles["path"]].strip('"').replace("\\", "/") for at in table.cells("path")}
+    typed = ((at, row.get(table.roles["path"], "")) for at, row in table.rows.items())
+    names = {at: name.strip('"').replace("\\", "/") for at, name in typed if name[:1].isalnum() or uniform(name)}
     # One prefix is taken off all Windows paths. Matching each by its own ending could give two rows the same file.
-    foreign = sorted(name for name in names.values() if os.name != "nt" and re.match(r"[A-Za-z]:/|//", name))
+    foreign = sorted(name for name in names.values() if os.name != "nt" and _WINDOWS.match(name))
     shared = os.path.commonprefix([name.split("/")[:-1] for name in foreign])  # noqa: RUF071 (lists of folders)
     prefixes = ("/".join(shared[:depth]) + "/" for depth in range(1, len(shared) + 1) if any(shared[:depth]))
     sample = foreign[:: len(foreign) // 20 + 1]
-    prefix = next((each for each in prefixes if any(fits(folder / name[len(each) :]) for name in sample)), "")
+    prefix = next((each for each in prefixes if any(fits(name[len(each) :])[1] for name in sample)), "")
     files = {}
     for place, name in names.items():
-        path = absolute_path(name) if name.startswith("~/") else folder / name.removeprefix(prefix)
-        files[place], *others = fits(path) or [path if name.isascii() else Path(normalize("NFC", str(path)))]
+        path, found = fits(name.removeprefix(prefix))
+        files[place], *others = found or [path if name.isascii() else Path(normalize("NFC", str(path)))]
         if others:
             table.fault(place, "Several files fit the path", listing([file.name for file in (files[place], *others)]))
     return files
+
+
+def _files_in(folder: Path) -> set[str] | None:
+    """None where the folder may hold files, but cannot be listed."""
+    try:
+        with os.scandir(folder) as entries:
+            return {entry.name for entry in entries if entry.is_file()}
+    except (FileNotFoundError, NotADirectoryError, ValueError):
+        return set()
+    except OSError:
+        return None
 
 
 def has_audio(file: Path, at: float = 0.0, channel: int | None = None) -> bool:

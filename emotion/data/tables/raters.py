@@ -3,43 +3,56 @@
 import re
 from dataclasses import replace
 
+from emotion.data.label_checks import MISSING
 from emotion.data.manifest import Utterance
 from emotion.data.ratings import mean_ratings
 from emotion.data.tables.columns import key
 from emotion.data.tables.table import Place, Table
 from emotion.errors import listing, require
 
-#: Keys of headings under which the raters of one utterance differ: their judgement, its timing, and a row's index.
-_OF_A_RATER = re.compile(
-    r"agree|confiden|certain|score|rating|intensity|arous|activation|valen|dominan|comment|^notes?$"
-    r"|rater|annotat|listener|worker|respon|reaction|submit|^(column1|unnamed0)$"
+#: What R and pandas write where a rater gave no label.
+NO_VOTE = MISSING | {"na"}
+#: Headings under which the raters of one utterance differ: their judgement or a row's index, and when they gave it.
+_JUDGEMENT = re.compile(
+    r"(?i)agree|confiden|certain|score|rating|intensity|arous|activation|valen|dominan"
+    r"|rater|annotator|listener|^(column 1|unnamed: 0)$"
 )
-_OF_A_CUT = re.compile(
+_RESPONSE_TIME = re.compile(r"(?i)(response|reaction|submit|accept|work|lead|annotation|rating).?(time|dur|sec|ms)")
+_CUT = re.compile(
     r"(?i)(\b|_)(time(?!stamp)|seg|turn|utt|chunk|window|part\b|pos\b|position|frame|sec|ms\b|t\d?\b)"
     r"|start|begin|onset|offset|span|range|interval|^dur"
 )
 _IF_CUTS = "if they are cuts, name data.columns.start and data.columns.end; data.columns.rater=false uses every row"
 
 
+def read_labels(table: Table) -> tuple[dict[Place, str], dict[Place, tuple[str, ...]]]:
+    """Each row's label and, where each rater has a column, its votes. The first vote stands in until `relabel`."""
+    if table.votes:
+        raters = [{at: cell for at, cell in table.column(heading) if cell not in NO_VOTE} for heading in table.votes]
+        votes = {at: tuple(own[at] for own in raters if at in own) for at in table.rows}
+        return {at: own[0] for at, own in votes.items() if own}, votes
+    labels = table.cells("label")
+    return {at: cell for at, cell in labels.items() if cell not in NO_VOTE} if "rater" in table.roles else labels, {}
+
+
 def joined_raters(table: Table, rows: dict[Place, Utterance], whole_files: bool) -> dict[Place, Utterance]:
     """The utterances by their first row. With `whole_files`, rows that may be cuts stay apart, and are no fault."""
     groups: dict[object, list[Place]] = {}
     for at, each in rows.items():
-        groups.setdefault((each.path, each.channel, each.start or 0, each.end), []).append(at)
-    if len(groups) == len(rows):
+        if table.roles["path"] in table.rows[at]:
+            groups.setdefault((str(each.path), each.channel, each.start or 0, each.end), []).append(at)
+    if not (repeated := [places for places in groups.values() if len(places) > 1]):
         return rows
-    raters, joined = table.cells("rater"), dict(rows)
-    repeated = [
-        places for places in groups.values() if len(places) > 1 and table.roles["path"] in table.rows[places[0]]
-    ]
     _require_one_speaker(table, [{rows[at].speaker for at in places} for places in repeated], len(groups))
+    raters, joined = table.cells("rater"), dict(rows)
     has_judgements = any(each.label or each.ratings for each in rows.values())
     for places in repeated:
         if doubt := _doubt(table, places, rows, raters):
-            differ = len({(rows[at].label, rows[at].votes, rows[at].ratings) for at in places}) > 1
-            has_times = _OF_A_CUT.search(doubt[0]) or "timestamp" in key(doubt[0])
-            for at in places[1:] if (differ or raters or has_times) and not whole_files else ():
-                table.fault(at, f"A file is listed again, but differs in {doubt[0]} ({doubt[1]})")
+            headings, fix = doubt
+            disagree = len({(rows[at].label, rows[at].votes, str(rows[at].ratings)) for at in places}) > 1
+            if (disagree or raters or _CUT.search(headings) or "timestamp" in key(headings)) and not whole_files:
+                for at in places[1:]:
+                    table.fault(at, f"A file is listed again, but differs in {headings} ({fix}; {_IF_CUTS})")
         elif (raters or has_judgements) and _one_utterance(table, places, rows, bool(raters)):
             # A rater's row counts once, however often it is repeated.
             distinct = {raters.get(at, at): at for at in places}.values()
@@ -47,6 +60,9 @@ def joined_raters(table: Table, rows: dict[Place, Utterance], whole_files: bool)
             for at in places[1:]:
                 del joined[at]
             joined[places[0]] = _combined(rows[places[0]], [rows[at] for at in judged])
+    if len(joined) < len(rows):
+        counts = f"{len(rows):,} rows give {len(joined):,} utterances"
+        table.notes.append(f"Rows that list the same audio are read as its raters' judgements, so {counts}.")
     return joined
 
 
@@ -61,16 +77,17 @@ def _doubt(
     by_rater: dict[object, list[Place]] = {}
     for at in places:
         by_rater.setdefault(raters.get(at, at), []).append(at)
-    filled = list(dict.fromkeys(name for at in places for name in table.rows[at]))
+    filled = list(dict.fromkeys(name for at in places for name in table.rows[at] if name != table.roles["path"]))
     for own in by_rater.values():
-        if len(own) > 1 and (names := differing(own, [name for name in filled if name != table.roles["path"]])):
-            return listing(names), f"for one rater: keep one row for each rater; {_IF_CUTS}"
-    if rows[places[0]].end is not None:
+        if len(own) > 1 and (names := differing(own, filled)):
+            return listing(names), "keep one row for each rater"
+    if "start" in table.roles and rows[places[0]].end is not None:
         return None
-    others = differing(places, [name for name in filled if name not in table.read])
-    names = [name for name in others if not _OF_A_RATER.search(key(name)) and (not raters or _OF_A_CUT.search(name))]
+    read = table.read
+    others = differing(places, [name for name in filled if name not in read and not _RESPONSE_TIME.search(name)])
+    names = [name for name in others if _CUT.search(name) or not (raters or _JUDGEMENT.search(name))]
     fix = "remove that column" if raters else "name the raters with data.columns.rater=NAME"
-    return (listing(names), f"if the rows are votes, {fix}; {_IF_CUTS}") if names else None
+    return (listing(names), f"if the rows are votes, {fix}") if names else None
 
 
 def _one_utterance(table: Table, places: list[Place], rows: dict[Place, Utterance], has_raters: bool) -> bool:
@@ -94,9 +111,9 @@ def _require_one_speaker(table: Table, speakers: list[set[str | None]], utteranc
 def _combined(first: Utterance, rows: list[Utterance]) -> Utterance:
     if len(rows) == 1:
         return first
-    votes = tuple(vote for row in rows for vote in row.votes or [row.label] if vote)
+    votes = tuple(vote for row in rows for vote in row.votes or [row.label] if vote and vote not in NO_VOTE)
     each_rating = tuple(own for row in rows for own in row.each_rating or [row.ratings] if own)
     extras = {name: cell for name, cell in first.extras.items() if all(row.extras.get(name) == cell for row in rows)}
-    label = votes[0] if votes else None  # `relabel` counts the votes, once they are merged.
+    label = votes[0] if votes else None
     ratings = mean_ratings(each_rating)
     return replace(first, label=label, votes=votes, ratings=ratings, each_rating=each_rating, extras=extras)

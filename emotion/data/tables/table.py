@@ -23,6 +23,7 @@ class Table:
         self.roles: dict[str, str] = {}  # The heading of each role that is read.
         self.votes: list[str] = []  # The headings of the labels, where each rater has a column.
         self.ratings: dict[str, list[str]] = {}  # The headings of each rating, one for each rater.
+        self.notes: list[str] = []
         self.faults: defaultdict[str, list[str]] = defaultdict(list)
 
     def column(self, heading: str) -> Iterator[tuple[Place, str]]:
