@@ -155,7 +155,7 @@ def test_a_users_config_joins_a_list_and_the_recorded_command_repeats_the_run(co
     small = ["data.corpora.demo.speakers=2", "data.corpora.demo.clips=1", "frontend=mfcc", "augment=none"]
     words = ["data=[demo,mine]", "protocol=corpora", *small, f"cache_dir={cache_dir}", "--config-dir", "own"]
     command("train", *words, "hydra.run.dir=first")
-    recorded = shlex.split(json.loads((tmp_path / "first/metrics.json").read_text())["command"])
+    recorded = shlex.split(json.loads((tmp_path / "first/settings.json").read_text())["command"])
     assert "data=[demo,mine]" in recorded
     command(*recorded[1:], "hydra.run.dir=second")
     first, second = (

@@ -145,5 +145,5 @@ def test_milliseconds_under_unknown_headings_are_refused(read, content):
         "path,pitch_low,pitch_high\none,90,400\ntwo,120,450",
     ],
 )
-def test_other_numbers_are_not_taken_for_cuts(read, content):
+def test_age_groups_takes_and_pitches_are_not_cuts(read, content):
     assert [(each.start, each.end) for each in read(content)] == [(None, None)] * 2
