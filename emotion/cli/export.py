@@ -20,6 +20,8 @@ def run(arguments: argparse.Namespace) -> None:
     saved = load_model(model, require_exportable)
     with write_errors(out):
         difference = export(saved, out)
-    say(f"Wrote {out}. ONNX Runtime gives PyTorch's probabilities to within {difference:.1e}.")
+    target = saved.pipeline.target
+    unit = " of their standard deviation" if target.regression else ""
+    say(f"Wrote {out}. ONNX Runtime gives PyTorch's {target.answer_name} to within {difference:.1e}{unit}.")
     if saved.synthetic:
         say("The model was trained on synthetic voices, and knows nothing of real ones.")

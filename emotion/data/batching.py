@@ -60,6 +60,20 @@ def stream_batches(items: Iterable[Item], length_of: Callable[[Item], float], bu
     yield from drain()
 
 
+def ordered_batches(items: Iterable[Item], length_of: Callable[[Item], float], budget: float) -> Iterator[list[Item]]:
+    """Runs of a stream's items, in their own order, whose padded size is within the budget."""
+    batch: list[Item] = []
+    longest = 0.0
+    for item in items:
+        if batch and (len(batch) + 1) * max(longest, length_of(item)) > budget:
+            yield batch
+            batch, longest = [], 0.0
+        batch.append(item)
+        longest = max(longest, length_of(item))
+    if batch:
+        yield batch
+
+
 def batch_seconds(device: torch.device, frontend: FrontEnd | None = None, encoder: Encoder | None = None) -> float:
     """Seconds of padded audio a batch: few enough for a CPU's caches, and enough to fill a GPU but not its memory."""
     on_gpu = device.type == "cuda"

@@ -1,10 +1,13 @@
 """The default front end: prosody, spectral shape and spectral change, in narrow streams."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor
 
 from emotion.errors import require, require_range
 from emotion.frontends.base import FRONT_ENDS, FrontEnd
+from emotion.frontends.cue_names import listed
 from emotion.frontends.pitch import Pitch, Track, voiced_mean
 from emotion.frontends.rasta_plp import rasta_filter
 from emotion.frontends.spectra import (
@@ -50,20 +53,31 @@ SCALING: dict[str, tuple[list[float], list[float]]] = {
     "flux": ([0.05, 0.04, 0.032, 0.027], [0.051, 0.043, 0.032, 0.03]),
 }
 
-STREAMS = (
-    ("pitch", "voicing", "periodicity", "energy", "glide"),
-    ("relative_pitch", "voicing", "periodicity", "energy", "energy_slope"),
-    ("melody", "glide"),
-    ("jitter", "shimmer", "aperiodicity", "voicing"),
-    ("position", "loudness", "relative_pitch", "voicing"),
-    ("cepstra",),
-    ("voiced_cepstra",),
-    ("rasta_cepstra",),
-    ("relative_bands",),
-    ("loudness_slopes",),
-    ("band_slopes",),
-    ("flux",),
-)
+#: The features of each stream, and the name of the cue that they make.
+STREAMS: dict[tuple[str, ...], str] = {
+    ("pitch", "voicing", "periodicity", "energy", "glide"): "pitch level, with voicing and loudness",
+    ("relative_pitch", "voicing", "periodicity", "energy", "energy_slope"): "loudness contour, with pitch and voicing",
+    ("melody", "glide"): "pitch movement",
+    ("jitter", "shimmer", "aperiodicity", "voicing"): "unsteady pitch and loudness, with voicing",
+    ("position", "loudness", "relative_pitch", "voicing"): "timing of loudness, pitch and voicing",
+    ("cepstra",): "spectral tilt and shape, with loudness",
+    ("voiced_cepstra",): "variation of vowel quality",
+    ("rasta_cepstra",): "modulation of loudness and spectral shape",
+    ("relative_bands",): "band levels against their voiced mean",
+    # These three are slopes of powers, and so grow with a band's level.
+    ("loudness_slopes",): "onsets and decays, with levels of 4 bands",
+    ("band_slopes",): "onsets and decays, with levels of 8 bands",
+    ("flux",): "spectral flux, with band levels",
+}
+#: The cue of each feature that has no stream to itself, for a model that reads columns one by one.
+PROSODIC_CUES = {
+    "pitch": "pitch level",
+    **dict.fromkeys(("relative_pitch", "melody", "glide"), "pitch movement"),
+    **dict.fromkeys(("jitter", "shimmer"), "unsteady pitch and loudness"),
+    **dict.fromkeys(("voicing", "periodicity", "aperiodicity"), "voicing"),
+    **dict.fromkeys(("energy", "loudness", "energy_slope"), "loudness contour"),
+    "position": "length",
+}
 
 
 @FRONT_ENDS.register("acoustic")
@@ -115,6 +129,12 @@ class Acoustic(FrontEnd):
             track, timing = self.pitch(waveforms, frames), _Timing(frames, bands.shape[1])
             features = _prosody(track, bands, timing) | self._spectral(bands, track.voicing, timing)
         return zero_padding(torch.cat([features[name] for name in SCALING], 2), frames), frames
+
+    def cue_name(self, columns: Sequence[int]) -> str:
+        features = tuple(
+            dict.fromkeys(name for column in columns for name, own in self.columns.items() if column in own)
+        )
+        return STREAMS.get(features) or listed(PROSODIC_CUES.get(name) or STREAMS[name,] for name in features)
 
     def _spectral(self, bands: Tensor, voicing: Tensor, timing: "_Timing") -> dict[str, Tensor]:
         log_bands = bands.log()

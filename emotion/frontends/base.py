@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from emotion.errors import require_range
+from emotion.frontends.cue_names import numbered
 from emotion.registry import Registry, Settings
 
 Streams = tuple[tuple[int, ...], ...]
@@ -54,6 +55,10 @@ class FrontEnd(nn.Module):
         columns, size = tuple(range(self.width)), self.width if stream_width is None else stream_width
         require_range("stream_width", size, 1, whole=True)
         self.streams = tuple(columns[start : start + size] for start in columns[::size])
+
+    def cue_name(self, columns: Sequence[int]) -> str:
+        """What a stream, or a single column, holds, in plain words. Explanations add up those that share a name."""
+        return f"column{'s' * (len(columns) > 1)} {numbered(columns)}"
 
     def resolved_settings(self) -> Settings:
         """What settings that were left open came to, such as a download's revision. The model file records these."""

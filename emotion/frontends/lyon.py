@@ -1,6 +1,7 @@
 """Lyon's passive ear model (1982), with the values of Slaney's Auditory Toolbox."""
 
 import math
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor
@@ -116,6 +117,15 @@ class Lyon(FrontEnd):
         flux = (levels - pad(levels, (0, 0, self.flux_lag, 0))[:, : -self.flux_lag]).abs()
         views = [levels @ weights, (contrast @ weights).sqrt(), (flux @ weights).sqrt()]
         return super().scale(torch.stack(views, dim=3).flatten(2))
+
+    def cue_name(self, columns: Sequence[int]) -> str:
+        """The range of the centre frequencies of the channels that the columns are made from."""
+        if self.bands is None:
+            centres = self.frequencies[list(columns)]
+        else:
+            centres = self.frequencies[self.band_weights[:, [column // 3 for column in columns]].sum(1) > 0]
+        lowest, highest = round(float(centres.min())), round(float(centres.max()))
+        return f"{lowest} to {highest} Hz" if lowest < highest else f"{lowest} Hz"
 
 
 def _typical_views(channel_step: float, agc: bool, differ: bool) -> tuple[Tensor, Tensor]:

@@ -1,6 +1,7 @@
 """Mel-frequency cepstral coefficients, as Praat computes them."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 import torch
@@ -9,6 +10,7 @@ from torch.nn.functional import pad
 
 from emotion.errors import require, require_range, require_switches
 from emotion.frontends.base import FRONT_ENDS, FrontEnd
+from emotion.frontends.cue_names import cepstral_name
 from emotion.frontends.spectra import cosine_basis, fft_size, power_spectrum, round_half_up
 from emotion.kernels.precision import without_autocast
 from emotion.ragged import valid, zero_padding
@@ -107,6 +109,9 @@ class MFCC(FrontEnd):
             level, shape = scaled[..., :1], scaled[..., 1:]
             scaled = torch.cat([level, shape * (level + SCALED_LIMIT + 1).clamp(0, 1)], dim=-1)
         return scaled.clamp(-SCALED_LIMIT, SCALED_LIMIT)
+
+    def cue_name(self, columns: Sequence[int]) -> str:
+        return cepstral_name([column + (not self.has_level) for column in columns])
 
     def frame_times(self, lengths: Tensor, count: int) -> tuple[Tensor, Tensor]:
         """The centres [batch, count] of each item's first frames in seconds, and how many frames it has.

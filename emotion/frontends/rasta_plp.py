@@ -1,6 +1,7 @@
 """RASTA-PLP cepstra (Hermansky and Morgan, 1994), with the values of Ellis's rastamat."""
 
 import math
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor
@@ -8,6 +9,7 @@ from torch.nn.functional import pad
 
 from emotion.errors import require, require_range, require_switches
 from emotion.frontends.base import FRONT_ENDS, FrontEnd
+from emotion.frontends.cue_names import cepstral_name
 from emotion.frontends.spectra import (
     band_powers,
     count_frames,
@@ -81,6 +83,9 @@ class RastaPLP(FrontEnd):
         polynomial, error = self._all_pole_model(self._log_bands(waveforms))
         response = power_spectrum(polynomial.permute(1, 2, 0), 2 * (self.bark_weights.shape[1] - 1))
         return zero_padding(error[0, ..., None] / response, frames), frames
+
+    def cue_name(self, columns: Sequence[int]) -> str:
+        return "modulation of " * self.rasta + cepstral_name(columns)
 
     def _log_bands(self, waveforms: Tensor) -> Tensor:
         require(waveforms.shape[1] >= self.shortest, f"RASTA-PLP needs at least {self.shortest} samples.")

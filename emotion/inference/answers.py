@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -21,19 +21,14 @@ class Judgements(NamedTuple):
     seconds: np.ndarray
 
     def combined(self, owners: np.ndarray, regression: bool = False) -> "Judgements":
-        """One row for each recording, from its pieces: the mean of their logits over time, times n / (1 + (n − 1)·ρ).
-
-        That factor is what n pieces are worth, where n = (Σ seconds)² / Σ seconds² and ρ is their shared error.
-        Ratings are only averaged.
-        """
+        """One row for each recording, from its pieces: the mean of their logits over time, times their `worth`."""
         seconds = np.bincount(owners, self.seconds)
         weights = self.seconds / seconds[owners]
-        count = 1 / np.bincount(owners, weights**2)
+        factors = worth(1 / np.bincount(owners, weights**2), regression)
         means = np.stack([np.bincount(owners, weights * column) for column in self.logits.T], axis=1)
-        worth = np.ones_like(count) if regression else count / (1 + (count - 1) * SHARED_ERROR)
         familiar = np.bincount(owners, weights * np.nan_to_num(self.familiar)) >= 0.5
         unknown = np.bincount(owners, weights * np.isnan(self.familiar)) >= 0.5
-        return Judgements(means * worth[:, None], np.where(unknown, np.nan, familiar), seconds)
+        return Judgements(means * factors[:, None], np.where(unknown, np.nan, familiar), seconds)
 
     @property
     def probabilities(self) -> np.ndarray:
@@ -48,12 +43,24 @@ class Judgements(NamedTuple):
 
 @dataclass(frozen=True)
 class Prediction:
-    #: The most probable class, or None where there is no speech.
+    #: The most probable class. None where there is no speech, and from a model of ratings.
     label: str | None
     #: Empty where there is no speech.
     probabilities: dict[str, float]
     #: False where the audio is unlike what the model learned from. None with no speech, or if the model cannot tell.
     familiar: bool | None = field(default=None, kw_only=True)
+
+    @property
+    def values(self) -> dict[str, float]:
+        """The probabilities, or the ratings."""
+        return self.probabilities
+
+    @property
+    def has_speech(self) -> bool:
+        return bool(self.values)
+
+    def between(self, start: float, end: float) -> "Span":
+        return Span(**vars(self), start=start, end=end)
 
 
 @dataclass(frozen=True)
@@ -64,15 +71,65 @@ class Span(Prediction):
     end: float
 
 
+@dataclass(frozen=True)
+class RatedPrediction(Prediction):
+    """The answer of a model of ratings. It has no label and no probabilities."""
+
+    #: By name. Empty where there is no speech.
+    ratings: dict[str, float] = field(kw_only=True)
+
+    @property
+    def values(self) -> dict[str, float]:
+        return self.ratings
+
+    def between(self, start: float, end: float) -> "RatedSpan":
+        return RatedSpan(**vars(self), start=start, end=end)
+
+
+@dataclass(frozen=True)
+class RatedSpan(RatedPrediction, Span):
+    pass
+
+
+@dataclass(frozen=True)
+class Explanation:
+    """For each class or rating, the baseline plus the cues' contributions is its logit or its unclipped rating.
+
+    Both are empty where there is no speech.
+    """
+
+    answer: Prediction
+    #: What the average of the training audio would get.
+    baseline: dict[str, float]
+    #: By cue, and then by class or rating.
+    cues: dict[str, dict[str, float]]
+
+    @property
+    def terms(self) -> list[dict[str, float]]:
+        return [self.baseline, *self.cues.values()]
+
+
+def worth(count: np.ndarray, regression: bool) -> np.ndarray:
+    """What n pieces are worth as evidence, n / (1 + (n − 1)·ρ), where ρ is their shared error.
+
+    For unequal pieces, n = (Σ seconds)² / Σ seconds². Ratings are only averaged.
+    """
+    return np.ones_like(count) if regression else count / (1 + (count - 1) * SHARED_ERROR)
+
+
 def most_probable(probabilities: dict[str, float]) -> str | None:
     return max(probabilities, key=probabilities.__getitem__, default=None)
 
 
 def merged(spans: Iterable[Span]) -> Iterator[Span]:
-    """Each run of spans with one label, and familiar alike, as a single span."""
-    for (label, familiar), group in itertools.groupby(spans, key=lambda span: (span.label, span.familiar)):
+    """Each run of spans with one label or with equal ratings, and familiar alike, as a single span."""
+
+    def verdict(span: Span) -> object:
+        return span.values if span.label is None else span.label, span.familiar
+
+    for _, group in itertools.groupby(spans, key=verdict):
         run = list(group)
-        yield Span(label, mean_probabilities(run), run[0].start, run[-1].end, familiar=familiar)
+        yield replace(run[0], probabilities=mean_probabilities(run), end=run[-1].end)
 
 
 def mean_probabilities(spans: Iterable[Span]) -> dict[str, float]:

@@ -1,4 +1,4 @@
-"""A pipeline as one ONNX file, from a waveform of any length to probabilities."""
+"""A pipeline as one ONNX file, from a waveform of any length to probabilities or ratings."""
 
 import copy
 import json
@@ -27,7 +27,7 @@ from emotion.inference.speech import onnx_runtime
 from emotion.models import MODELS
 from emotion.pipeline.pipeline import Pipeline
 
-#: The most by which a probability may differ between ONNX Runtime and PyTorch.
+#: The most by which a probability, or a rating in standard deviations, may differ between ONNX Runtime and PyTorch.
 TOLERANCE = 1e-3
 TRACED_SECONDS = 2
 #: The check's clips, by their seconds: shorter and longer than the traced one.
@@ -40,7 +40,7 @@ CHECKS = {
 
 
 class OneClip(nn.Module):
-    """[1, samples] -> [1, classes]."""
+    """[1, samples] -> [1, classes or ratings]."""
 
     def __init__(self, pipeline: Pipeline) -> None:
         super().__init__()
@@ -68,8 +68,8 @@ def export(saved: SavedModel, path: Path) -> float:
     difference = _largest_difference(content, clip)
     require(
         difference <= TOLERANCE,
-        f"ONNX Runtime's probabilities differ from PyTorch's by {difference:.2g}, and the limit is {TOLERANCE:g}. "
-        "Nothing was written.",
+        f"ONNX Runtime's {saved.pipeline.target.answer_name} differ from PyTorch's by {difference:.2g}, and the limit "
+        f"is {TOLERANCE:g}. Nothing was written.",
     )
     write_atomically(path, content)
     return difference
@@ -122,8 +122,8 @@ def _largest_difference(content: bytes, clip: OneClip) -> float:
     differences = []
     for seconds, voice in CHECKS.items():
         waveform = speak(voice, seconds, sample_rate=rate)[None]
-        (probabilities,) = session.run(None, {"waveform": waveform})
-        differences.append(probabilities - clip(torch.from_numpy(waveform)).numpy())
+        (answers,) = session.run(None, {"waveform": waveform})
+        differences.append(answers - clip(torch.from_numpy(waveform)).numpy())
     # Ratings may be on any scale.
     ends = clip.pipeline.target.standardised(torch.tensor([[0.0], [1.0]])).numpy()
     return float(np.abs(np.array(differences) * (ends[1] - ends[0])).max())

@@ -53,6 +53,19 @@ class Examples:
     design: Tensor | None = field(default=None, kw_only=True)
 
 
+@dataclass(frozen=True)
+class LinearForm:
+    """A model's scores as baseline + weights·(summary − centre)."""
+
+    #: [classes, size]
+    weights: Tensor
+    centre: Tensor
+    baseline: Tensor
+    #: Groups of feature columns, and for each number of the summary, the group that it is made from.
+    sources: Streams
+    owners: Tensor
+
+
 class Encoder(nn.Module):
     """The half of a model that never learns, so that its output can be cached. This one passes its input through.
 
@@ -88,6 +101,10 @@ class Model(nn.Module):
     def summarise(self, encoded: Tensor, steps: Tensor) -> Tensor:
         """[batch, size]: one vector for each sequence, by which audio is compared with the training audio."""
         return mean_and_deviation(encoded, steps)
+
+    def linear_form(self) -> LinearForm | None:
+        """Where the scores are linear in the summary. `emotion predict --explain` needs it."""
+        return None
 
     def step_scores(
         self, encoded: Tensor, steps: Tensor, earlier: Sequence[Any] = ()

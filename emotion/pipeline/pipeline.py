@@ -33,6 +33,29 @@ class Parts(NamedTuple):
     unvoiced: Tensor
 
 
+class Findings(NamedTuple):
+    """What a pipeline makes of a batch of clips."""
+
+    #: For each clip: its calibrated logits or ratings, whether it is familiar, and its seconds once trimmed.
+    outputs: Tensor
+    familiar: Tensor
+    seconds: Tensor
+    #: For each clip: the model's scores over the temperature.
+    scores: Tensor
+    #: For each part: the model's summary, its clip, and its length in samples.
+    summaries: Tensor
+    owners: Tensor
+    lengths: Tensor
+
+    def mean_summaries(self, by_time: bool = True) -> Tensor:
+        """[clips, size]: the mean over each clip's parts, which count by their length or else alike."""
+        clips, weights = len(self.outputs), (self.lengths if by_time else torch.ones_like(self.lengths)).float()
+        shares = weights / weights.new_zeros(clips).index_add(0, self.owners, weights)[self.owners]
+        return shares.new_zeros(clips, self.summaries.shape[1]).index_add(
+            0, self.owners, shares[:, None] * self.summaries
+        )
+
+
 class Pipeline(nn.Module):
     """Trim and level, voiced parts, front end, scaling, model and calibration, built from plain settings."""
 
@@ -171,31 +194,37 @@ class Pipeline(nn.Module):
 
     def assess(self, encoded: Tensor, steps: Tensor) -> tuple[Tensor, Tensor]:
         """Each sequence's scores, and its distance from the training audio."""
-        distances = self.familiarity.distances(sampled(self.model.summarise(encoded, steps)))
-        return self.model(encoded, steps).float(), distances
+        return self._assessed(encoded, steps)[:2]
 
     def over_parts(self, scores: Tensor, distances: Tensor, owners: Tensor, clips: int) -> tuple[Tensor, Tensor]:
         """Each clip's scores and distance, from those of its parts."""
         means = distances.new_zeros(clips).scatter_reduce(0, owners, distances, "mean", include_self=False)
         return self.target.over_parts(scores, owners, clips), means
 
+    def examine(self, waveforms: Tensor, lengths: Tensor) -> Findings:
+        trimmed, lengths = self.trim(waveforms, lengths)
+        assessed = [
+            (*self._assessed(*self.encode(parts.sequences, parts.lengths)), parts.owners, parts.lengths)
+            for parts in self.parts(trimmed, lengths)
+        ]
+        scores, distances, summaries, owners, part_lengths = map(torch.cat, zip(*assessed, strict=True))
+        if self.voiced_parts:
+            scores, distances = self.over_parts(scores, distances, owners, len(waveforms))
+        scores, seconds = scores / self.temperature, self._seconds(lengths)
+        doubt, familiar = self.familiarity(distances, seconds)
+        return Findings(self.target.outputs(scores, doubt), familiar, seconds, scores, summaries, owners, part_lengths)
+
     def judge(self, waveforms: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Each clip's calibrated logits or ratings, whether it is familiar, and its seconds once trimmed."""
-        trimmed, lengths = self.trim(waveforms, lengths)
-        if self.voiced_parts:
-            batches = self.parts(trimmed, lengths)
-            assessed = [(*self.assess(*self.encode(parts.sequences, parts.lengths)), parts.owners) for parts in batches]
-            scores, distances, owners = map(torch.cat, zip(*assessed, strict=True))
-            scores, distances = self.over_parts(scores, distances, owners, len(waveforms))
-        else:
-            scores, distances = self.assess(*self.encode(trimmed, lengths))
-        seconds = self._seconds(lengths)
-        doubt, familiar = self.familiarity(distances, seconds)
-        return self.target.outputs(scores / self.temperature, doubt), familiar, seconds
+        return self.examine(waveforms, lengths)[:3]
 
     def forward(self, waveforms: Tensor, lengths: Tensor) -> Tensor:
         """[batch, samples] -> probabilities [batch, classes], or ratings."""
         return self.target.answers(self.judge(waveforms, lengths)[0])
+
+    def _assessed(self, encoded: Tensor, steps: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        summaries = self.model.summarise(encoded, steps)
+        return self.model(encoded, steps).float(), self.familiarity.distances(sampled(summaries)), summaries
 
     def _seconds(self, lengths: Tensor) -> Tensor:
         return lengths / self.frontend.sample_rate if self.takes_audio else 0 * lengths + SEQUENCE_SECONDS

@@ -16,6 +16,7 @@ from emotion.errors import InputError
 from emotion.inference.model_file import SavedModel, load_model, save_model
 from emotion.pipeline.pipeline import Pipeline
 from emotion.ragged import pad
+from tests.inference.small_models import small
 
 onnx = pytest.importorskip("onnx")
 onnxruntime = pytest.importorskip("onnxruntime")
@@ -160,3 +161,14 @@ def test_a_missing_extra_is_named(command, trained, monkeypatch):
     monkeypatch.setitem(sys.modules, "onnxscript", None)
     monkeypatch.delitem(sys.modules, "emotion.inference.onnx_export")
     assert "pip install -e '.[onnx]'" in command("export", trained.model_path, "out.onnx").err
+
+
+def test_a_model_of_ratings_is_exported_with_them(command):
+    pipeline = small("ratings").pipeline
+    save_model(Path("model.safetensors"), SavedModel(pipeline, frozenset(), synthetic=False))
+    assert "PyTorch's ratings" in command("export", "model.safetensors", "model.onnx").out
+    session = onnxruntime.InferenceSession("model.onnx")
+    assert json.loads(session.get_modelmeta().custom_metadata_map["labels"]) == ["height", "sheen"]
+    for clip in generated(16000)[1:3]:
+        (ratings,) = session.run(["ratings"], {"waveform": clip[None]})
+        assert ratings[0] == pytest.approx([*small("ratings").predict(clip, 16000).ratings.values()], rel=1e-3)

@@ -4,6 +4,7 @@ import warnings
 import numpy as np
 import pytest
 
+from emotion.data.voice import Voice, speak
 from emotion.reporting.signal_plot import signal_figure
 
 
@@ -16,11 +17,19 @@ def beep():
 
 @pytest.fixture(scope="module")
 def panels():
-    return {axes.get_title("left"): axes for axes in signal_figure(beep(), "beep").axes[:5]}
+    return {axes.get_title("left"): axes for axes in signal_figure(beep(), "beep").axes[:7]}
 
 
 def test_panels_share_the_time_axis_and_name_their_units(panels):
-    assert list(panels) == ["Waveform", "RASTA-PLP spectrum", "RASTA-PLP cepstra", "MFCC", "Lyon cochleagram"]
+    assert list(panels) == [
+        "Waveform",
+        "Pitch",
+        "Intensity",
+        "RASTA-PLP spectrum",
+        "RASTA-PLP cepstra",
+        "MFCC",
+        "Lyon cochleagram",
+    ]
     assert all(axes.get_xlim() == (0, 1) and axes.get_ylabel() for axes in panels.values())
     assert all(image.colorbar.ax.get_ylabel() for axes in panels.values() for image in axes.images)
 
@@ -50,3 +59,17 @@ def test_silence_is_drawn_without_warnings_under_any_name(name, shown):
         figure.savefig(io.BytesIO(), dpi=20)
     assert figure.get_suptitle() == shown
     assert figure.axes[0].get_legend().get_texts()[0].get_text() == "no voiced part"
+
+
+@pytest.mark.parametrize("voice", [Voice(pitch=100, level=0.9), Voice(pitch=260, level=0.001)])
+def test_pitch_and_intensity_agree_with_praat(voice):
+    samples = np.pad(speak(voice, 1.5), 4000)
+    sound = pytest.importorskip("parselmouth").Sound(samples.astype(float), 16000)
+    (times, hertz), (_, decibels) = (axes.lines[0].get_data() for axes in signal_figure(samples, "").axes[1:3])
+    pitch, intensity = sound.to_pitch(0.01), sound.to_intensity(75, 0.01)
+    expected = np.array([pitch.get_value_at_time(time) for time in times])
+    assert np.mean(np.isnan(hertz) == np.isnan(expected)) > 0.9
+    assert np.nanquantile(np.abs(12 * np.log2(hertz / expected)), 0.95) < 0.5
+    # Praat takes full scale for 1 Pa, and counts from 20 µPa.
+    expected = np.array([intensity.get_value(time) for time in times]) + 20 * np.log10(2e-5)
+    assert np.quantile(np.abs(decibels - expected)[expected > np.nanmax(expected) - 30], 0.95) < 1

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from emotion import ragged
 from emotion.errors import require
 from emotion.frontends.base import FrontEnd
+from emotion.frontends.cue_names import numbered
 from emotion.frontends.pretrained.checkpoint import Family, require_no_unasked_download
 from emotion.kernels.precision import without_autocast
 from emotion.registry import Settings
@@ -84,6 +85,10 @@ class Pretrained(FrontEnd):
     @property
     def working_width(self) -> int:
         return self._working_width
+
+    def cue_name(self, columns: Sequence[int]) -> str:
+        layers = sorted({self.chosen[column * len(self.chosen) // self.width] for column in columns})
+        return f"layer{'s' * (len(layers) > 1)} {numbered(layers)}"
 
     def resolved_settings(self) -> Settings:
         return {"name": self.name, "revision": self.revision, "layers": self.chosen}

@@ -7,7 +7,8 @@ import torch
 from torch import Tensor
 
 from emotion.errors import require, require_range
-from emotion.models.base import MODELS, CodeModel, Encoder, Examples, Priors, Task
+from emotion.frontends.base import Streams
+from emotion.models.base import MODELS, CodeModel, Encoder, Examples, LinearForm, Priors, Task
 from emotion.models.meslin.ascent import ascend
 from emotion.models.meslin.corpus_effects import equal_weights, remove_confounding
 from emotion.models.meslin.mixture import DiagonalMixture, Mixture, SharedMixture
@@ -30,6 +31,11 @@ class Moments(Encoder):
     def __init__(self, width: int) -> None:
         super().__init__()
         self.size = 2 * width
+
+    def sources(self) -> tuple[Streams, Tensor]:
+        """Each column alone, and for each number of the code, the column that it is made from."""
+        width = self.size // 2
+        return tuple((column,) for column in range(width)), torch.arange(self.size) % width
 
     def forward(self, features: Tensor, frames: Tensor) -> tuple[Tensor, Tensor]:
         return mean_and_deviation(features, frames)[:, None], torch.ones_like(frames)
@@ -126,6 +132,16 @@ class MESLiN(CodeModel):
 
     def forward(self, codes: Tensor, steps: Tensor) -> Tensor:
         return self.mixture(codes[:, 0] if self.copies == 1 else self._by_class(codes)) + self.log_priors
+
+    def linear_form(self) -> LinearForm | None:
+        head = self.mixture
+        if isinstance(head, Ridge):
+            baseline = head.biases + self.log_priors
+        elif isinstance(head, SharedMixture) and head.log_weights.shape[1] == 1:
+            baseline = head.biases + head.log_weights[:, 0] + self.log_priors
+        else:
+            return None
+        return LinearForm(head.directions / head.spread, head.centre, baseline, *self.encoder.sources())
 
     def fit_codes(self, codes: Tensor, examples: Examples) -> Iterator[dict[str, float]]:
         targets, weights, shares = examples.targets.cpu(), examples.weights, examples.shares

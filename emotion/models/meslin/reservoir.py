@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from emotion.errors import InputError, require, require_range, require_switches
+from emotion.frontends.base import Streams
 from emotion.kernels.reservoir import encode, working_width
 from emotion.kernels.reservoir_weights import Weights, spectral_radius_of
 from emotion.models.base import Encoder
@@ -71,7 +72,7 @@ class ReservoirBank(Encoder):
             require_range("Each column in streams and voicing", column, 0, whole=True)
 
         self.streams = tuple(tuple(stream) for stream in streams)
-        self.pooling, self.voicing, self.washout = pooling, voicing, washout
+        self.pooling, self.voicing, self.washout, self.copies = pooling, voicing, washout, copies
         self.columns_read = 1 + max(columns_read)
         directions = (False, True) if bidirectional else (False,)
         count = copies * len(streams) * len(leak_rates) * len(directions)
@@ -122,6 +123,12 @@ class ReservoirBank(Encoder):
         else:
             codes = encode(features, frames, self.weights, self.washout, last=self.pooling == "last")
         return codes.reshape(-1, 1, self.size), torch.ones_like(frames)
+
+    def sources(self) -> tuple[Streams, Tensor]:
+        """The streams, and for each number of the code, the stream that it is made from."""
+        return self.streams, torch.arange(self.size) // (self.size // self.copies // len(self.streams)) % len(
+            self.streams
+        )
 
     def extra_repr(self) -> str:
         return ", ".join(

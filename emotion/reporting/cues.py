@@ -1,0 +1,64 @@
+"""The report's section on which cues set each class apart, or drive each rating."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from emotion.models.base import Examples
+from emotion.pipeline.cues import Cues
+from emotion.pipeline.pipeline import Pipeline
+from emotion.ragged import pad
+
+#: The training sequences that are enough for `cue_table`.
+CUE_SAMPLE = 600
+MOST_CUES, MOST_NAMES = 16, 16
+BATCH_SIZE = 32
+
+
+@dataclass(frozen=True)
+class CueTable:
+    #: The classes or ratings that are shown, and for each cue that is, its share of each. The largest come first.
+    names: list[str]
+    shares: dict[str, list[float]]
+    #: How many there are in all.
+    name_count: int
+    cue_count: int
+    sequences: int
+    rated: bool
+
+
+@torch.no_grad()
+def cue_table(pipeline: Pipeline, examples: Examples) -> CueTable | None:
+    """share = cov(the cue's contribution, truth) / cov(score, truth), where a class's truth is 1 on its own examples.
+
+    It is None for a model that is not linear, or has only one cue.
+    """
+    if pipeline.model.linear_form() is None or len((cues := Cues(pipeline)).names) < 2:
+        return None
+    contributions = torch.cat(
+        [_contributions(cues, examples, batch) for batch in torch.arange(len(examples.lengths)).split(BATCH_SIZE)]
+    )
+    # For ratings, the design's first column is a constant.
+    truth = pipeline.target.design(examples.targets.cpu())[:, -len(pipeline.labels) :].double()
+    covariances = torch.einsum("ecn,en->cn", contributions.double(), truth - truth.mean(0))
+    # A class that the sample lacks, or a rating that never varies, has nothing to share out.
+    known = ((truth.amax(0) > truth.amin(0)) & (covariances.sum(0) > 0)).nonzero()[:MOST_NAMES, 0]
+    if not len(known):
+        return None
+    shares = (covariances / covariances.sum(0))[:, known]
+    largest = shares.abs().mean(1).argsort(descending=True, stable=True)[:MOST_CUES]
+    return CueTable(
+        names=[pipeline.labels[index] for index in known],
+        shares={cues.names[index]: shares[index].tolist() for index in largest},
+        name_count=len(pipeline.labels),
+        cue_count=len(cues.names),
+        sequences=len(truth),
+        rated=pipeline.target.regression,
+    )
+
+
+def _contributions(cues: Cues, examples: Examples, indices: Tensor) -> Tensor:
+    pipeline = cues.pipeline
+    batch = (each.to(pipeline.temperature.device) for each in pad([examples.sequences[i] for i in indices.tolist()]))
+    return cues.of_summaries(pipeline.model.summarise(*pipeline.after_prefix(*batch))).cpu()
