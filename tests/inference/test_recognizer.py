@@ -268,7 +268,7 @@ def test_a_full_gpu_gets_a_message(recognizer, train, monkeypatch):
     def overflow(*arguments):
         raise torch.OutOfMemoryError("CUDA out of memory.")
 
-    monkeypatch.setattr(Pipeline, "features", overflow)
+    monkeypatch.setattr(Pipeline, "encode", overflow)
     for work in (lambda: recognizer.predict(SPEECH, RATE), lambda: train("cache_gigabytes=0")):
         with pytest.raises(InputError, match="GPU ran out of memory"):
             work()
