@@ -126,7 +126,7 @@ def _in_context(words: np.ndarray, edges: np.ndarray, strides: np.ndarray) -> np
 
 
 @compiled()
-def _near_hits(query: np.ndarray, table: Table, turn: int) -> list[tuple[int, int]]:
+def _near_hits(query: np.ndarray, table: Table, turn: int) -> list[tuple[int, np.int64]]:
     """Frames of the query, each with the place of a known word."""
     buckets, places, entries = table
     # A loop of its own lets the processor fetch many buckets from memory at once.
