@@ -94,6 +94,11 @@ def test_one_class_in_two_spellings_is_one_across_corpora_only(read):
         read(rows(a=["angry", "anger"], b=["anger"]))
 
 
+def test_a_corpus_has_one_spelling(read):
+    manifest = read("path,corpus,speaker\na,Lab 1,ann\nb,lab-01.,ann\nc,phone,ann")
+    assert manifest.speakers == ["lab 1/ann", "phone/ann"]
+
+
 def test_no_fold_hears_the_speakers_whom_corpora_share(read):
     content = rows(a="xy", b="xy", c="xy")
     assert len(read(content).speakers) == 12

@@ -36,8 +36,9 @@ def several(
         try:
             part = read_source(source, cache_dir, sequences, for_ratings)
             require(part.ratings or not for_ratings, f"target=ratings needs ratings, and it gives none. {NAME_THEM}")
-            if any(selection := [source.get(setting) for setting in ("keep", "drop", "merge")]):
-                part = select_labels(part, *selection, names_in(source.get("distinct"), "distinct"))
+            keep, drop, merge = map(source.get, ("keep", "drop", "merge"))
+            if (keep, drop, merge) != (None, None, None):
+                part = select_labels(part, keep, drop, merge, names_in(source.get("distinct"), "distinct"))
         except InputError as error:
             raise InputError(f"In the corpus {name}, whose settings start with data.corpora.{name}: {error}") from error
         if unused := [] if "kind" in config else sorted(config.keys() - {"data"}):

@@ -43,7 +43,8 @@ def joined_raters(table: Table, rows: dict[Place, Utterance], whole_files: bool)
             groups.setdefault((str(each.path), each.channel, each.start or 0, each.end), []).append(at)
     if not (repeated := [places for places in groups.values() if len(places) > 1]):
         return rows
-    _require_one_speaker(table, [{rows[at].speaker for at in places} for places in repeated], len(groups))
+    if not whole_files:
+        _require_one_speaker(table, [{rows[at].speaker for at in places} for places in repeated], len(groups))
     raters, joined = table.cells("rater"), dict(rows)
     has_judgements = any(each.label or each.ratings for each in rows.values())
     for places in repeated:
@@ -104,7 +105,8 @@ def _require_one_speaker(table: Table, speakers: list[set[str | None]], utteranc
     require(
         sum(len(names) > 1 for names in speakers) <= max(2, utterances / 2),
         f"In {table.file}, most recordings are listed with several values of '{heading}'. If these are raters, add "
-        f"'data.columns.rater={heading}'. If they speak in turn, give each turn its start and end.",
+        f"'data.columns.rater={heading}'. If they speak in turn, give each turn its start and end. "
+        "data.columns.rater=false uses every row.",
     )
 
 

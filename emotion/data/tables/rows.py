@@ -5,6 +5,8 @@ from pathlib import Path
 
 from emotion.data.manifest import Utterance
 from emotion.data.ratings import mean_ratings
+from emotion.data.speakers import speaker_key
+from emotion.data.spelling import grouped
 from emotion.data.split_names import splits_named
 from emotion.data.tables.channels import read_channels
 from emotion.data.tables.cuts import read_cuts
@@ -27,6 +29,8 @@ def read_rows(table: Table, folder: Path, first_channel: int | None, whole_files
     speakers, splits, corpora = map(table.cells, ("speaker", "split", "corpus"))
     (labels, votes), ratings, extras = read_labels(table), read_ratings(table), read_extras(table)
     parts = splits_named(splits.values())
+    # As with speakers, 1 and 01 are one name: a second spelling would put one voice in two corpora.
+    spelt = {name: group[0] for group in grouped(corpora.values(), speaker_key).values() for name in group}
     for at, split in splits.items():
         if split not in parts:
             table.fault(at, "The split is not train, validation or test (data.columns.split=false ignores it)", split)
@@ -40,7 +44,7 @@ def read_rows(table: Table, folder: Path, first_channel: int | None, whole_files
             end=ends.get(at),
             row=at[1],
             channel=channels.get(at),
-            corpus=corpora.get(at),
+            corpus=spelt.get(corpora.get(at, "")),
             ratings=mean_ratings(ratings[at]) if ratings else (),
             votes=votes.get(at, ()),
             each_rating=ratings[at] if ratings and len(ratings[at]) > 1 else (),

@@ -37,7 +37,7 @@ def require_whole_files(table: Table, files: dict[Place, Path]) -> None:
 def _possible_cuts(table: Table) -> Iterator[tuple[str, str, dict[Place, tuple[float, float]], bool]]:
     """Ignored columns that may hold cuts: in words, as settings, their first spans, and whether they are so named."""
     others = [name for name in [*table.ignored().values(), table.roles.get("end", "")] if not _SAYS_OTHER.search(name)]
-    times = {name: found for name in others if (found := first_times(table.column(name)))}
+    times = {name: own for name in others if (own := first_times(table.column(name)))}
     for first, second in pairwise(times):
         yield (
             f"'{first}' and '{second}' seem to be the starts and ends",
