@@ -10,6 +10,7 @@ import numpy as np
 from emotion.data.splits import Fold
 from emotion.files import write_errors
 from emotion.inference.model_file import save_model
+from emotion.reporting.cues import CUE_SAMPLE, cue_table
 from emotion.training import Augmentation
 from emotion.training.corpus import EncodedCorpus
 from emotion.training.encoding import Feed
@@ -53,6 +54,7 @@ def train(settings: TrainSettings, job: Job) -> dict[str, Any] | None:
             is_test=True,
             notes=[*corpus.notes(), *plan.notes, *job.unused(pipeline.idle_settings(), pipeline.learns_by_gradients)],
             adapted=settings.adapt == "speakers",
+            cues=cue_table(final, corpus.examples(corpus.everything).originals().sample(CUE_SAMPLE)),
             **_validation(corpus, plan.folds, results),
         )
     with write_errors(job.folder.path):

@@ -164,11 +164,11 @@ def test_a_missing_extra_is_named(command, trained, monkeypatch):
 
 
 def test_a_model_of_ratings_is_exported_with_them(command):
-    pipeline = small("ratings").pipeline
-    save_model(Path("model.safetensors"), SavedModel(pipeline, frozenset(), synthetic=False))
+    recognizer = small("ratings", frontend="mfcc", units=0, level=False)
+    save_model(Path("model.safetensors"), SavedModel(recognizer.pipeline, frozenset(), synthetic=False))
     assert "PyTorch's ratings" in command("export", "model.safetensors", "model.onnx").out
     session = onnxruntime.InferenceSession("model.onnx")
     assert json.loads(session.get_modelmeta().custom_metadata_map["labels"]) == ["height", "sheen"]
     for clip in generated(16000)[1:3]:
         (ratings,) = session.run(["ratings"], {"waveform": clip[None]})
-        assert ratings[0] == pytest.approx([*small("ratings").predict(clip, 16000).ratings.values()], rel=1e-3)
+        assert ratings[0] == pytest.approx([*recognizer.predict(clip, 16000).ratings.values()], rel=1e-3)

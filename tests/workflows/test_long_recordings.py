@@ -73,3 +73,23 @@ def test_long_sounds_that_are_not_speech_train_and_get_labels(train, tmp_path):
         soundfile.write(path, 0.5 * np.sin(2 * np.pi * ((900 if number % 2 else 200) + number) * time), RATE)
     recognizer = emotion.load(train(f"data.path={tmp_path}").model_path)
     assert {recognizer.predict(path).label, *(span.label for span in recognizer.timeline(path))} == {"high"}
+
+
+@pytest.mark.parametrize("model", ["model=meslin", "prepare.voiced_parts=true"])
+def test_evaluate_and_predict_agree_on_ratings(model, train, command, voices, monologues, cache_dir, tmp_path):
+    def rated(name, rows):
+        rows = [[path, speaker, EMOTIONS[label].pitch, EMOTIONS[label].tempo] for path, label, speaker in rows]
+        return *table(tmp_path / name, rows, ("path", "speaker", *names)), f"data.columns.ratings=[{','.join(names)}]"
+
+    names = ("arousal", "haste")
+    run = train(*rated("train.csv", listing(voices)), "target=ratings", model)
+    assert "rises with each rating" in (run.folder / "report.html").read_text("utf-8")
+    done = command(
+        "evaluate", run.model_path, *rated("test.csv", monologues), f"cache_dir={cache_dir}", "hydra.run.dir=run"
+    )
+    assert done.status == 0, done.err
+    rows = predictions(emotion.workflows.run.Run(tmp_path / "run", {}))
+    answers = emotion.load(run.model_path).predict_many(row["path"] for row in rows)
+    for row, answer in zip(rows, answers, strict=True):
+        assert answer.ratings == pytest.approx({name: float(row[f"predicted_{name}"]) for name in names}, rel=1e-3)
+        assert row["familiar"] == str(answer.familiar).lower()
