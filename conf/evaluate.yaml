@@ -7,3 +7,5 @@ defaults:
 
 model_path: ??? # the command's MODEL
 adapt: none # speakers: centre each speaker on their own unlabelled audio, which assumes that each shows several emotions
+report:
+  by: null # other columns of the data to give the score by, such as [sex,age]; null: sex, where it is known

@@ -16,6 +16,8 @@ defaults:
   - override hydra/hydra_logging: none
 
 adapt: none # speakers: centre each speaker on their own unlabelled audio, which assumes that each shows several emotions
+report:
+  by: null # other columns of the data to give the score by, such as [sex,age]; null: sex, where it is known
 callbacks: {} # add one with '+callbacks.NAME={_target_:CLASS}'
 
 # The rest applies where something learns by gradients.

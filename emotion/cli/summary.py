@@ -1,6 +1,6 @@
 """The few lines that end a run."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +9,8 @@ from rich.table import Table
 from rich.text import Text
 
 from emotion.evaluation import wording
-from emotion.evaluation.wording import decimal, percent, visible
+from emotion.evaluation.wording import visible
+from emotion.reporting import tables
 
 BAR_WIDTH = 24
 RESULT_FILES = ["report.html", "metrics.json", "predictions.csv", "clusters.csv", "model.safetensors"]
@@ -26,15 +27,15 @@ def print_summary(metrics: Mapping[str, Any], folder: Path) -> None:
     say(wording.interval_sentence(metrics))
     say(f"{metrics['protocol']}; {wording.counted(metrics['predictions'], 'prediction')}")
     say("")
-    {"classes": _print_classes, "ratings": _print_ratings}[metrics["target"]](metrics)
-    say("")
+    for table in (tables.parts(metrics), *tables.breakdowns(metrics)):
+        _print_table(table)
     for caveat in wording.caveats(metrics):
         say(caveat, "yellow")
     print_closing(metrics, folder)
 
 
 def print_closing(metrics: Mapping[str, Any], folder: Path) -> None:
-    for note in metrics["notes"]:
+    for note in wording.plain_notes(metrics):
         say(note)
     if metrics["skipped"]:
         say(f"Skipped {wording.counted(len(metrics['skipped']), 'utterance')}; metrics.json says why.", "yellow")
@@ -43,30 +44,28 @@ def print_closing(metrics: Mapping[str, Any], folder: Path) -> None:
     say("  " + "  ".join(name for name in RESULT_FILES if (folder / name).exists()), "dim")
 
 
-def _print_classes(metrics: Mapping[str, Any]) -> None:
-    _print_table(
-        ["class", "recall"], [([label, percent(recall)], recall) for label, recall in metrics["recall"].items()]
-    )
-    say(f"UAR, the unweighted average recall, is their mean. Chance is {percent(1 / len(metrics['labels']))}.", "dim")
+def _print_table(table: tables.Table) -> None:
+    console = Console()
+    stroke = "━" if console.encoding.startswith("utf") else "-"
+    whole = _grid(table, (), stroke)
+    fits = console.measure(whole, options=console.options.update_width(10_000)).maximum <= console.width
+    console.print(whole if fits else _grid(table, table.minor, stroke))
+    for hint in table.hints:
+        say(hint, "dim")
+    say("")
 
 
-def _print_ratings(metrics: Mapping[str, Any]) -> None:
-    rows = []
-    for name, ccc in metrics["ccc"].items():
-        ends, pearson, rmse = (metrics[key][name] for key in ("ccc_interval", "pearson", "rmse"))
-        rows.append(([name, decimal(ccc), wording.span(ends, decimal), decimal(pearson), f"{rmse:#.3g}"], ccc))
-    _print_table(["rating", "CCC", "95% interval", "Pearson", "RMSE"], rows)
-    say("CCC, the concordance correlation, is 1 for exact ratings and 0 for chance.", "dim")
-
-
-def _print_table(header: Sequence[str], rows: Iterable[tuple[Sequence[str], float]]) -> None:
-    """Each row has a name and figures, then a bar for its score."""
-    table = Table(box=None, header_style="dim")
-    table.add_column(Text(visible(header[0])), overflow="fold")
-    for name in header[1:]:
-        table.add_column(name, justify="right", no_wrap=True)
-    table.add_column(style="cyan", no_wrap=True, overflow="crop")
-    stroke = "━" if Console().encoding.startswith("utf") else "-"
-    for cells, score in rows:
-        table.add_row(*(Text(visible(cell)) for cell in cells), stroke * round(BAR_WIDTH * score))
-    Console().print(table)
+def _grid(table: tables.Table, left_out: Collection[int], stroke: str) -> Table:
+    """A table of one figure also gets bars."""
+    names, *headings = (Text(visible(heading)) for heading in table.header)
+    shown = [column for column in range(len(headings)) if column not in left_out]
+    grid = Table(box=None, header_style="dim")
+    grid.add_column(names, overflow="fold")
+    for column in shown:
+        grid.add_column(headings[column], justify="right", no_wrap=True)
+    if has_bars := len(headings) == 1:
+        grid.add_column(style="cyan", no_wrap=True, overflow="crop")
+    for row in table.rows:
+        bar = [stroke * round(BAR_WIDTH * row.score)] if has_bars else []
+        grid.add_row(Text(visible(row.name)), *(row.cells[column] for column in shown), *bar)
+    return grid

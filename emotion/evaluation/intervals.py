@@ -14,8 +14,9 @@ from emotion.evaluation.predictions import ClassPredictions, Predictions
 
 UPPER_TAIL = 0.975
 FEWEST_SPEAKERS = 2
-#: The correlation between two outcomes of one speaker that the floor assumes, divided by the degrees of freedom.
-ASSUMED_CORRELATION = 0.15
+#: The floor assumes a correlation of a / (degrees of freedom + b) between two outcomes of one speaker. These are a
+#: and b. A speaker moves ratings more than it moves right and wrong answers.
+ASSUMED_CORRELATION = {"classes": (0.15, 0), "ratings": (0.7, 2)}
 Z = NormalDist().inv_cdf(UPPER_TAIL)
 
 #: One run, or several that differ in their seeds and whose scores are averaged.
@@ -121,7 +122,8 @@ def _design(runs: Sequence[Predictions]) -> Design:
     between_groups, between_units = ((np.bincount(each, weights) ** 2).sum() for each in (groups, units))
     count = min(1 / between_units, len(set(voices) - {None}) if by_speaker else np.inf)
     freedom = max(count - 1, 1)
-    size = 1 / (between_groups + ASSUMED_CORRELATION / freedom * max(between_units - between_groups, 0))
+    a, b = ASSUMED_CORRELATION[runs[0].target]
+    size = 1 / (between_groups + a / (freedom + b) * max(between_units - between_groups, 0))
     unit_of, group_of = (dict(zip(digests, each.tolist(), strict=True)) for each in (units, groups))
     return Design(unit_of, group_of, float(stdtrit(freedom, UPPER_TAIL)), float(size))
 

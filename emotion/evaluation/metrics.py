@@ -1,14 +1,16 @@
 """The scores of a run, from its pooled test predictions."""
 
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import singledispatch
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from emotion.evaluation.agreement import agreement
+from emotion.evaluation.grouping import column_groups, rows_by
 from emotion.evaluation.intervals import interval, resampled_unit
 from emotion.evaluation.predictions import ClassPredictions, Predictions, RatingPredictions
+from emotion.evaluation.wording import MEASURES
 
 CALIBRATION_BINS = 10
 
@@ -21,16 +23,40 @@ class Bin(NamedTuple):
     accuracy: float
 
 
-def score(predictions: Predictions) -> dict[str, Any]:
-    """Plain JSON values. Scores are fractions."""
+def score(predictions: Predictions, by: Sequence[str] = ()) -> dict[str, Any]:
+    """Plain JSON values, also `by` some of the utterances' extras. Scores are fractions."""
+    utterances = predictions.utterances
+    corpora = rows_by(utterance.corpus for utterance in utterances)
     return {
         "target": predictions.target,
-        **brief(predictions),
+        **_with_interval(predictions),
         **_details(predictions),
-        "interval_resamples": resampled_unit(predictions),
-        "folds": _grouped(predictions, "fold", predictions.folds.tolist()),
-        "speakers": _grouped(predictions, "speaker", predictions.speakers),
+        "raters": agreement(predictions),
+        "corpora": _groups(predictions, "corpus", corpora),
+        "by": {column: _groups(predictions, "value", column_groups(utterances, column)) for column in by},
+        "folds": _briefly(predictions, "fold", predictions.folds.tolist()),
+        "speakers": _briefly(predictions, "speaker", predictions.speakers),
     }
+
+
+def _with_interval(predictions: Predictions) -> dict[str, Any]:
+    return brief(predictions) | {
+        MEASURES[predictions.target].interval_key: interval(predictions),
+        "interval_resamples": resampled_unit(predictions),
+        **_parts(predictions),
+    }
+
+
+def _groups(predictions: Predictions, name: str, members: Mapping[Any, np.ndarray]) -> list[dict[str, Any]]:
+    parts = ((key, predictions.subset(rows)) for key, rows in members.items())
+    return [
+        {name: key, **_with_interval(part), "speakers": len(set(part.voices or part.speakers) - {None})}
+        for key, part in parts
+    ]
+
+
+def _briefly(predictions: Predictions, name: str, keys: Sequence[Any]) -> list[dict[str, Any]]:
+    return [{name: key, **brief(predictions.subset(rows))} for key, rows in rows_by(keys).items()]
 
 
 @singledispatch
@@ -40,7 +66,14 @@ def brief(predictions: Predictions) -> dict[str, Any]:
 
 
 @singledispatch
+def _parts(predictions: Predictions) -> dict[str, Any]:
+    """What a corpus or another large group also has, for each class or rating."""
+    raise NotImplementedError
+
+
+@singledispatch
 def _details(predictions: Predictions) -> dict[str, Any]:
+    """What only the whole run has."""
     raise NotImplementedError
 
 
@@ -49,18 +82,21 @@ def _brief_of_classes(predictions: ClassPredictions) -> dict[str, Any]:
     return overall(np.bincount(predictions.truth, predictions.correct), np.bincount(predictions.truth))
 
 
+@_parts.register
+def _parts_of_classes(predictions: ClassPredictions) -> dict[str, Any]:
+    """`recall` has only the classes that were tested."""
+    hits, tested = np.bincount(predictions.truth, predictions.correct), np.bincount(predictions.truth)
+    return {"recall": {predictions.labels[each]: float(hits[each] / tested[each]) for each in np.flatnonzero(tested)}}
+
+
 @_details.register
 def _details_of_classes(predictions: ClassPredictions) -> dict[str, Any]:
-    """`recall` has only the classes that were tested."""
     confusion = confusion_matrix(predictions)
-    hits, tested = confusion.diagonal(), confusion.sum(axis=1)
     return {
-        "uar_interval": interval(predictions),
         "macro_f1": float(np.nanmean(f1_scores(confusion))),
         "calibration_error": calibration_error(predictions),
         "labels": list(predictions.labels),
         "confusion": confusion.tolist(),
-        "recall": {predictions.labels[index]: float(hits[index] / tested[index]) for index in np.flatnonzero(tested)},
     }
 
 
@@ -74,14 +110,17 @@ def _brief_of_ratings(predictions: RatingPredictions) -> dict[str, Any]:
     }
 
 
+@_parts.register
+def _parts_of_ratings(predictions: RatingPredictions) -> dict[str, Any]:
+    return {"ccc_interval": {name: interval(predictions.only(name)) for name in predictions.labels}}
+
+
 @_details.register
 def _details_of_ratings(predictions: RatingPredictions) -> dict[str, Any]:
     """Pearson's r is 0 where either side is constant."""
     x, y = ((each - each[0]).astype(float) for each in (predictions.truth, predictions.answers))
     covariance, spreads = ((x - x.mean(axis=0)) * y).mean(axis=0), x.std(axis=0) * y.std(axis=0)
     return {
-        "mean_ccc_interval": interval(predictions),
-        "ccc_interval": {name: interval(predictions.only(name)) for name in predictions.labels},
         "pearson": _named(predictions, covariance / np.where(spreads > 0, spreads, np.inf)),
         "ratings": list(predictions.labels),
     }
@@ -126,11 +165,3 @@ def calibration_error(predictions: ClassPredictions) -> float:
     """Σ over the bins of |accuracy − mean confidence|, weighted by each bin's share of the predictions."""
     gaps = (count * abs(accuracy - confidence) for count, confidence, accuracy in reliability(predictions))
     return sum(gaps) / len(predictions)
-
-
-def _grouped(predictions: Predictions, name: str, keys: Sequence[Any]) -> list[dict[str, Any]]:
-    members = defaultdict(list)
-    for row, key in enumerate(keys):
-        if key is not None:
-            members[key].append(row)
-    return [{name: key, **brief(predictions.subset(rows))} for key, rows in sorted(members.items())]

@@ -146,9 +146,13 @@ class ClassPredictions(Predictions):
         classes: dict[str | None, int] = {label: index for index, label in enumerate(self.labels)}
         return np.array([classes[utterance.label] for utterance in self.utterances])
 
+    @property
+    def probabilities(self) -> np.ndarray:
+        return self.answers
+
     @cached_property
     def predicted(self) -> np.ndarray:
-        return self.answers.argmax(axis=1)
+        return self.probabilities.argmax(axis=1)
 
     @property
     def correct(self) -> np.ndarray:
@@ -156,7 +160,7 @@ class ClassPredictions(Predictions):
 
     @property
     def confidence(self) -> np.ndarray:
-        return self.answers.max(axis=1).astype(np.float64)
+        return self.probabilities.max(axis=1).astype(np.float64)
 
     @property
     def score(self) -> float:
@@ -238,7 +242,7 @@ class RatingPredictions(Predictions):
 
     def _answer_columns(self) -> Columns:
         columns: Columns = {"fold": self.folds.tolist()}
-        for name, true, answer in zip(self.labels, self.truth.T, self.answers.T, strict=True):
+        for name, true, answer in zip(self.labels, self.truth.T, self.answers.T.astype(float), strict=True):
             others = {*columns, *self.labels} - {name}
             columns |= {_free_name(name, "rating_", others): true, f"predicted_{name}": answer}
         return columns

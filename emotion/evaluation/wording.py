@@ -12,6 +12,9 @@ HIDDEN_CATEGORIES = {"Cc", "Cs", "Cn", "Zl", "Zp"}
 DIRECTION_OVERRIDES = {"LRE", "RLE", "LRO", "RLO", "PDF", "LRI", "RLI", "FSI", "PDI"}
 
 ADAPTED = "adapted with the test speakers' unlabelled audio, assuming that each shows several emotions"
+ADAPTED_CAVEAT = (
+    f"This score is {ADAPTED}. With the saved model, emotion predict does not adapt, so expect another score."
+)
 
 
 def visible(value: object) -> str:
@@ -36,6 +39,11 @@ def decimal(number: float) -> str:
     return f"{number:.3f}"
 
 
+def figure(number: float) -> str:
+    """A number on the user's own scale, to three digits or more."""
+    return f"{number:#.3g}" if abs(number) < 99.95 else f"{number:,.0f}"
+
+
 class Measure(NamedTuple):
     """A target's score: its keys in `metrics.json`, and how it is written."""
 
@@ -44,13 +52,35 @@ class Measure(NamedTuple):
     key: str
     interval_key: str
     validation_key: str
-    text: Callable[[float], str]
+    in_per_cent: bool
+    #: What it means within one speaker or fold, and how it is set against the raters.
+    within: str
+    against_raters: str
+
+    def text(self, score: float) -> str:
+        return percent(score) if self.in_per_cent else decimal(score)
 
 
 MEASURES = {
-    "classes": Measure("UAR", "unweighted average recall", "uar", "uar_interval", "validation_uar", percent),
+    "classes": Measure(
+        name="UAR",
+        meaning="unweighted average recall",
+        key="uar",
+        interval_key="uar_interval",
+        validation_key="validation_uar",
+        in_per_cent=True,
+        within="UAR over the classes that each {} has.",
+        against_raters="UAR against the majority of the other raters",
+    ),
     "ratings": Measure(
-        "Mean CCC", "concordance correlation coefficient", "mean_ccc", "mean_ccc_interval", "validation_ccc", decimal
+        name="Mean CCC",
+        meaning="concordance correlation coefficient, averaged over the ratings",
+        key="mean_ccc",
+        interval_key="mean_ccc_interval",
+        validation_key="validation_ccc",
+        in_per_cent=False,
+        within="CCC within each {}. It is low where the true ratings vary little.",
+        against_raters="CCC against the mean of the other raters",
     ),
 }
 
@@ -97,7 +127,7 @@ def tested_on(metrics: Mapping[str, Any]) -> str:
         False: "",
     }[metrics["shares_speakers"]]
     heard = "" if metrics["is_test"] else ", not a test: the model was trained on this audio"
-    adapted = f", {ADAPTED}" if metrics.get("adapted") else ""
+    adapted = f", {ADAPTED} (emotion predict does not adapt)" if metrics.get("adapted") else ""
     return f"{data_name(metrics)}{shared}{heard}{adapted}"
 
 
@@ -106,7 +136,8 @@ def model_name(settings: Mapping[str, Any]) -> str:
 
 
 def score_name(metrics: Mapping[str, Any]) -> str:
-    return measure(metrics).name + ("" if metrics["is_test"] else " (not a test)")
+    marks = ["not a test"] * (not metrics["is_test"]) + ["adapted"] * metrics.get("adapted", False)
+    return measure(metrics).name + (f" ({', '.join(marks)})" if marks else "")
 
 
 def named_score(metrics: Mapping[str, Any]) -> str:
@@ -139,9 +170,16 @@ def caveats(metrics: Mapping[str, Any]) -> list[str]:
         found.append("Speakers are shared between training and test, so expect less on new speakers.")
     elif metrics["shares_speakers"]:
         found.append("The data name no speakers, so a voice may be in both training and test. Expect less on new ones.")
+    if metrics.get("adapted"):
+        found.append(ADAPTED_CAVEAT)
     if metrics["synthetic"]:
         found.append("The data are synthetic: this score says nothing about real speech.")
     return found
+
+
+def plain_notes(metrics: Mapping[str, Any]) -> list[str]:
+    """The notes that are not shown as caveats."""
+    return [note for note in metrics["notes"] if note != ADAPTED_CAVEAT]
 
 
 def clusters_sentence(metrics: Mapping[str, Any]) -> str:

@@ -7,9 +7,14 @@ from typing import Any, Self
 
 import numpy as np
 
+from emotion.data.manifest import Utterance
+
 MOST_CURVES = 20
 MOST_CURVE_POINTS = 150
+MOST_MISTAKES = 12
 IMAGE_PIXELS = 360
+#: The title and the factor of each curve that its name does not describe well.
+CURVES = {"validation_uar": ("Validation UAR (%)", 100), "validation_ccc": ("Validation CCC", 1)}
 DARKEST = np.array([31, 79, 168])
 
 
@@ -18,9 +23,9 @@ class Axis:
     ticks: list[float]
 
     @classmethod
-    def around(cls, low: float, high: float, finest_step: float = 1e-6) -> Self:
-        """About five round ticks that cover the range."""
-        wanted = max((high - low) / 5, finest_step, abs(high) * 1e-5)
+    def around(cls, low: float, high: float, finest_step: float = 1e-6, steps: int = 5) -> Self:
+        """Round ticks that cover the range in about so many steps."""
+        wanted = max((high - low) / steps, finest_step, abs(high) * 1e-5)
         decade = 10.0 ** math.floor(math.log10(wanted))
         step = next(factor * decade for factor in (1, 2, 5, 10) if factor * decade >= wanted)
         first = math.floor(low / step)
@@ -47,9 +52,7 @@ def learning_curves(curves: Mapping[str, Mapping[int, Sequence[float]]]) -> list
     """A chart for each figure that has a line to draw."""
     charts = []
     for name, folds in curves.items():
-        title, scale = name.replace("_", " ").capitalize(), 1
-        if name == "validation_uar":
-            title, scale = "Validation UAR (%)", 100
+        title, scale = CURVES.get(name, (name.replace("_", " ").capitalize(), 1))
         lines = {fold: points for fold, values in folds.items() if len(points := _thinned(values, scale)) > 1}
         if drawn := dict(list(lines.items())[:MOST_CURVES]):
             epochs, values = zip(*(point for points in drawn.values() for point in points), strict=True)
@@ -64,10 +67,21 @@ def _thinned(values: Sequence[float], scale: float) -> list[tuple[int, float]]:
     return [points[index] for index in kept]
 
 
-def tenths(scores: Sequence[float]) -> tuple[list[int], Axis]:
-    """How many scores fall in each tenth of the range from 0 to 1, and an axis for those counts."""
-    counts = np.histogram(scores, np.arange(11) / 10)[0].tolist()
-    return counts, Axis.around(0, max(counts), finest_step=1)
+def tenths(scores: Sequence[float], in_per_cent: bool) -> tuple[list[int], Axis, Axis]:
+    """How many scores fall in each tenth of their scale, an axis for that scale, and one for the counts."""
+    lowest = -1 if min(scores) < 0 else 0
+    counts = np.histogram(np.clip(scores, -1, 1), lowest + np.arange(11) * (1 - lowest) / 10)[0].tolist()
+    return counts, PERCENT if in_per_cent else Axis.around(lowest, 1), Axis.around(0, max(counts), finest_step=1)
+
+
+def worst_rows(utterances: Sequence[Utterance], faults: np.ndarray) -> list[int]:
+    """The rows with the largest faults above 0. An utterance comes once, however many folds tested it."""
+    rows: dict[Utterance, int] = {}
+    for row in np.argsort(-faults, kind="stable").tolist():
+        if len(rows) == MOST_MISTAKES or faults[row] <= 0:
+            break
+        rows.setdefault(utterances[row], row)
+    return [*rows.values()]
 
 
 def confusion_shares(metrics: Mapping[str, Any]) -> np.ndarray:

@@ -16,6 +16,9 @@ def scores(metrics: Mapping[str, Any]) -> dict[str, float]:
     found = {f"test/{name}": metrics[name] for name in SCORES if name in metrics}
     for name in SCORES_BY_RATING:
         found |= {f"test/{name}/{wording.visible(rating)}": value for rating, value in metrics.get(name, {}).items()}
+    for corpus in metrics["corpora"]:
+        key = wording.measure(metrics).key
+        found[f"test/{key}_by_corpus/{wording.visible(corpus['corpus'])}"] = corpus[key]
     validation = wording.measure(metrics).validation_key
     return found if metrics[validation] is None else found | {f"selection/{validation}": metrics[validation]}
 

@@ -20,7 +20,7 @@ TEMPLATES = Environment(
 )
 TEMPLATES.filters.update(percent=wording.percent, counted=wording.counted, flattened=wording.flattened)
 TEMPLATES.filters["file_uri"] = lambda path: Path(path).absolute().as_uri()
-TEMPLATES.globals.update(wording=wording, PERCENT=charts.PERCENT, tenths=charts.tenths)
+TEMPLATES.globals.update(wording=wording, Axis=charts.Axis, PERCENT=charts.PERCENT, tenths=charts.tenths)
 
 
 def write_page(path: Path, template: str, **values: Any) -> None:

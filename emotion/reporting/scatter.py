@@ -1,12 +1,13 @@
 """A map of the utterances: their vectors on the first two principal components."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from emotion.data.manifest import Utterance
+from emotion.evaluation.grouping import rows_by
 
 MOST_POINTS = 1500
 SUBSPACE = 10
@@ -37,14 +38,32 @@ def scatter_map(
     vectors: Vectors, utterances: Sequence[Utterance], groups: Sequence[str], hollow: np.ndarray | None = None
 ) -> ScatterMap:
     """What the macro `scatter` in `figures.html` draws. All arguments have a row for each utterance."""
+    return scatter_maps(vectors, utterances, [rows_by(groups)], hollow)[0]
+
+
+def scatter_maps(
+    vectors: Vectors,
+    utterances: Sequence[Utterance],
+    groupings: Sequence[Mapping[str, np.ndarray]],
+    hollow: np.ndarray | None = None,
+) -> list[ScatterMap]:
+    """The same points under several groupings, each of which has the rows of its groups."""
     rows = np.sort(np.random.default_rng(0).permutation(len(utterances))[:MOST_POINTS])
     places, explained = principal_plane(vectors(rows))
     spans = np.ptp(places, axis=0)
     places = 0.5 + (places - places.min(axis=0) - spans / 2) / np.where(spans > 0, spans, 1)
-    points: dict[str, list[Point]] = {group: [] for group in sorted({groups[row] for row in rows})}
-    for row, (x, y) in zip(rows, places.tolist(), strict=True):
-        points[groups[row]].append(Point(x, y, utterances[row], hollow is not None and hollow[row]))
-    return ScatterMap(points, explained, len(rows), len(utterances))
+    points = {
+        row: Point(x, y, utterances[row], hollow is not None and hollow[row])
+        for row, (x, y) in zip(rows.tolist(), places.tolist(), strict=True)
+    }
+    drawn = (
+        {group: [points[row] for row in own.tolist() if row in points] for group, own in grouping.items()}
+        for grouping in groupings
+    )
+    return [
+        ScatterMap({group: own for group, own in each.items() if own}, explained, len(rows), len(utterances))
+        for each in drawn
+    ]
 
 
 def principal_plane(vectors: np.ndarray) -> tuple[np.ndarray, float]:

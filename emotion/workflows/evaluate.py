@@ -8,6 +8,7 @@ import torch
 
 from emotion.data.sources import load_manifest
 from emotion.errors import listing, require
+from emotion.evaluation.grouping import chosen_columns
 from emotion.inference.model_file import load_model
 from emotion.training.encoding import Feed
 from emotion.training.scoring import gather_evidence
@@ -26,6 +27,7 @@ def evaluate(settings: EvaluateSettings, job: Job) -> dict[str, Any] | None:
     manifest = load_manifest(
         settings.data, settings.cache_folder, sequences=not pipeline.takes_audio, ratings=target.regression
     )
+    by = chosen_columns(manifest.utterances, settings.report.by)
     names = target.names_in(manifest)
     shared = [name for name in pipeline.labels if name in names]
     require(
@@ -69,6 +71,7 @@ def evaluate(settings: EvaluateSettings, job: Job) -> dict[str, Any] | None:
             curves={},
             labels=shared,
             scaled=True,
+            by=by,
             protocol="a saved model",
             shares_speakers=True if heard else None,
             is_test=not heard,

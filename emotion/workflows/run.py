@@ -17,6 +17,7 @@ from emotion.devices import device_name
 from emotion.errors import listing
 from emotion.evaluation.metrics import score
 from emotion.evaluation.predictions import PREDICTIONS
+from emotion.evaluation.wording import ADAPTED_CAVEAT
 from emotion.pipeline.pipeline import Pipeline
 from emotion.reporting.report import write_report
 from emotion.training import SpeechDataModule
@@ -120,6 +121,7 @@ class Job:
         labels: list[str],
         curves: Mapping[str, Mapping[int, Sequence[float]]],
         scaled: bool = False,
+        by: Sequence[str] = (),
         cues: object = None,
         **facts: Any,
     ) -> dict[str, Any]:
@@ -135,7 +137,9 @@ class Job:
             familiar=familiar,
             **corpus.columns.dependence(rows),
         )
-        metrics = score(predictions) | self.describe(corpus) | facts
+        metrics = score(predictions, by) | self.describe(corpus) | facts
+        if metrics["adapted"]:
+            metrics["notes"] = [ADAPTED_CAVEAT, *metrics["notes"]]
         predictions.write_csv(self.folder.path / "predictions.csv")
         write_report(
             self.folder.path / "report.html",

@@ -33,8 +33,8 @@ LIBRARIES = (
     "scipy",
     "silero-vad",
 )
-#: Settings that say only where the work is done, and may change when a run is resumed.
-INCIDENTAL = ("cache_", "batch_seconds", "logger", *(f"trainer.{name}" for name in PLACEMENT))
+#: Settings that say only where the work is done or how it is shown, and may change when a run is resumed.
+INCIDENTAL = ("cache_", "batch_seconds", "logger", "report.", *(f"trainer.{name}" for name in PLACEMENT))
 RESULTS = ("metrics.json", "predictions.csv", "clusters.csv", "model.safetensors", "report.html", "unfinished")
 ANOTHER_FOLDER = "Repeat that run's command to resume it, or choose another hydra.run.dir."
 

@@ -24,6 +24,11 @@ class Preparation:
 
 
 @dataclass
+class ReportSettings:
+    by: Any
+
+
+@dataclass
 class AugmentSettings:
     copies: int | None
     noise: str | None
@@ -72,6 +77,7 @@ class TrainSettings(PipelineSettings):
     protocol: dict[str, Any]
     target: dict[str, Any]
     adapt: str
+    report: ReportSettings
     augment: AugmentSettings
     optimizer: dict[str, Any]
     scheduler: dict[str, Any] | None
@@ -97,6 +103,7 @@ class TrainSettings(PipelineSettings):
 class EvaluateSettings(CorpusSettings):
     model_path: str
     adapt: str
+    report: ReportSettings
     #: A corpus's config may ask for a preparation, but a saved model has its own.
     prepare: Any = None
 

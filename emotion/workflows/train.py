@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from emotion.data.splits import Fold
+from emotion.evaluation.grouping import chosen_columns
 from emotion.files import write_errors
 from emotion.inference.model_file import save_model
 from emotion.reporting.cues import CUE_SAMPLE, cue_table
@@ -26,6 +27,7 @@ from emotion.workflows.trainers import Fit
 
 def train(settings: TrainSettings, job: Job) -> dict[str, Any] | None:
     manifest = build_manifest(settings)
+    by = chosen_columns(manifest.utterances, settings.report.by)
     # A protocol or a Trainer that cannot work is refused before any audio is decoded.
     plan_training(manifest, [*map(str, range(len(manifest.utterances)))], settings)
     pipeline = build_pipeline(settings, manifest)
@@ -49,6 +51,7 @@ def train(settings: TrainSettings, job: Job) -> dict[str, Any] | None:
             familiar=[flag for result in results for flag in result.test_familiar],
             curves=_curves(results),
             labels=pipeline.labels,
+            by=by,
             protocol=plan.description,
             shares_speakers=plan.shares_speakers,
             is_test=True,

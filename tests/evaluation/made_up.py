@@ -1,6 +1,7 @@
 """Predictions and run folders with known properties, made without a model."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -44,6 +45,15 @@ def rated(rows=200, names=("arousal", "valence"), speakers=10, noise=0.6, seed=0
     return RatingPredictions(utterances, list(names), truth + noise * errors, speaker % 10, digests)
 
 
+def with_fields(predictions, **columns):
+    """With some fields of the utterances replaced. A column that is too short repeats."""
+    utterances = [
+        replace(each, **{name: column[row % len(column)] for name, column in columns.items()})
+        for row, each in enumerate(predictions.utterances)
+    ]
+    return replace(predictions, utterances=utterances)
+
+
 def answered(truth, predicted, labels="012", speakers=None):
     utterances = [
         Utterance(Path(f"{row}.wav"), labels[index], speakers and speakers[row]) for row, index in enumerate(truth)
@@ -54,7 +64,7 @@ def answered(truth, predicted, labels="012", speakers=None):
     )
 
 
-def metrics_of(predictions, **changes):
+def metrics_of(predictions, by=(), **changes):
     context = {
         "data": "emodb",
         "device": "cpu",
@@ -70,7 +80,7 @@ def metrics_of(predictions, **changes):
         "adapted": False,
         "seconds": 4.2,
     }
-    return score(predictions) | context | changes
+    return score(predictions, by) | context | changes
 
 
 def record_of(**changes):

@@ -15,7 +15,7 @@ from emotion.evaluation.wording import caveats
 from emotion.reporting.charts import Axis, confusion_image, learning_curves
 from emotion.reporting.report import write_report
 from emotion.reporting.scatter import principal_plane
-from tests.evaluation.made_up import AWKWARD, answered, made_up, metrics_of, record_of
+from tests.evaluation.made_up import AWKWARD, answered, made_up, metrics_of, rated, record_of, with_fields
 
 
 class Page(HTMLParser):
@@ -152,6 +152,52 @@ def test_the_size_does_not_follow_the_corpus(report):
     assert len(page.source) < 500_000
     for admission in ["50 most tested of 80", "1,500 of 20,000", "10 of 200 speakers", "20 of 30 folds", "first 50"]:
         assert admission in page.text
+
+
+def test_the_report_of_ratings_shows_the_run(report):
+    predictions = rated()
+    predictions.answers[17, 1] = predictions.truth[17, 1] + 9
+    page = report(predictions, {"validation_ccc": {0: [-0.1, 0.5]}}, device="NVIDIA H100")
+    metrics = metrics_of(predictions)
+    (low, high), speaker = metrics["ccc_interval"]["valence"], metrics["speakers"][3]
+    for expected in [
+        f"{metrics['mean_ccc']:.3f} Mean CCC 95% interval {metrics['mean_ccc_interval'][0]:.3f} to",
+        f"valence {metrics['ccc']['valence']:.3f} {low:.3f} to {high:.3f} {metrics['pearson']['valence']:.3f}",
+        f"03 {speaker['mean_ccc']:.3f} {speaker['ccc']['arousal']:.3f}",
+        f"Speaker 17.wav valence {predictions.truth[17, 1]:#.3g} {predictions.answers[17, 1]:#.3g} 07",
+        *["Predicted against true", "Map of the utterances, by valence", "Validation CCC", "on NVIDIA H100"],
+    ]:
+        assert expected in page.text
+    assert "UAR" not in page.text
+
+
+def test_a_dot_lies_at_its_true_rating_across_and_its_answer_up(report):
+    predictions = with_fields(rated(2, ["x"]), ratings=[(0,), (8,)])
+    page = report(replace(predictions, answers=np.array([[2.0], [4.0]])))
+    assert re.findall(r'<circle cx="(\S+)" cy="(\S+)"', page.source) == [("0.0", "187.5"), ("400.0", "125.0")]
+
+
+def test_the_size_of_a_report_of_ratings_is_bounded_too(report):
+    page = report(rated(6000, [f"r{number}" for number in range(8)], speakers=200, noise=30))
+    assert len(page.source) < 700_000
+    assert "first 6 of 8 ratings" in page.text
+    assert sum(map(int, re.findall(r"<title>(\d+) speakers?<", page.source))) == 200
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_single_exact_rating_makes_a_report(report):
+    page = report(rated(1, noise=0))
+    assert "Every prediction was exact" in page.text
+    assert not re.search(r"\bnan\b", page.source)
+
+
+def test_names_of_ratings_corpora_and_columns_stay_text(report):
+    markup = '"><script onload="x">'
+    columns = {"corpus": [markup, "b"], "extras": [{markup: markup}], "each_rating": [((1, 2), (2, 2))]}
+    page = report(with_fields(rated(names=[markup, "\x1b[2J"]), **columns), by=[markup])
+    assert {"script", "onload"}.isdisjoint(page.tags | page.attributes)
+    assert "\x1b" not in page.source
+    assert all(title in page.text for title in ("By corpus", f"By {markup}", "Beside the raters"))
 
 
 def test_the_map_agrees_with_scikit_learn():

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from emotion.evaluation.predictions import Predictions
+from emotion.workflows.run import Job
 from tests.training.runs import table
 
 HEADER = ("path", "label", "speaker", "arousal", "valence", "sex", "age")
@@ -31,7 +32,7 @@ def run(command, rows, cache_dir, tmp_path):
     def run(*words, folder="run"):
         data = table(tmp_path / "table.csv", rows, HEADER)
         result = command(*words, *data, f"cache_dir={cache_dir}", f"hydra.run.dir={folder}")
-        if not result.status:
+        if folder and not result.status:
             result.metrics = json.loads((tmp_path / folder / "metrics.json").read_text())
             result.page = (tmp_path / folder / "report.html").read_text()
         return result
@@ -48,4 +49,49 @@ def test_ratings_are_trained_and_a_model_is_scored_on_some_of_them(run, rows, tm
 
     scored = run("evaluate", "run/model.safetensors", "data.columns.ratings=[age,valence]", folder="scored")
     assert scored.metrics["ccc"] == {"valence": pytest.approx(1, abs=0.2)}
-    assert Predictions.read_csv(tmp_path / "scored/predictions.csv").truth.tolist() == [[row[4]] for row in rows]
+    read = Predictions.read_csv(tmp_path / "scored/predictions.csv")
+    assert read.truth.tolist() == [[row[4]] for row in rows]
+    assert read.score == pytest.approx(scored.metrics["mean_ccc"], rel=1e-12)
+
+
+def test_scores_are_given_by_the_named_columns_which_may_change_between_attempts(run, monkeypatch):
+    assert [*run("train", *QUICK).metrics["by"]] == ["sex"]
+    again = run("train", *QUICK, "report.by=[age,sex]")
+    assert [group["value"] for group in again.metrics["by"]["sex"]] == ["f", "m"]
+    assert "20 to 34" in again.out
+    assert "20 to 34" in again.page
+    assert [*run("evaluate", "run/model.safetensors", "report.by=age", folder="scored").metrics["by"]] == ["age"]
+
+    monkeypatch.setattr(Job, "encoded", lambda *_, **__: pytest.fail("The files were read first."))
+    for verb in (["train", *QUICK], ["evaluate", "run/model.safetensors"]):
+        refused = run(*verb, "report.by=[accent]", folder="refused")
+        assert refused.status
+        assert "'accent', which the data lack. Their other columns are: arousal, valence, sex, age." in refused.err
+
+
+def test_every_output_of_an_adapted_run_says_so(run, tmp_path):
+    single = run("train", *QUICK, "adapt=speakers", "logger=csv")
+    scored = run("evaluate", "run/model.safetensors", "adapt=speakers", folder="scored")
+    swept = run("train", "-m", *QUICK, *RATINGS, "adapt=speakers", "hydra.sweep.dir=sweep", folder=None)
+    logged = "".join(path.read_text() for path in (tmp_path / "run").rglob("hparams.yaml"))
+    outputs = [each for result in (single, scored) for each in (result.out, result.page, str(result.metrics["notes"]))]
+    for output in [*outputs, swept.out.splitlines()[0], logged]:
+        for words in ("unlabelled audio, assuming that each shows several emotions", "predict does not adapt"):
+            assert " ".join(output.split()).count(words) == 1
+
+
+def test_classes_that_some_corpora_lack_are_not_scored_there(command, rows, cache_dir, tmp_path):
+    third = {"s0": "c", "s1": "c", "s2": "d"}
+    listed = [
+        [path, third.get(speaker, label) if number % 5 == 0 else label, speaker, f"set{speaker[1]}"]
+        for number, (path, label, speaker, *_) in enumerate(rows)
+    ]
+    data = table(tmp_path / "table.csv", listed, ("path", "label", "speaker", "corpus"))
+    result = command("train", *QUICK, *data, "protocol=corpora", f"cache_dir={cache_dir}", "hydra.run.dir=run")
+    metrics, page = json.loads((tmp_path / "run/metrics.json").read_text()), (tmp_path / "run/report.html").read_text()
+    assert ["".join(corpus["recall"]) for corpus in metrics["corpora"]] == ["abc", "abc", "ab", "ab"]
+    for words in ("Not tested in set0: d.", "Not tested in set2: c, d.", "class that only one corpus has: d"):
+        assert words in result.out
+        assert words in page
+    assert "Chance is 33.3%" in result.out
+    assert Predictions.read_csv(tmp_path / "run/predictions.csv").utterances[-1].corpus == "set3"
