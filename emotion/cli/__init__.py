@@ -124,4 +124,7 @@ def _parser() -> argparse.ArgumentParser:
 
     compare = verb("compare", "rank the runs under a folder")
     compare.add_argument("folder", type=Path, metavar="DIR")
+    compare.add_argument(
+        "--reference", metavar="ROW", help="pair the rows with this rank, folder or setting (model=svm), not the best"
+    )
     return parser

@@ -1,176 +1,131 @@
-"""Ranking runs, each among those that it can fairly be compared with."""
+"""A comparison's files for programs, and its chart."""
 
-import re
-from collections import defaultdict
+import json
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from statistics import fmean
+from typing import Any, NamedTuple
 
 from rich.cells import cell_len
 
-from emotion.evaluation.intervals import paired_interval
-from emotion.evaluation.runs import FIGURES, Run
+from emotion.evaluation import wording
+from emotion.evaluation.ranking import Estimate, Row
+from emotion.evaluation.run_settings import overrides
+from emotion.evaluation.runs import OTHER_FIGURES
+from emotion.evaluation.search import Search
 from emotion.evaluation.spreadsheet import write_csv
-from emotion.evaluation.wording import visible
+from emotion.files import write_atomically
 from emotion.reporting.charts import Axis
+from emotion.reporting.comparison_text import Comparison
 from emotion.reporting.pages import write_page
 
-#: A sweep names a job's folder by its number and its overrides, as in `3_frontend=mfcc,model=lstm`.
-SWEEP_JOB = re.compile(r"((?:.*/)?\d+_)([^/]+=[^/]*)")
-#: Settings that have no effect on other models.
-ONLY_FOR_THE_LSTM = {"trainer.max_epochs", "trainer.precision"}
+DIFFERENCES = ["difference", "difference_low", "difference_high"]
 
 
-class Difference(NamedTuple):
-    """A run's UAR less the best run's, with its paired 95% interval."""
+def write_table(path: Path, comparisons: Sequence[Comparison]) -> None:
+    """A line for each row. Its figures are means over its seeds."""
+    rankings = [each.ranking for each in comparisons]
+    names = sorted({name for ranking in rankings for row in ranking.rows for name in row.telling})
+    measures = dict.fromkeys(ranking.measure for ranking in rankings)
+    figures = [f"{measure.key}{end}" for measure in measures for end in ("", "_low", "_high")]
+    figures += [*OTHER_FIGURES, *(measure.validation_key for measure in measures), *DIFFERENCES, "reference", "seeds"]
+    figures += [*(f"{measure.key}_deviation" for measure in measures), "times_chosen", "runs"]
 
-    uar: float
-    low: float
-    high: float
+    def lines() -> Iterator[list[object]]:
+        for number, comparison in enumerate(comparisons, 1):
+            for rank, row in enumerate(comparison.ranking.ranked, 1):
+                place = [number, rank, row.runs[0].name, _tested_on(row)]
+                yield [*place, *map(row.telling.get, names), *map(_figures(comparison, row).get, figures)]
 
-
-@dataclass(frozen=True)
-class Entry:
-    rank: int
-    run: Run
-    #: Those of its settings that tell it from other runs.
-    settings: dict[str, str]
-    #: `None` for the best run, and where the test audio is not the best run's.
-    difference: Difference | None
-
-
-@dataclass(frozen=True)
-class Ranking:
-    """Comparable runs, the best first."""
-
-    entries: list[Entry]
-
-    @property
-    def tested_on(self) -> str:
-        return self.entries[0].run.tested_on
-
-    @cached_property
-    def common(self) -> list[str]:
-        """The overrides that all these runs have, and some run of another ranking lacks."""
-        first, *others = (_overrides(entry.settings) for entry in self.entries)
-        return [override for override in first if all(override in other for other in others)]
-
-    def caption(self, entry: Entry) -> str:
-        """The overrides that tell a run from the rest of this ranking, and its folder."""
-        folder, settings = entry.run.name, entry.settings
-        if job := SWEEP_JOB.fullmatch(folder):
-            folder, settings = f"{job[1]}*", dict(re.findall(r"([^,=]+)=([^,]*)", job[2])) | settings
-        own = [override for override in _overrides(settings) if override not in self.common]
-        return " ".join([*own, f"({folder}/)"])
+    write_csv(path, ["ranking", "rank", "run", "tested_on", *names, *figures], lines())
 
 
-def _overrides(settings: dict[str, str]) -> list[str]:
-    return [f"{name}={value}" for name, value in settings.items()]
+def _tested_on(row: Row) -> str:
+    return row.runs[0].tested_on + f", {wording.ADAPTED}" * row.adapted
 
 
-def rank(runs: Sequence[Run]) -> list[Ranking]:
-    """Rankings with a caveat come last, however well their runs score."""
-    settings = dict(zip(runs, telling_settings([run.settings for run in runs]), strict=True))
-    sets: list[list[Run]] = []
-    for run in sorted(runs, key=lambda run: (sum(flag is not False for flag in run.flags), -run.figures["uar"])):
-        if peers := next((peers for peers in sets if _comparable(run, peers[0])), None):
-            peers.append(run)
-        else:
-            sets.append([run])
-    return [
-        Ranking([Entry(place, run, settings[run], _difference(run, peers[0])) for place, run in enumerate(peers, 1)])
-        for peers in sets
+def _figures(comparison: Comparison, row: Row) -> dict[str, object]:
+    ranking, estimate = comparison.ranking, row.estimate
+    key, others = ranking.measure.key, [name for name in OTHER_FIGURES if all(name in run.figures for run in row.runs)]
+    return {
+        key: estimate.value,
+        f"{key}_low": estimate.low,
+        f"{key}_high": estimate.high,
+        f"{key}_deviation": estimate.deviation,
+        **{name: fmean(run.figures[name] for run in row.runs) for name in others},
+        ranking.measure.validation_key: row.validation,
+        **dict(zip(DIFFERENCES, ranking.differences.get(row, ()), strict=False)),
+        "reference": ranking.reference.runs[0].name,
+        "seeds": len(row.runs),
+        "times_chosen": next((each.times_chosen[row] for each in comparison.searches if row in each.rows), None),
+        "runs": json.dumps([run.name for run in row.runs], ensure_ascii=False),
+    }
+
+
+def write_searches(path: Path, comparisons: Sequence[Comparison]) -> None:
+    """A JSON list with an object for each search."""
+    found = [
+        {"ranking": number, **_described(comparison, search)}
+        for number, comparison in enumerate(comparisons, 1)
+        for search in comparison.searches
     ]
+    write_atomically(path, json.dumps(found, indent=2) + "\n")
 
 
-def _comparable(first: Run, second: Run) -> bool:
-    """Under the same caveats, and tested on the same audio or on overlapping draws from the same data."""
-    return first.flags == second.flags and (_same_audio(first, second) or _overlapping_draws(first, second))
+def _described(comparison: Comparison, search: Search) -> dict[str, Any]:
+    ranking, estimate = comparison.ranking, search.estimate
+
+    def named(row: Row) -> dict[str, Any]:
+        return {"run": row.runs[0].name, "settings": ranking.own(row)}
+
+    return {
+        "tested_on": _tested_on(search.final),
+        "caveats": [*ranking.caveats, *comparison.search_caveats],
+        "adapted": search.adapted,
+        ranking.measure.key: estimate.value,
+        ranking.measure.interval_key: [estimate.low, estimate.high],
+        "by_seed": dict(zip(search.seeds, estimate.scores, strict=True)),
+        "final": named(search.final),
+        "rows": [named(row) | {"times_chosen": search.times_chosen[row]} for row in search.rows],
+        "folds": [
+            {"seed": seed, "fold": fold, "run": choice.row.runs[0].name, "validation": choice.validation}
+            for choice in search.choices
+            for seed, fold in choice.folds
+        ],
+    }
 
 
-def _overlapping_draws(first: Run, second: Run) -> bool:
-    first_data, second_data = (
-        {name: value for name, value in run.settings.items() if name.startswith("data.")} for run in (first, second)
-    )
-    same_source = first_data == second_data and first.predictions.labels == second.predictions.labels
-    return same_source and bool(first.audio & second.audio or _cuts_in_common(first, second))
+class Bar(NamedTuple):
+    caption: str
+    estimate: Estimate
+    is_search: bool = False
 
 
-def _same_audio(first: Run, second: Run) -> bool:
-    return first.audio == second.audio or _cuts_in_common(first, second) == {*first.cuts, *second.cuts}
+def write_chart(path: Path, comparisons: Sequence[Comparison]) -> None:
+    """Each search's and each row's score and interval, as SVG. Rankings by one measure share their axis."""
+    bars = {
+        each: [
+            *(Bar(each.search_name(search), search.estimate, True) for search in each.searches),
+            *(
+                Bar(f"#{rank} {each.ranking.caption(row)}", row.estimate)
+                for rank, row in enumerate(each.ranking.ranked, 1)
+            ),
+        ]
+        for each in comparisons
+    }
 
+    def axis(comparison: Comparison) -> Axis:
+        alike = [bar.estimate for each in bars if each.score_name == comparison.score_name for bar in bars[each]]
+        ends = [comparison.scale * end for each in alike for end in (each.low, each.high, *each.scores)]
+        return Axis.around(min(ends), max(ends), finest_step=comparison.scale / 100)
 
-def _cuts_in_common(first: Run, second: Run) -> set[tuple]:
-    """Paths stand in for digests, which change with the sample rate. At one rate, another digest is another file."""
-    decoded_alike = first.decoding is not None and first.decoding == second.decoding
-    return set() if decoded_alike else set(first.cuts) & set(second.cuts)
-
-
-def _difference(run: Run, best: Run) -> Difference | None:
-    if run is best or not _same_audio(run, best):
-        return None
-    predictions = run.predictions
-    if run.audio != best.audio:
-        digest_of = dict(zip(best.cuts, best.predictions.digests, strict=True))
-        predictions = replace(predictions, digests=[digest_of[cut] for cut in run.cuts])
-    gap = run.figures["uar"] - best.figures["uar"]
-    return Difference(gap, *paired_interval(predictions, best.predictions))
-
-
-def telling_settings(runs: Sequence[dict[str, str]]) -> list[dict[str, str]]:
-    """Each run's settings that differ between runs, with `model.kind` written as `model`.
-
-    A kind stands for the rest of its group, so `model.units` shows only if runs of one kind of model differ in it.
-    The model's kind also stands for `augment.speeds`, whose default it sets.
-    A run of `evaluate` has a `model_path` in place of the settings of training, and does not differ by lacking those.
-    """
-
-    def kind(name: str, settings: dict[str, str]) -> str | None:
-        group = "model" if name in {"augment.speeds", *ONLY_FOR_THE_LSTM} else name.partition(".")[0]
-        return None if name.endswith(".kind") else settings.get(f"{group}.kind")
-
-    values = defaultdict(set)
-    for name in {name for settings in runs for name in settings if not name.startswith("cache")}:
-        verbs = {"model_path" in settings for settings in runs if name in settings}
-        for settings in runs:
-            if name == "model_path" or ("model_path" in settings) in verbs:
-                values[name, kind(name, settings)].add(settings.get(name))
-    return [
-        {
-            name.removesuffix(".kind"): value
-            for name, value in settings.items()
-            if len(values[name, kind(name, settings)]) > 1
-            and (name not in ONLY_FOR_THE_LSTM or kind(name, settings) == "lstm")
-        }
-        for settings in runs
-    ]
-
-
-def write_table(path: Path, rankings: Sequence[Ranking]) -> None:
-    names = sorted({name for ranking in rankings for entry in ranking.entries for name in entry.settings})
-    differences = ["difference", "difference_low", "difference_high"]
-
-    def rows() -> Iterator[list[object]]:
-        for number, ranking in enumerate(rankings, 1):
-            for entry in ranking.entries:
-                run, difference = entry.run, entry.difference or [None] * len(differences)
-                place = [number, entry.rank, run.name, run.tested_on]
-                yield [*place, *map(entry.settings.get, names), *run.figures.values(), run.validation_uar, *difference]
-
-    write_csv(path, ["ranking", "rank", "run", "tested_on", *names, *FIGURES, "validation_uar", *differences], rows())
-
-
-def write_chart(path: Path, rankings: Sequence[Ranking]) -> None:
-    """Each run's UAR and interval, as SVG."""
-    rows = [(ranking, entry) for ranking in rankings for entry in ranking.entries]
-    ends = [100 * entry.run.figures[figure] for _, entry in rows for figure in ("uar_low", "uar", "uar_high")]
+    headings = [" ".join([each.ranking.tested_on, *overrides(each.ranking.common)]) for each in comparisons]
+    lines = [*headings, *(caveat for each in comparisons for caveat in each.caveats)]
     write_page(
         path,
         "comparison.svg",
-        rankings=rankings,
-        axis=Axis.around(min(ends), max(ends), finest_step=1),
-        caption_width=max(cell_len(visible(ranking.caption(entry))) for ranking, entry in rows),
-        heading_width=max(cell_len(visible(" ".join([ranking.tested_on, *ranking.common]))) for ranking in rankings),
+        panels=[(each, " ".join(overrides(each.ranking.common)), bars[each], axis(each)) for each in comparisons],
+        lines=sum(len(bars[each]) + len(each.caveats) + 4 for each in comparisons),
+        caption_width=max(cell_len(wording.visible(bar.caption)) for each in bars.values() for bar in each),
+        line_width=max(cell_len(wording.visible(line)) for line in lines),
     )

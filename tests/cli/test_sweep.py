@@ -106,3 +106,13 @@ def test_the_slurm_config_fits_its_launcher():
     launcher = experiment.compose("train", ["hydra/launcher=slurm"]).hydra.launcher
     assert launcher._target_.endswith("SlurmLauncher")
     assert launcher.gpus_per_node == launcher.tasks_per_node == 1
+
+
+def test_a_sweep_ends_with_its_search_and_counts_an_idle_setting_once(sweep, tmp_path):
+    done = sweep("augment=none", "model.units=2", "model.shrinkage=0.1,0.9", "trainer.max_epochs=1,2")
+    (search,) = json.loads((tmp_path / "sweep" / "search.json").read_text())
+    runs = [json.loads((tmp_path / "sweep" / row["run"] / "metrics.json").read_text()) for row in search["rows"]]
+    assert [row["settings"] for row in search["rows"]] == [{"model.shrinkage": "0.1"}, {"model.shrinkage": "0.9"}]
+    assert [fold["validation"] for fold in search["folds"]] == [*map(max, *(run["validation_by_fold"] for run in runs))]
+    assert f"Search over 2 settings: UAR {search['uar']:.1%}" in done.out
+    assert done.out.count("repeats the settings and seed") == 2

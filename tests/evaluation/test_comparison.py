@@ -1,29 +1,16 @@
 import json
 import subprocess
 import sys
-from argparse import Namespace
 from dataclasses import replace
-from xml.etree import ElementTree
 
 import pytest
 
 from emotion.cli import compare
 from emotion.errors import InputError
 from emotion.evaluation.intervals import paired_interval
-from emotion.evaluation.spreadsheet import read_csv
+from emotion.evaluation.run_settings import telling_settings
 from emotion.evaluation.wording import flattened
-from emotion.reporting.comparison import telling_settings
 from tests.evaluation.made_up import AWKWARD, made_up, write_run
-
-
-@pytest.fixture
-def compared(tmp_path, capsys):
-    def outputs():
-        compare.run(Namespace(folder=tmp_path))
-        chart = " ".join(ElementTree.parse(tmp_path / "comparison.svg").getroot().itertext())
-        return read_csv(tmp_path / "comparison.csv"), capsys.readouterr().out, chart
-
-    return outputs
 
 
 def test_runs_are_ranked_and_paired_with_the_best(tmp_path, compared):
@@ -36,7 +23,7 @@ def test_runs_are_ranked_and_paired_with_the_best(tmp_path, compared):
     assert float(other["difference"]) == pytest.approx(float(other["uar"]) - float(best["uar"]))
     low, high = paired_interval(weak, strong)
     assert (float(other["difference_low"]), float(other["difference_high"])) == (low, high)
-    assert f"[{100 * low:.1f}, {100 * high:.1f}]" in terminal
+    assert f"[{100 * low:+.1f}, {100 * high:+.1f}]" in terminal
     assert "87.5" in terminal
     for output in (terminal, chart):
         assert output.index("model=meslin") < output.index("model=svm")
@@ -49,7 +36,7 @@ def test_a_kind_stands_for_its_settings_until_they_differ_within_it():
         {"kind": "lstm", "units": 96},
     ]
     runs = [{"model": model, "seed": 0, "trainer": {"devices": 1}} for model in models]
-    runs[2] |= {"trainer": {"devices": 1, "num_nodes": 2, "max_epochs": 2}, "augment": {"speeds": [0.9, 1.1]}}
+    runs[2] |= {"trainer": {"devices": 1, "num_nodes": 2}, "augment": {"speeds": [0.9, 1.1]}}
     assert telling_settings([flattened(run) for run in runs]) == [
         {"model": "meslin", "model.units": "64"},
         {"model": "meslin", "model.units": "128"},
@@ -57,20 +44,15 @@ def test_a_kind_stands_for_its_settings_until_they_differ_within_it():
     ]
 
 
-def test_the_number_of_epochs_shows_only_where_it_applies():
-    runs = [{"model.kind": kind, "trainer.max_epochs": epochs} for kind in ("svm", "lstm") for epochs in "12"]
-    assert [run.get("trainer.max_epochs") for run in telling_settings(runs)] == [None, None, "1", "2"]
-
-
 @pytest.mark.parametrize("columns", [40, 80, 200])
 def test_a_job_is_called_by_what_was_swept_in_unbroken_words(tmp_path, compared, monkeypatch, columns):
     monkeypatch.setenv("COLUMNS", str(columns))
     sweep = "2027-01-02_10-15-00_123456_sweep"
     for number, rates in enumerate([[1, 0.3], [1, 0.5]]):
-        folder = tmp_path / sweep / f"{number}_experiment=mine,model.leak_rates=1_{rates[1]}"
+        folder = tmp_path / sweep / f"{number}_experiment=mine{number},model.leak_rates=1_{rates[1]}"
         write_run(folder, made_up(seed=number), {"model": {"kind": "meslin", "leak_rates": rates}})
     for output in compared()[1:]:
-        assert f"experiment=mine model.leak_rates=[1, 0.5] ({sweep}/1_*/)" in " ".join(output.split())
+        assert f"experiment=mine1 model.leak_rates=[1, 0.5] ({sweep}/1_*/)" in " ".join(output.split())
 
 
 @pytest.mark.parametrize(
@@ -114,7 +96,7 @@ def test_merged_labels_make_another_task(tmp_path, compared):
 
 def test_other_draws_from_the_same_data_are_ranked_but_not_paired(tmp_path, compared):
     write_run(tmp_path / "0", made_up(rows=200))
-    write_run(tmp_path / "1", made_up(rows=150), {"seed": 1})
+    write_run(tmp_path / "1", made_up(rows=150), {"seed": 1, "model": {"kind": "svm"}})
     rows, terminal, _ = compared()
     assert [(row["rank"], row["difference"]) for row in rows] == [("1", ""), ("2", "")]
     assert "other test audio" in terminal

@@ -1,0 +1,131 @@
+"""A comparison as tables for a paper: one for each ranking, and one with a column for each data set."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+
+from emotion.evaluation.ranking import Estimate, Row
+from emotion.evaluation.run_settings import Settings, overrides, telling_settings
+from emotion.reporting.comparison_text import SEARCH_NOTE, Comparison
+from emotion.reporting.markup import Table
+
+#: The settings that say what a ranking was tested on.
+OF_THE_TEST = ("data.", "protocol.")
+SEEDS_NOTE = "After ±: the standard deviation over the seeds."
+
+
+def paper_tables(comparisons: Sequence[Comparison]) -> list[Table]:
+    by_measure = defaultdict(list)
+    for comparison in comparisons:
+        by_measure[comparison.score_name].append(comparison)
+    described = {each: _described(each, alike) for alike in by_measure.values() for each in alike}
+    studies = [_across_data(alike, study, described) for alike in by_measure.values() if (study := _study(alike))]
+    return [*studies, *(_ranked(each, described[each]) for each in comparisons)]
+
+
+def _ranked(comparison: Comparison, described: str) -> Table:
+    ranking, rows, found = comparison.ranking, comparison.ranking.ranked, comparison.searches
+    heading, names = _names(rows, [ranking.own(row) for row in rows])
+    estimates = [*(row.estimate for row in rows), *(search.estimate for search in found)]
+    blank = [""] * len(found)
+    columns = {
+        "#": [*(str(rank) for rank, _ in enumerate(rows, 1)), *blank],
+        heading: [*names, *map(comparison.search_name, found)],
+        comparison.score_name: [" ".join(_figures(comparison, each)) for each in estimates],
+    }
+    notes = [*comparison.caveats, comparison.interval_note]
+    if comparison.has_seeds:
+        columns["Seeds"] = [str(len(each.scores)) for each in estimates]
+        notes.append(SEEDS_NOTE)
+    if len(rows) > 1:
+        columns["Difference"] = [*(_minus(comparison.difference(row)) or "reference" for row in rows), *blank]
+        notes.append("Differences from the reference are paired.")
+    if found:
+        columns["Chosen"] = [*map(comparison.times_chosen, rows), *blank]
+        notes += [SEARCH_NOTE, *comparison.search_caveats]
+        notes += [f"Best on validation data overall: {comparison.final_setting(search)}." for search in found]
+    lines = [list(line) for line in zip(*columns.values(), strict=True)]
+    caption = f"{comparison.score_name} on {described}."
+    return Table(caption, [*columns], 2, [lines[: len(rows)], lines[len(rows) :]], notes)
+
+
+def _study(comparisons: Sequence[Comparison]) -> list[tuple[Settings, dict[Comparison, Row]]]:
+    """The settings that were run in several rankings, each with its row in those."""
+    study: dict[tuple, tuple[Settings, dict[Comparison, Row]]] = {}
+    for comparison in comparisons:
+        rows = comparison.ranking.rows
+        constant = set.intersection(*(set(row.settings.items()) for row in rows))
+        of_the_test = {name for name, _ in constant if name.startswith(OF_THE_TEST)}
+        for row in rows:
+            own = {name: value for name, value in row.settings.items() if name not in of_the_test}
+            study.setdefault((frozenset(own.items()), row.adapted), (own, {}))[1].setdefault(comparison, row)
+    return [(own, rows) for own, rows in study.values() if len(rows) > 1]
+
+
+def _across_data(
+    comparisons: Sequence[Comparison],
+    study: Sequence[tuple[Settings, dict[Comparison, Row]]],
+    described: Mapping[Comparison, str],
+) -> Table:
+    """A column for each ranking. Intervals stand under their scores, to keep the columns narrow."""
+    columns = {each: own for each in comparisons if (own := [rows[each] for _, rows in study if each in rows])}
+
+    def lines(name: str, estimates: Mapping[Comparison, Estimate]) -> list[list[str]]:
+        cells = [_figures(each, estimates[each]) if each in estimates else ("n/a", "") for each in columns]
+        return [list(line) for line in zip((name, ""), *cells, strict=True)]
+
+    firsts = [next(iter(rows.values())) for _, rows in study]
+    heading, names = _names(firsts, telling_settings([own for own, _ in study]))
+    single, searched = [], []
+    for name, (_, rows) in zip(names, study, strict=True):
+        single += lines(name, {each: row.estimate for each, row in rows.items()})
+    for adapted in (False, True):
+        # Only a search among just the rows that its column shows.
+        if estimates := {
+            each: search.estimate
+            for each, rows in columns.items()
+            for search in each.searches
+            if set(search.rows) == {row for row in rows if row.adapted == adapted}
+        }:
+            searched += lines(f"Search{' [adapted]' * adapted}", estimates)
+
+    data = [each.ranking.runs[0].data for each in columns]
+    titles = [name + f" ({number})" * (data.count(name) > 1) for number, name in enumerate(data, 1)]
+    notes = []
+    for name, title, (each, own) in zip(data, titles, columns.items(), strict=True):
+        seeds = f"; seeds: {' or '.join(map(str, sorted({len(row.runs) for row in own})))}" * each.has_seeds
+        notes += [f"{title}: {described[each].removeprefix(name).lstrip(',; ')}{seeds}.", *each.ranking.caveats]
+        notes += each.search_caveats if searched else []
+    notes += dict.fromkeys(note for each in columns for note in (*each.adapted_note, each.interval_note))
+    notes += [*[SEEDS_NOTE] * any(each.has_seeds for each in columns), *[SEARCH_NOTE] * bool(searched)]
+    return Table(f"{comparisons[0].score_name} on each data set.", [heading, *titles], 1, [single, searched], notes)
+
+
+def _names(rows: Sequence[Row], telling: Sequence[Settings]) -> tuple[str, list[str]]:
+    """A heading, and each row's name. A lone setting heads the column. A folder is named only if nothing else tells."""
+    keys = {name for settings in telling for name in settings}
+    lone = len(keys) == 1 and all(telling)
+    names = [" ".join(settings.values() if lone else overrides(settings)) or "default" for settings in telling]
+    counts = Counter(names)
+    return keys.pop() if lone else "Setting", [
+        name + f" ({row.folders})" * (counts[name] > 1) + " [adapted]" * row.adapted
+        for name, row in zip(names, rows, strict=True)
+    ]
+
+
+def _described(comparison: Comparison, alike: Sequence[Comparison]) -> str:
+    """What it was tested on, and how. Where the data lie is said only if their name does not tell."""
+    ranking = comparison.ranking
+    named = sum(each.ranking.tested_on == ranking.tested_on for each in alike) == 1
+    common = {name: value for name, value in ranking.common.items() if not (named and name in ("data", "data.path"))}
+    protocols = " or ".join(dict.fromkeys(run.protocol for run in ranking.runs))
+    return "; ".join(filter(None, [ranking.tested_on, protocols, " ".join(overrides(common))]))
+
+
+def _figures(comparison: Comparison, estimate: Estimate) -> tuple[str, str]:
+    """The score with its spread, and the interval."""
+    spread = "" if estimate.deviation is None else f" ± {comparison.number(estimate.deviation)}"
+    return _minus(comparison.number(estimate.value) + spread), _minus(comparison.span(estimate))
+
+
+def _minus(figures: str) -> str:
+    return figures.replace("-", "−")
