@@ -1,6 +1,7 @@
 """Joins the rows in which several raters judge one utterance, and never rows that may be different cuts."""
 
 import re
+from collections import Counter
 from dataclasses import replace
 
 from emotion.data.label_checks import MISSING
@@ -38,13 +39,16 @@ def read_labels(table: Table) -> tuple[dict[Place, str], dict[Place, tuple[str, 
 def joined_raters(table: Table, rows: dict[Place, Utterance], whole_files: bool) -> dict[Place, Utterance]:
     """The utterances by their first row. With `whole_files`, rows that may be cuts stay apart, and are no fault."""
     groups: dict[object, list[Place]] = {}
+    # Whole paths are slow to compare, and most tables repeat no file's name.
+    names = Counter(each.path.name for each in rows.values())
     for at, each in rows.items():
-        if table.roles["path"] in table.rows[at]:
+        if names[each.path.name] > 1 and table.roles["path"] in table.rows[at]:
             groups.setdefault((str(each.path), each.channel, each.start or 0, each.end), []).append(at)
     if not (repeated := [places for places in groups.values() if len(places) > 1]):
         return rows
     if not whole_files:
-        _require_one_speaker(table, [{rows[at].speaker for at in places} for places in repeated], len(groups))
+        count = len(rows) - sum(len(places) - 1 for places in repeated)
+        _require_one_speaker(table, [{rows[at].speaker for at in places} for places in repeated], count)
     raters, joined = table.cells("rater"), dict(rows)
     has_judgements = any(each.label or each.ratings for each in rows.values())
     for places in repeated:
