@@ -55,13 +55,13 @@ def _write_npz(path: Path, rows: Rows) -> None:
 def _write_csv(path: Path, rows: Rows) -> None:
     """A row's numbers are formatted at once: cell by cell, they would take longer than the model does."""
     with path.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
-        first_cell = csv.writer(file, lineterminator=",", quoting=csv.QUOTE_ALL)
+        first_cell = csv.writer(file, lineterminator="", quoting=csv.QUOTE_ALL)
         for number, (name, vector) in enumerate(rows):
             if not number:
                 print("path", *(f"x{column}" for column in range(len(vector))), sep=",", file=file)
             first_cell.writerow([guarded(name)])
             # Nine digits tell all float32 numbers apart.
-            print(",".join(["%.9g"] * len(vector)) % tuple(vector.tolist()), file=file)
+            print(",%.9g" * len(vector) % tuple(vector.tolist()), file=file)
 
 
 WRITERS = {".npz": _write_npz, ".csv": _write_csv}

@@ -12,7 +12,7 @@ from emotion.cli.printing import Form, Output
 from emotion.cli.recordings import STANDARD_INPUT, SYNTHETIC, Recordings, recognizer_for
 from emotion.errors import require
 from emotion.files import atomically
-from emotion.inference.answers import Explanation, Prediction, Span, merged
+from emotion.inference.answers import Span, merged
 from emotion.inference.recognizer import WINDOW_SECONDS, Recognizer
 from emotion.pipeline.cues import Cues
 from emotion.targets import Ratings
@@ -37,10 +37,11 @@ def run(arguments: argparse.Namespace) -> None:
                 _show_timeline(name, recognizer, output, arguments)
             except AudioError as error:
                 recordings.fail(error)
+    elif arguments.explain:
+        for name, explanation in recordings.usable(recognizer.explain_many(recordings.sources())):
+            output.answer(name, explanation)
     else:
-        answers: Iterable[Prediction | Explanation | AudioError]
-        answers = (recognizer.explain_many if arguments.explain else recognizer.predict_many)(recordings.sources())
-        for name, answer in recordings.usable(answers):
+        for name, answer in recordings.usable(recognizer.predict_many(recordings.sources())):
             output.answer(name, answer)
     recordings.exit_if_failed()
 

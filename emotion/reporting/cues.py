@@ -36,17 +36,22 @@ def cue_table(pipeline: Pipeline, examples: Examples) -> CueTable | None:
     """
     if pipeline.model.linear_form() is None or len((cues := Cues(pipeline)).names) < 2:
         return None
-    contributions = torch.cat(
-        [_contributions(cues, examples, batch) for batch in torch.arange(len(examples.lengths)).split(BATCH_SIZE)]
-    )
     # For ratings, the design's first column is a constant.
-    truth = pipeline.target.design(examples.targets.cpu())[:, -len(pipeline.labels) :].double()
-    covariances = torch.einsum("ecn,en->cn", contributions.double(), truth - truth.mean(0))
+    truth = pipeline.target.design(examples.targets.cpu())[:, -len(pipeline.labels) :]
     # A class that the sample lacks, or a rating that never varies, has nothing to share out.
-    known = ((truth.amax(0) > truth.amin(0)) & (covariances.sum(0) > 0)).nonzero()[:MOST_NAMES, 0]
-    if not len(known):
+    varied = (truth.amax(0) > truth.amin(0)).nonzero()[:MOST_NAMES, 0]
+    if not len(varied):
         return None
-    shares = (covariances / covariances.sum(0))[:, known]
+    # Contributions are linear in the summary, so their covariances follow from its own.
+    deviations = (truth - truth.mean(0))[:, varied].to(cues.form.centre) / len(truth)
+    summaries = torch.cat(
+        [_summaries(pipeline, examples, batch) for batch in torch.arange(len(truth)).split(BATCH_SIZE)]
+    )
+    contributions = cues.of_summaries(cues.form.centre + deviations.T @ (summaries - cues.form.centre)).cpu()
+    covariances = contributions[torch.arange(len(varied)), :, varied].T
+    if not (learned := covariances.sum(0) > 0).any():
+        return None
+    known, shares = varied[learned], (covariances / covariances.sum(0))[:, learned]
     largest = shares.abs().mean(1).argsort(descending=True, stable=True)[:MOST_CUES]
     return CueTable(
         names=[pipeline.labels[index] for index in known],
@@ -58,7 +63,6 @@ def cue_table(pipeline: Pipeline, examples: Examples) -> CueTable | None:
     )
 
 
-def _contributions(cues: Cues, examples: Examples, indices: Tensor) -> Tensor:
-    pipeline = cues.pipeline
+def _summaries(pipeline: Pipeline, examples: Examples, indices: Tensor) -> Tensor:
     batch = (each.to(pipeline.temperature.device) for each in pad([examples.sequences[i] for i in indices.tolist()]))
-    return cues.of_summaries(pipeline.model.summarise(*pipeline.after_prefix(*batch))).cpu()
+    return pipeline.model.summarise(*pipeline.after_prefix(*batch)).float()

@@ -17,6 +17,7 @@ from emotion.data.voice import Voice, speak
 from emotion.inference import hearing
 from emotion.inference.answers import merged
 from emotion.inference.model_file import SavedModel, save_model
+from emotion.pipeline.pipeline import Pipeline
 from emotion.reporting.timeline_plot import ratings_figure
 from tests.inference.small_models import LONG, RATE, small
 from tests.inference.sounds import wav_bytes
@@ -159,3 +160,17 @@ def test_a_vector_is_the_mean_summary_over_time(settings, monkeypatch):
     monkeypatch.setattr(hearing, "batch_seconds", lambda *_: 4)
     np.testing.assert_allclose(recognizer.embed(LONG, RATE), np.average(means, 0, lengths), atol=1e-3)
     assert recognizer.embed(CLIPS["silent.wav"], RATE) is None
+
+
+def test_sequences_are_embedded_and_explained(command):
+    frontend, model = {"kind": "precomputed", "columns": 2}, {"kind": "meslin", "units": 0}
+    save_model(
+        Path("plain"), SavedModel(Pipeline(labels=["a", "b"], frontend=frontend, model=model), frozenset(), False)
+    )
+    np.save("clips/a.npy", [[1.0, 10], [3, 20]])
+    assert command("embed", "plain", "clips", "--output", "a.npz").status == 0
+    assert np.load("a.npz")["vectors"].tolist() == [[2, 15, 1, 5]]
+    assert [*objects(command("predict", "plain", "clips", "--explain", "--json"))[0]["cues"]] == [
+        "column 0",
+        "column 1",
+    ]

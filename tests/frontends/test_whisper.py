@@ -292,3 +292,9 @@ def test_export_refuses_before_it_fetches_the_encoder(model_naming, downloads, c
     done = command("export", model_naming(name=TINY, revision=COMMIT), "model.onnx")
     assert "front end 'whisper' cannot be exported" in done.err
     assert not downloads
+
+
+def test_each_column_is_named_for_its_layer(saved_folder):
+    both, upper = (Whisper(str(saved_folder), layers=layers) for layers in ([1, 3], [3]))
+    columns = [column for column in range(both.width) if both.cue_name([column]) == "layer 3"]
+    torch.testing.assert_close(alone(both, speech(0.5))[:, columns], alone(upper, speech(0.5)))

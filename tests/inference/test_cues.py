@@ -98,7 +98,11 @@ def test_each_rating_is_led_by_its_own_cue_and_names_stay_text():
     table = cue_table(recognizer.pipeline, examples)
     shares = np.array([*table.shares.values()])
     assert [[*table.shares][row] for row in shares.argmax(0)] == [PITCH, TILT]
-    assert shares.sum(0) == pytest.approx(1)
+    cues = Cues(recognizer.pipeline)
+    contributions = cues.of_summaries(torch.cat(examples.sequences))[:, cues.names.index(TILT), 1]
+    scores = recognizer.pipeline.model(torch.stack(examples.sequences), examples.lengths)[:, 1]
+    covariances = np.cov([truth[:, 1], contributions, scores])[0]
+    assert table.shares[TILT][1] == pytest.approx(covariances[1] / covariances[2], abs=1e-3)
     page = TEMPLATES.get_template("cues.html").render(cues=table)
     assert "<b>" not in page
     assert all(text in page for text in ("&lt;b&gt;", PITCH, "60 pieces of its own training audio"))
