@@ -27,6 +27,8 @@ from emotion.training.self_fitting import solve_head
 WARM_UP = 0.1
 #: Adam moves every weight about equally far, so a layer with more inputs than this gets a lower rate in proportion.
 WIDE_LAYER = 512
+#: The most sequences on which a head is solved before fine-tuning.
+STARTING_SAMPLE = 3000
 
 
 class GradientModule(PipelineModule):
@@ -82,7 +84,7 @@ class GradientModule(PipelineModule):
         pipeline, examples, recipe = self.pipeline, self.training_examples, self.recipe
         super().on_train_start()
         if not self.history:
-            solve_head(pipeline, examples, self.device)
+            solve_head(pipeline, examples.sample(STARTING_SAMPLE), self.device)
         # A logger starts afresh with a resumed fit.
         for epoch, figures in enumerate(self.history, 1):
             for logger in self.loggers:

@@ -110,10 +110,7 @@ class Codes:
 
 @torch.no_grad()
 def solve_head(pipeline: Pipeline, examples: StoredExamples, device: torch.device) -> None:
-    """Where a `CodeModel` learns by gradients with its front end, fit it in closed form on that front end as it is.
-
-    This starts the training, and ends it: the closed form makes more of the tuned features than the gradient steps do.
-    """
+    """Where a `CodeModel` learns by gradients with its front end, fit it in closed form on that front end as it is."""
     if isinstance(pipeline.model, CodeModel) and pipeline.learns_by_gradients:
         was_training, codes = pipeline.training, Codes(pipeline.to(device).eval(), examples)
         for batch in batches(examples, device):

@@ -1,7 +1,7 @@
 """Fits, calibrates and tests a model on each fold, then fits the final one."""
 
-from collections.abc import Sequence
-from contextlib import closing
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, field, replace
 from statistics import median, median_high
 
@@ -21,7 +21,6 @@ from emotion.training import SpeechDataModule
 from emotion.training.corpus import EncodedCorpus
 from emotion.training.encoding import Feed
 from emotion.training.scoring import gather_evidence, learn_familiarity
-from emotion.training.self_fitting import solve_head
 from emotion.workflows.ranks import gather
 from emotion.workflows.run import Job
 from emotion.workflows.settings import TrainSettings
@@ -77,8 +76,11 @@ class CrossValidation:
         result, corpus = FoldResult(history, epochs), self.data.corpus
         if pipeline.learns_by_gradients and not self.job.leading:
             return result
+        if _is_fine_tuned(pipeline):
+            with self._on_frozen(pipeline) as frozen:
+                return replace(frozen.run_fold("", fold), history=history, epochs=epochs)
         known, training = np.union1d(fold.training, fold.validation), corpus.examples(fold.training)
-        self._settle(pipeline, fold.training)
+        learn_familiarity(pipeline, training, self.job.device)
         if len(fold.validation):
             held_out = [self._held_out(pipeline, fold.validation)]
             evidence = held_out[0][-1]
@@ -89,8 +91,6 @@ class CrossValidation:
                 # It is quick and chooses nothing by validation, so it can take turns and then learn from all.
                 held_out += [self._held_out(self._refit(each.training), each.validation) for each in fold.rotations]
                 pipeline = self._refit(known)
-            elif isinstance(pipeline.model, CodeModel):
-                self._settle(pipeline, known)
             calibrations = [
                 calibrate(Evidence.joined(each), pipeline, training.targets) for each in zip(*held_out, strict=True)
             ]
@@ -118,13 +118,20 @@ class CrossValidation:
     def _refit(self, training: np.ndarray, name: str = "", epochs: int | None = None) -> Pipeline:
         data = self.data.with_fold(Fold(training, training[:0], training[:0]))
         pipeline, _, _ = Fit(self.settings, self.job, name, epochs).run(data)
-        return self._settle(pipeline, training)
-
-    def _settle(self, pipeline: Pipeline, training: np.ndarray) -> Pipeline:
-        """What is learned once the fit has ended."""
-        solve_head(pipeline, examples := self.data.corpus.examples(training), self.job.device)
-        learn_familiarity(pipeline, examples, self.job.device)
+        if _is_fine_tuned(pipeline) and self.job.leading:
+            with self._on_frozen(pipeline) as frozen:
+                return frozen._refit(training)
+        learn_familiarity(pipeline, data.corpus.examples(training), self.job.device)
         return pipeline
+
+    @contextmanager
+    def _on_frozen(self, tuned: Pipeline) -> Iterator["CrossValidation"]:
+        """The same study on a tuned front end, which learns no more. Its encodings serve this fit alone."""
+        corpus = self.data.corpus
+        with closing(SpeechDataModule(corpus.manifest, tuned.requires_grad_(False))) as data:
+            data.feed, data.options = corpus.feed, replace(corpus.options, cache_gigabytes=0, skip_bad_files=False)
+            data.encode(SingleDeviceStrategy(self.job.device))
+            yield replace(self, data=data)
 
     def _test(self, pipeline: Pipeline, known: np.ndarray, test: np.ndarray) -> Judgements:
         """The answers that this model would give once saved, so with long recordings cut to its own lengths."""
@@ -142,3 +149,8 @@ class CrossValidation:
             for column, values in zip(judged, evidence.judged(pipeline), strict=True):
                 column[long] = values
         return judged
+
+
+def _is_fine_tuned(pipeline: Pipeline) -> bool:
+    """Its head is then solved again, since the closed form makes more of tuned features than gradient steps do."""
+    return pipeline.learns_by_gradients and isinstance(pipeline.model, CodeModel)
