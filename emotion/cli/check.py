@@ -52,11 +52,14 @@ def _task(config: DictConfig) -> None:
     audit.require_usable(settings.skip_bad_files)
     if audit.causes:
         say(f"Training would skip {counted(len(audit.causes), 'file')}; skip_bad_files=false lists them.", "yellow")
-    plan = plan_training(manifest, audit.digests(), settings, expected=audit.manifest.labels)
+    plan = plan_training(manifest, audit.digests(), settings, audit.manifest.labels, audit.overlaps)
     for note in plan.notes:
         say(note)
     shared = ", with speakers shared between training and test" if plan.shares_speakers else ""
-    say(f"Ready to train: {plan.description}{shared}.")
+    verdict = (
+        "Training can run, but the classes differ in more than their labels" if audit.confounds else "Ready to train"
+    )
+    say(f"{verdict}: {plan.description}{shared}.")
 
 
 def _print_counts(audit: "Audit", column: str) -> None:

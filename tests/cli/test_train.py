@@ -128,7 +128,9 @@ def test_labels_and_the_home_folder_are_taken_as_typed(command, own_voices, cach
 
 def test_check_refuses_the_settings_that_training_refuses(command, cache_dir):
     assert "model.units" in command("check", f"cache_dir={cache_dir}", "model.units=-4").err
-    assert "not sequences" in command("check", "frontend=precomputed", "frontend.columns=2", "augment.speeds=[0.9]").err
+    assert (
+        "not of sequences" in command("check", "frontend=precomputed", "frontend.columns=2", "augment.speeds=[0.9]").err
+    )
 
 
 def test_check_refuses_a_class_whose_files_are_all_skipped(command, own_voices, cache_dir):
