@@ -115,3 +115,5 @@ def _print_search(comparison: Comparison, search: Search) -> None:
     ends = wording.span([estimate.low, estimate.high], measure.text)
     say(f"95% interval {ends}{seeds * (len(estimate.scores) > 1)}. This is the score to report.")
     say(f"For a final model, take the best on validation data: {ranking.caption(search.final)}")
+    if search.adapted:
+        say(wording.ADAPTED_CAVEAT, "yellow")

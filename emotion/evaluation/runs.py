@@ -150,7 +150,7 @@ def _read(folder: Path, name: str) -> Run:
 def _agree(metrics: dict[str, Any], predictions: Predictions) -> bool:
     """Ratings were scored before they were rounded to text, so the last digits may differ."""
     scores = {name: value for name, value in brief(predictions).items() if not isinstance(value, dict)}
-    return all(math.isclose(metrics[name], value, abs_tol=1e-5) for name, value in scores.items())
+    return all(math.isclose(metrics[name], value, abs_tol=1e-6) for name, value in scores.items())
 
 
 def _finite(figure: float) -> float:

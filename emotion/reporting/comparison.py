@@ -80,7 +80,7 @@ def _described(comparison: Comparison, search: Search) -> dict[str, Any]:
 
     return {
         "tested_on": _tested_on(search.final),
-        "caveats": [*ranking.caveats, *comparison.search_caveats],
+        "caveats": [*ranking.caveats, *[wording.ADAPTED_CAVEAT] * search.adapted, *comparison.search_caveats],
         "adapted": search.adapted,
         ranking.measure.key: estimate.value,
         ranking.measure.interval_key: [estimate.low, estimate.high],

@@ -34,7 +34,7 @@ class Comparison:
 
     @property
     def scale(self) -> int:
-        return 100 if self.ranking.measure.text is wording.percent else 1
+        return 100 if self.ranking.measure.in_per_cent else 1
 
     @property
     def score_name(self) -> str:
