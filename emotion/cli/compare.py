@@ -113,7 +113,7 @@ def _print_search(comparison: Comparison, search: Search) -> None:
     say(f"{comparison.search_name(search)}: {measure.name} {measure.text(estimate.value)} on {tested_on}", "bold")
     seeds = f"; mean of {len(estimate.scores)} seeds, SD {comparison.number(estimate.deviation)}"
     ends = wording.span([estimate.low, estimate.high], measure.text)
-    say(f"95% interval {ends}{seeds * (len(estimate.scores) > 1)}. This is the score to report.")
+    say(f"95% interval {ends}{seeds * (len(estimate.scores) > 1)}. Report this, not the best row's score.")
     say(f"For a final model, take the best on validation data: {ranking.caption(search.final)}")
     if search.adapted:
         say(wording.ADAPTED_CAVEAT, "yellow")

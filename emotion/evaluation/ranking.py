@@ -72,10 +72,10 @@ class Row:
         return fmean(scores) if scores else None
 
     @property
-    def seeds(self) -> str:
-        """As a sweep would be given them."""
-        seeds = sorted((run.seed or "" for run in self.runs), key=lambda seed: seed.zfill(10))
-        return f"range({len(seeds)})" if len(seeds) > 3 and seeds == [*map(str, range(len(seeds)))] else ",".join(seeds)
+    def unusual_seeds(self) -> Settings:
+        """Its seeds as a setting, unless they are 0, 1, 2 and so on."""
+        seeds = sorted((run.seed or "0" for run in self.runs), key=lambda seed: seed.zfill(10))
+        return {} if seeds == [*map(str, range(len(seeds)))] else {"seed": ",".join(seeds)}
 
     @property
     def folders(self) -> str:
@@ -127,10 +127,7 @@ class Ranking:
     @cached_property
     def common(self) -> Settings:
         """Those of the telling settings that all these rows have."""
-        first = self.rows[0].telling
-        return {
-            name: value for name, value in first.items() if all(row.telling.get(name) == value for row in self.rows)
-        }
+        return _shared([row.telling for row in self.rows])
 
     @cached_property
     def differences(self) -> dict[Row, Estimate]:
@@ -162,16 +159,23 @@ def rank(runs: Sequence[Run]) -> list[Ranking]:
         else:
             sets.append([run])
     grouped = [_rows(_with_shared_digests(peers)) for peers in sets]
-    rows = [row for each in grouped for row in each]
-    seeded = [row.settings | ({"seed": row.seeds} if row.seeds else {}) for row in rows]
-    for row, telling in zip(rows, telling_settings(seeded), strict=True):
-        row.telling.update(row.chosen_configs | telling)
+    everything = [row for rows in grouped for row in rows]
+    among_all = dict(zip(everything, telling_settings([row.settings for row in everything]), strict=True))
+    for rows in grouped:
+        common = _shared([among_all[row] for row in rows])
+        within = telling_settings([row.settings | row.unusual_seeds for row in rows])
+        for row, own in zip(rows, within, strict=True):
+            row.telling.update(row.chosen_configs | common | own)
 
     def place(ranking: Ranking) -> tuple[int, str, float]:
         flags = sum(flag is not False for flag in ranking.runs[0].flags)
         return flags, ranking.runs[0].predictions.target, -ranking.ranked[0].estimate.value
 
     return sorted(map(Ranking, grouped), key=place)
+
+
+def _shared(settings: Sequence[Settings]) -> Settings:
+    return {name: value for name, value in settings[0].items() if all(each.get(name) == value for each in settings)}
 
 
 def _rows(runs: Sequence[Run]) -> list[Row]:

@@ -1,7 +1,7 @@
 """Which of a run's settings can change its result, and which tell it from other runs."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
 Settings = dict[str, str]
@@ -50,7 +50,10 @@ def telling_settings(runs: Sequence[Settings]) -> list[Settings]:
     - A setting whose default the model gives is of the model's group, and is left out where it copies one of those.
     - Outside such groups, null means the default, and is not shown.
     - A run does not differ by lacking a setting that its verb or its code does not record.
+    - Where most runs are by one code, what they all share is shown only on the others, unless it is a kind.
     """
+    codes = Counter(run.get("code") for run in runs)
+    usual = {code for code, count in codes.items() if 2 * count > len(runs)}
     runs = [{name: value for name, value in run.items() if value != "null" or _scope(name, run, ())} for run in runs]
     telling: list[set[str]] = [set() for _ in runs]
     for name in sorted({name for run in runs for name in run}, key=lambda name: name.startswith(BY_MODEL)):
@@ -62,8 +65,11 @@ def telling_settings(runs: Sequence[Settings]) -> list[Settings]:
             leaders = [each for each in peers[0][1] if each.startswith("model.") and name.startswith(BY_MODEL)]
             copied = any(all(run.get(name) == run.get(leader) for run in members) for leader in leaders)
             if _differs(name, members) and not copied:
-                for _, told in peers:
-                    told.add(name)
+                most = [run for run in members if run.get("code") in usual]
+                shared = not (name.endswith(HEADS) or _differs(name, most))
+                for run, told in peers:
+                    if not (shared and run.get("code") in usual):
+                        told.add(name)
     return [spoken({name: run[name] for name in run if name in told}) for run, told in zip(runs, telling, strict=True)]
 
 

@@ -75,7 +75,7 @@ class Comparison:
 
     def final_setting(self, search: Search) -> str:
         own = {name: value for name, value in self.ranking.own(search.final).items() if name != "seed"}
-        return " ".join(overrides(own)) or search.final.folders
+        return " ".join(overrides(own)) or f"#{self.ranking.rank(search.final)}"
 
     @property
     def adapted_note(self) -> list[str]:

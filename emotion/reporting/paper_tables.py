@@ -42,7 +42,7 @@ def _ranked(comparison: Comparison, described: str) -> Table:
     if found:
         columns["Chosen"] = [*map(comparison.times_chosen, rows), *blank]
         notes += [SEARCH_NOTE, *comparison.search_caveats]
-        notes += [f"Best on validation data overall: {comparison.final_setting(search)}." for search in found]
+        notes += [f"Best on validation data: {'; '.join(map(comparison.final_setting, found))}."]
     lines = [list(line) for line in zip(*columns.values(), strict=True)]
     caption = f"{comparison.score_name} on {described}."
     return Table(caption, [*columns], 2, [lines[: len(rows)], lines[len(rows) :]], notes)

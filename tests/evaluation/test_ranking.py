@@ -29,7 +29,13 @@ def test_seeds_make_one_row_with_their_mean_and_spread(tmp_path, compared):
     assert (row["seeds"], other["seeds"], other["uar_deviation"]) == ("3", "1", "")
     assert [float(row["uar"]), float(row["uar_deviation"])] == pytest.approx([np.mean(scores), np.std(scores, ddof=1)])
     assert [float(other[f"difference_{end}"]) for end in ("low", "high")] == paired_interval(weak, seeds)
-    assert "model=meslin seed=0,1,2 (0_*/ and 2 more)" in terminal
+    assert "model=meslin (0_*/ and 2 more)" in terminal
+
+
+def test_rows_name_their_seeds_unless_those_count_from_zero(tmp_path, compared):
+    write_run(tmp_path / "a", made_up(skill=3))
+    write_run(tmp_path / "b", made_up(), SVM | {"seed": 7})
+    assert [row["seed"] for row in compared()[0]] == ["", "7"]
 
 
 def test_seeds_that_agree_are_no_more_speakers(tmp_path, compared):
@@ -178,6 +184,8 @@ def test_a_released_run_does_not_differ_by_what_it_could_not_record():
     old = {name: value for name, value in new.items() if name.startswith(("data", "frontend.", "model", "protocol"))}
     old |= {"augment.speeds": "[]", "code": "0.1.0"}
     assert telling_settings([old, new]) == [{"code": "0.1.0"}, {"code": "abcdef0"}]
+    runs = [old | {"model.units": "9"}, new | {"adapt": "speakers"}, new]
+    assert telling_settings(runs) == [{"model.units": "9", "code": "0.1.0"}, {"adapt": "speakers"}, {"adapt": "none"}]
 
 
 def test_a_setting_shows_only_where_it_has_an_effect():
