@@ -14,7 +14,7 @@ import emotion
 from benchmarks.conditions import CORPORA
 from benchmarks.harness import Row, corpus, data, percents
 from emotion.audio import decode
-from emotion.targets.ratings import concordance
+from emotion.concordance import concordance
 
 WHISPER = "frontend=whisper", "frontend.name=openai/whisper-base"
 COMMON_CLASSES = "data.keep=[anger,happiness,neutral,sadness]"

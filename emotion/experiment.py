@@ -43,7 +43,15 @@ _PATH_KEYS = {
 }
 #: Hydra would merge a list of these, and the last would silently win.
 _ONE_CHOICE = {"frontend", "model", "augment", "protocol", "optimizer"}
-_LABEL_KEYS = {"data.keep", "data.drop", "data.merge", "data.distinct", "data.sheet", "data.columns.ratings"}
+_LABEL_KEYS = {
+    "data.keep",
+    "data.drop",
+    "data.merge",
+    "data.distinct",
+    "data.sheet",
+    "report.by",
+    "data.columns.ratings",
+}
 #: These take one value or a list.
 _LIST_KEYS = {"data.columns.label", "data.shared_speakers"}
 _LIST = re.compile(r"\[([^][]+)\]")

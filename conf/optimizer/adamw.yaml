@@ -1,4 +1,3 @@
 _target_: torch.optim.AdamW
-lr: ${oc.select:model.learning_rate,0.001}
-weight_decay: ${oc.select:model.weight_decay,0.01}
-fused: true
+lr: null # null: model.learning_rate, or 0.001
+weight_decay: null # null: model.weight_decay, or 0.01

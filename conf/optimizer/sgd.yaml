@@ -1,4 +1,4 @@
 _target_: torch.optim.SGD
-lr: ${oc.select:model.learning_rate,0.01}
-weight_decay: ${oc.select:model.weight_decay,0.0}
+lr: null # null: model.learning_rate, or 0.001
+weight_decay: null # null: model.weight_decay, or 0.01
 momentum: 0.9

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from emotion.concordance import concordance
 from emotion.evaluation.predictions import ClassPredictions, Predictions, RatingPredictions
-from emotion.targets.ratings import concordance
 
 
 @singledispatch

@@ -8,10 +8,10 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from emotion.concordance import concordance
 from emotion.data.manifest import Manifest, Utterance
 from emotion.errors import require
 from emotion.evaluation import spreadsheet
-from emotion.targets.ratings import concordance
 
 #: No rating and no column of the user's takes one of these names, or begins as a column of answers does.
 OWN_COLUMNS = {"path", "speaker", "label", "predicted", "fold", "start", "end", "digest", "familiar", "voice", "group"}

@@ -12,6 +12,13 @@ from emotion.models.size import loading
 from emotion.pipeline.pipeline import Pipeline
 
 
+def require_safe_to_build(settings: Mapping[str, Any]) -> None:
+    """Refuse a pipeline's settings that would, for example, start a download that nobody asked for."""
+    frontend = FRONT_ENDS.complete(settings["frontend"])
+    # A factory that is a plain function has no such check.
+    getattr(FRONT_ENDS.factory(frontend["kind"]), "require_safe_to_build", FrontEnd.require_safe_to_build)(frontend)
+
+
 class RestoredPipeline(Pipeline):
     """A pipeline with the saved streams, whatever its front end's now are, and no larger than its saved weights."""
 
@@ -23,9 +30,7 @@ class RestoredPipeline(Pipeline):
             labels and all(isinstance(label, str) for label in labels) and len(set(labels)) == len(labels),
             "Its labels are not distinct names.",
         )
-        frontend = FRONT_ENDS.complete(settings["frontend"])
-        # A factory that is a plain function has no such check.
-        getattr(FRONT_ENDS.factory(frontend["kind"]), "require_safe_to_build", FrontEnd.require_safe_to_build)(frontend)
+        require_safe_to_build(settings)
         self._streams = tuple(map(tuple, streams))
         with loading(sum(tensor.numel() for tensor in weights.values())):
             super().__init__(**settings)

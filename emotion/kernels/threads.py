@@ -1,14 +1,26 @@
 """Threads for compiled loops that release the GIL."""
 
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from typing import TypeVar
 
 import torch
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+
+@contextmanager
+def denormals_flushed() -> Iterator[None]:
+    """Take denormal numbers for zero in this thread."""
+    was_flushing = sys.float_info.min / 2 == 0  # PyTorch can set the thread's flag but not read it.
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(was_flushing)
 
 
 def run_in_threads(job: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
@@ -18,14 +30,7 @@ def run_in_threads(job: Callable[[Item], Result], items: Iterable[Item]) -> list
     numba's own, it survives a fork and serves several callers at once.
     """
 
-    def flushed(item: Item) -> Result:
-        was_flushing = sys.float_info.min / 2 == 0  # PyTorch can set the thread's flag but not read it.
-        torch.set_flush_denormal(True)
-        try:
-            return job(item)
-        finally:
-            torch.set_flush_denormal(was_flushing)
-
+    flushed = denormals_flushed()(job)
     items = list(items)
     workers = min(torch.get_num_threads(), len(items))
     if workers <= 1:

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from emotion.concordance import concordance
 from emotion.data.manifest import Manifest
 from emotion.models.recipe import Recipe
 from emotion.targets.base import TARGETS, Calibration, Doubt, Figures, Target
@@ -85,13 +86,3 @@ class Ratings(Target):
 
     def apply_calibration(self, calibration: Calibration) -> None:
         self.gain.mul_(self.gain.new_tensor([calibration.get(f"gain {name}", 1) for name in self.names]))
-
-
-def concordance(truth: np.ndarray, predicted: np.ndarray) -> np.ndarray:
-    """Lin's CCC of each column: 2·cov / (var truth + var predicted + (mean truth − mean predicted)²).
-
-    It is 0 where both are one constant.
-    """
-    covariance = ((truth - truth.mean(0)) * (predicted - predicted.mean(0))).mean(0)
-    disagreement = truth.var(0) + predicted.var(0) + (truth.mean(0) - predicted.mean(0)) ** 2
-    return 2 * covariance / np.where(disagreement > 0, disagreement, 1)

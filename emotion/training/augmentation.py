@@ -30,7 +30,7 @@ NO_NOISE_DECIBELS = 100.0
 CROP = (0.25, 0.7)
 
 #: Zero-padded waveforms [batch, samples], and their lengths.
-Batch = tuple[Tensor, Tensor]
+Clips = tuple[Tensor, Tensor]
 
 _MAKING_SCENES = threading.Lock()
 
@@ -63,7 +63,7 @@ class Augmentation:
     def fingerprint(self) -> str:
         return f"{list(self.speeds)} {self.degraded} {self.recorded.digest}"
 
-    def copies(self, batch: Batch, seeds: Sequence[Sequence[int]], sample_rate: int, shortest: int) -> Iterator[Batch]:
+    def copies(self, batch: Clips, seeds: Sequence[Sequence[int]], sample_rate: int, shortest: int) -> Iterator[Clips]:
         """Each copy of a batch, with no item under `shortest` samples."""
         for speed in self.speeds:
             yield _at_least(change_speed(*batch, round(100 * speed), 100), shortest)
@@ -71,7 +71,7 @@ class Augmentation:
         for channel in islice(cycle([ROOM, TELEPHONE]), self.degraded):
             yield _at_least(self._through(channel, batch, draws, sample_rate), shortest)
 
-    def afresh(self, batch: Batch, pipeline: Pipeline) -> Batch:
+    def afresh(self, batch: Clips, pipeline: Pipeline) -> Clips:
         """Each trimmed item as it is or as one of its copies, drawn from PyTorch's random state."""
         frontend, seeds = pipeline.frontend, torch.randint(2**62, (len(batch[0]), 1)).tolist()
         copies = self.copies(batch, seeds, frontend.sample_rate, frontend.shortest)
@@ -81,7 +81,7 @@ class Augmentation:
         stacked = torch.stack([pad(each, (0, size - each.shape[1])) for each in waveforms])
         return stacked[chosen, items], torch.stack(lengths)[chosen, items]
 
-    def _through(self, channel: Channel, batch: Batch, draws: "_Draws", sample_rate: int) -> Batch:
+    def _through(self, channel: Channel, batch: Clips, draws: "_Draws", sample_rate: int) -> Clips:
         chosen = draws.sent(draws.choice(channel.scenes))
         with _MAKING_SCENES:
             responses, noises = _scenes_on(chosen.device, sample_rate, self.recorded)
@@ -114,7 +114,7 @@ class _Draws:
         return torch.from_numpy(values).to(self.device, non_blocking=True)
 
 
-def change_speed(waveforms: Tensor, lengths: Tensor, numerator: int, denominator: int) -> Batch:
+def change_speed(waveforms: Tensor, lengths: Tensor, numerator: int, denominator: int) -> Clips:
     """Play a zero-padded batch faster or slower, by this ratio. Pitch and formants move with the tempo."""
     size = waveforms.shape[1]
     with without_tf32("conv", waveforms.device):
@@ -122,14 +122,14 @@ def change_speed(waveforms: Tensor, lengths: Tensor, numerator: int, denominator
     return changed[:, : math.ceil(size * denominator / numerator)], lengths * denominator // numerator
 
 
-def _cropped(waveforms: Tensor, lengths: Tensor, chance: float, draws: _Draws) -> Batch:
+def _cropped(waveforms: Tensor, lengths: Tensor, chance: float, draws: _Draws) -> Clips:
     shares = torch.where(draws.uniform(0, 1) < chance, draws.uniform(*CROP), 1.0)
     kept, size = (lengths * shares).long().clamp(min=1), waveforms.shape[1]
     starts = ((lengths - kept) * draws.uniform(0, 1)).long()
     return silence_(_windows(pad(waveforms, (0, size)), starts, size), kept), kept
 
 
-def _at_random_speeds(waveforms: Tensor, lengths: Tensor, draws: _Draws) -> Batch:
+def _at_random_speeds(waveforms: Tensor, lengths: Tensor, draws: _Draws) -> Clips:
     speeds = draws.choice(SPEEDS)
     changed = waveforms.new_zeros(len(waveforms), math.ceil(waveforms.shape[1] * 10 / speeds.min()))
     new_lengths = torch.empty_like(lengths)
@@ -140,7 +140,7 @@ def _at_random_speeds(waveforms: Tensor, lengths: Tensor, draws: _Draws) -> Batc
     return silence_(changed, new_lengths), new_lengths
 
 
-def _convolved(waveforms: Tensor, lengths: Tensor, responses: Tensor, tail: int) -> Batch:
+def _convolved(waveforms: Tensor, lengths: Tensor, responses: Tensor, tail: int) -> Clips:
     """Each item through its own response, at its former energy, and with `tail` samples of what rings on."""
     # The transform's size is then a round number, which is several times as fast.
     padded = pad(waveforms, (0, -(waveforms.shape[1] + responses.shape[1] - 1) % SIZE_STEP))
@@ -154,7 +154,7 @@ def _windows(rows: Tensor, starts: Tensor, size: int) -> Tensor:
     return rows.unfold(1, size, 1)[torch.arange(len(rows), device=rows.device), starts]
 
 
-def _at_least(batch: Batch, shortest: int) -> Batch:
+def _at_least(batch: Clips, shortest: int) -> Clips:
     waveforms, lengths = batch
     lacking = shortest - waveforms.shape[1]
     return pad(waveforms, (0, lacking)) if lacking > 0 else waveforms, lengths.clamp(min=shortest)

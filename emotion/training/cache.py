@@ -139,7 +139,7 @@ def trim(cache_dir: Path, gigabytes: float) -> None:
             excess -= status.st_size
 
 
-def fingerprint(pipeline: Pipeline, feed: str) -> str:
+def fingerprint(pipeline: Pipeline, feed: str = "") -> str:
     """A digest of all that shapes an encoding. The head is no part of it, so sweeps over heads share entries."""
     shaping = [pipeline.settings[name] for name in ("frontend", "level", "voiced_parts")]
     libraries = av.__version__, version("silero-vad")

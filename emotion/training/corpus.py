@@ -57,8 +57,11 @@ class EncodedCorpus:
         require(size == len(manifest.utterances), "The machines see different data. Give them all the same files.")
         name = fingerprint(pipeline, feed.fingerprint) if options.cache_gigabytes else scratch
         self.cache = Cache(options.cache_dir, name)
+        was_training = pipeline.training
         try:
+            pipeline.eval()
             self._fill_in_turns(placement)
+            pipeline.train(was_training)
             self.audit.require_usable(options.skip_bad_files)
         except BaseException:
             self.cache.close()
@@ -90,6 +93,8 @@ class EncodedCorpus:
         """From now on, move each speaker's mean frame to the reference."""
         require(any(self.columns.voices), f"adapt=speakers needs the speakers' names. {self.manifest.advice}")
         require(not self.pipeline.frontend.learns_by_gradients, "adapt=speakers needs a frozen front end.")
+        fits = reference is None or reference.shape == (self._sequences.width,)
+        require(fits, "The model's typical frame is damaged.")
         sequences = self._sequences[self._sequences.rows["copy"] == 0]
         edges = np.searchsorted(sequences.rows["utterance"], np.arange(len(self.everything) + 1))
         means = (torch.cat([*sequences[first:last]]).mean(0).numpy() for first, last in pairwise(edges))

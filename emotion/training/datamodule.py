@@ -25,8 +25,6 @@ from emotion.training.encoding import Feed
 from emotion.training.samplers import Batch, BatchSampler, RandomCrops, WholeRecordings
 
 BY_SPEAKER = {"kind": "speakers", "validation_share": 0.2}
-#: The processes that read and pin training batches ahead of a GPU.
-GPU_WORKERS = 2
 
 
 class SpeechDataModule(lightning.LightningDataModule):
@@ -35,6 +33,7 @@ class SpeechDataModule(lightning.LightningDataModule):
     `setup` decodes the audio, makes augmented copies and runs the frozen stages on the Trainer's device, and keeps the
     result in the cache. If the front end learns by gradients, batches are waveforms, and each is augmented afresh.
     `predict` serves the test utterances or, with `fold=None`, all. `conf/train.yaml` describes the other arguments.
+    A `feed` takes the place of `augmentation`, and also says how long recordings are cut.
     """
 
     def __init__(
@@ -52,13 +51,15 @@ class SpeechDataModule(lightning.LightningDataModule):
         skip_bad_files: bool = False,
         batch_seconds: float | None = None,
         seed: int = 0,
+        feed: Feed | None = None,
     ) -> None:
         super().__init__()
         self.save_hyperparameters({"protocol": BY_SPEAKER | dict(protocol), "fold": fold, "adapt": adapt, "seed": seed})
+        require(adapt in ("none", "speakers"), "adapt must be none or speakers.")
         self.manifest, self.pipeline = manifest, pipeline
         self.batch_size = pipeline.model.recipe.batch_size if batch_size is None else batch_size
         require_range("batch_size", self.batch_size, 1, whole=True)
-        self.feed = Feed(augmentation or Augmentation(*pipeline.usual_copies()))
+        self.feed = feed or Feed(augmentation or Augmentation(*pipeline.usual_copies()))
         self.options = CorpusOptions(cache_folder(cache_dir), cache_gigabytes, skip_bad_files, batch_seconds, seed)
         self.fold: Fold | None = None
         self._corpus: EncodedCorpus | None = None
@@ -99,7 +100,7 @@ class SpeechDataModule(lightning.LightningDataModule):
             recipe = replace(recipe, crop=max(samples, frontend.shortest) if samples else None)
         ranks = {"ranks": trainer.world_size, "rank": trainer.global_rank} if trainer else {}
         sampler = RandomCrops(examples, recipe, not frontend.learns_by_gradients, seed=self.options.seed, **ranks)
-        return self._loader(sampler, GPU_WORKERS)
+        return self._loader(sampler)
 
     def val_dataloader(self) -> DataLoader[Batch] | list[DataLoader[Batch]]:
         assert self.fold
@@ -142,10 +143,5 @@ class SpeechDataModule(lightning.LightningDataModule):
     def _originals(self, utterances: np.ndarray) -> DataLoader[Batch]:
         return self._loader(WholeRecordings(self.corpus.examples(utterances).originals()))
 
-    def _loader(self, sampler: BatchSampler, workers: int = 0) -> DataLoader[Batch]:
-        on_gpu = self.trainer is not None and self.trainer.strategy.root_device.type == "cuda"
-        return (
-            sampler.loader(pin_memory=True, num_workers=workers, persistent_workers=workers > 0)
-            if on_gpu
-            else sampler.loader()
-        )
+    def _loader(self, sampler: BatchSampler) -> DataLoader[Batch]:
+        return sampler.loader(pin_memory=self.trainer is not None and self.trainer.strategy.root_device.type == "cuda")

@@ -9,7 +9,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.optim import Optimizer
+from torch.optim import AdamW, Optimizer
 from torch.optim.lr_scheduler import LambdaLR, LRScheduler
 
 from emotion.errors import require
@@ -37,6 +37,7 @@ class GradientModule(PipelineModule):
     `optimizer` takes the parameter groups, and is by default AdamW as the model's recipe sets it. The front end's
     weights, if any learn, get `frontend_learning_rate`. `scheduler` takes the optimiser and is stepped every epoch.
     By default the rate rises and then falls along a cosine, over `schedule_epochs` or the Trainer's whole fit.
+    A `learning_rate`, such as the one that Lightning's Tuner finds, replaces the optimiser's.
     """
 
     def __init__(
@@ -46,8 +47,14 @@ class GradientModule(PipelineModule):
         scheduler: Callable[[Optimizer], LRScheduler] | None = None,
         frontend_learning_rate: float = 1e-4,
         schedule_epochs: int | None = None,
+        learning_rate: float | None = None,
     ) -> None:
-        super().__init__(pipeline, frontend_learning_rate=frontend_learning_rate, schedule_epochs=schedule_epochs)
+        super().__init__(
+            pipeline,
+            frontend_learning_rate=frontend_learning_rate,
+            schedule_epochs=schedule_epochs,
+            learning_rate=learning_rate,
+        )
         require(self.pipeline.learns_by_gradients, "This pipeline takes no gradient steps. Give it to a MixtureModule.")
         self.optimizer, self.scheduler, self.recipe = optimizer, scheduler, self.pipeline.model.recipe
         if isinstance(self.pipeline.model, CodeModel):
@@ -59,18 +66,21 @@ class GradientModule(PipelineModule):
         return f"validation/{self.pipeline.target.score_name}"
 
     def configure_optimizers(self) -> Any:
-        # Lightning cannot clip the gradients of a fused optimiser under mixed precision.
-        fused, recipe = not self.trainer.gradient_clip_val, self.recipe
-        default = partial(torch.optim.AdamW, lr=recipe.learning_rate, weight_decay=recipe.weight_decay, fused=fused)
+        recipe, factory = self.recipe, self.optimizer
+        factory = factory or partial(AdamW, lr=recipe.learning_rate, weight_decay=recipe.weight_decay)
+        if isinstance(factory, partial) and factory.func is AdamW:
+            # Lightning cannot clip the gradients of a fused optimiser under mixed precision.
+            factory = partial(AdamW, **{"fused": not self.trainer.gradient_clip_val} | factory.keywords)
         by_scale = defaultdict(list)
         for weights in (each for each in self.pipeline.model.parameters() if each.requires_grad):
             by_scale[min(1, WIDE_LAYER / weights.shape[1]) if weights.ndim == 2 else 1].append(weights)
         groups: list[dict[str, Any]] = [{"params": group, "scale": scale} for scale, group in by_scale.items()]
         if tuned := [weights for weights in self.pipeline.frontend.parameters() if weights.requires_grad]:
             groups.append({"params": tuned, "lr": self.hparams["frontend_learning_rate"], "name": "frontend"})
-        optimizer = (self.optimizer or default)(groups)
+        optimizer = factory(groups)
         for group in optimizer.param_groups:
-            group["lr"] *= group.pop("scale", 1)
+            if "scale" in group:
+                group["lr"] = group.pop("scale") * (self.hparams["learning_rate"] or group["lr"])
         if self.scheduler:
             schedule = {"scheduler": self.scheduler(optimizer), "monitor": "validation/loss", "strict": False}
             return {"optimizer": optimizer, "lr_scheduler": schedule}
@@ -118,7 +128,9 @@ class GradientModule(PipelineModule):
     def on_train_epoch_end(self) -> None:
         logged, curves = self.trainer.callback_metrics, ("train/loss", "validation/loss", self.selection_score)
         self.history.append({name: float(logged[name]) for name in curves if name in logged})
-        require(math.isfinite(logged["train/loss"]), "Training diverged. Lower the learning rate (optimizer.lr).")
+        require(
+            math.isfinite(logged.get("train/loss", 0)), "Training diverged. Lower the learning rate (optimizer.lr)."
+        )
 
 
 def rate_factor(progress: float) -> float:

@@ -8,9 +8,12 @@ import lightning
 import numpy as np
 import torch
 
+from emotion.errors import require
 from emotion.evaluation.calibration import Evidence, apply_calibration, calibrate
 from emotion.inference.model_file import save_model
+from emotion.inference.restoring import require_safe_to_build
 from emotion.pipeline.pipeline import Pipeline
+from emotion.training.cache import fingerprint
 from emotion.training.examples import StoredExamples
 from emotion.training.samplers import Batch
 from emotion.training.scoring import batch_evidence, fit_scaling, gather_evidence, learn_familiarity
@@ -29,7 +32,10 @@ class PipelineModule(lightning.LightningModule):
 
     def __init__(self, pipeline: Pipeline | Mapping[str, Any], **hyperparameters: Any) -> None:
         super().__init__()
-        self.pipeline = (pipeline if isinstance(pipeline, Pipeline) else Pipeline(**pipeline)).train()
+        if not isinstance(pipeline, Pipeline):
+            require_safe_to_build(pipeline)
+            pipeline = Pipeline(**pipeline)
+        self.pipeline = pipeline.train()
         self.save_hyperparameters({"pipeline": self.pipeline.settings, **hyperparameters})
         #: The figures of each finished epoch.
         self.history: list[dict[str, float]] = []
@@ -40,9 +46,17 @@ class PipelineModule(lightning.LightningModule):
         loader: Any = self.trainer.train_dataloader
         return loader.dataset.examples
 
-    def forward(self, waveforms: Any, lengths: Any) -> Any:
+    def forward(self, waveforms: torch.Tensor, lengths: torch.Tensor) -> torch.Tensor:
         """[batch, samples] -> probabilities [batch, classes]."""
         return self.pipeline(waveforms, lengths)
+
+    def setup(self, stage: str) -> None:
+        own, theirs = self.pipeline, getattr(getattr(self.trainer, "datamodule", None), "pipeline", self.pipeline)
+        same_stages = own.frozen_stages() == theirs.frozen_stages() != [] or fingerprint(own) == fingerprint(theirs)
+        require(
+            same_stages and (own.labels, own.target.kind) == (theirs.labels, theirs.target.kind),
+            "The DataModule was built for other labels or other frozen stages. Give it the module's pipeline.",
+        )
 
     def on_train_start(self) -> None:
         fit_scaling(self.pipeline, self.training_examples)

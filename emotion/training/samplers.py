@@ -46,8 +46,14 @@ class Batch(NamedTuple):
 @dataclass
 class Batches(Dataset[Batch]):
     examples: StoredExamples
+    sampler: "BatchSampler"
 
-    def __getitem__(self, draw: Draw) -> Batch:
+    def __len__(self) -> int:
+        return len(self.sampler)
+
+    def __getitem__(self, index: Draw | int) -> Batch:
+        """For `overfit_batches`, Lightning asks by number."""
+        draw = index if isinstance(index, Draw) else next(islice(self.sampler, index, None))
         rows, indices = self.examples.rows[draw.indices], torch.tensor(draw.indices)
         rows["start"] += draw.starts
         rows["steps"] = draw.steps
@@ -66,7 +72,12 @@ class BatchSampler(DistributedSampler[Draw]):
     def loader(self, **options: Any) -> DataLoader[Batch]:
         # With a generator of its own, starting an epoch leaves the global random state alone.
         return DataLoader(
-            Batches(self.examples), None, sampler=self, collate_fn=_as_it_is, generator=torch.Generator(), **options
+            Batches(self.examples, self),
+            None,
+            sampler=self,
+            collate_fn=_as_it_is,
+            generator=torch.Generator(),
+            **options,
         )
 
 

@@ -1,19 +1,20 @@
 """The LightningModules for models with a fitting procedure of their own, which take no gradient steps."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 import torch
 from torch import Tensor
 
 from emotion.errors import require
-from emotion.models.base import CodeModel, Examples, SelfFittingModel
+from emotion.kernels.precision import without_autocast
+from emotion.models.base import CodeModel, SelfFittingModel
 from emotion.pipeline.pipeline import Pipeline
 from emotion.training.examples import StoredExamples
 from emotion.training.module import PipelineModule
 from emotion.training.samplers import Batch
-from emotion.training.scoring import batches
+from emotion.training.scoring import batches, fully_encoded
 
 #: The training codes on which the spread of a model's scores is measured.
 SPREAD_SAMPLE = 128
@@ -33,6 +34,7 @@ class SelfFittingModule(PipelineModule):
         return None
 
     def setup(self, stage: str) -> None:
+        super().setup(stage)
         require(
             self.trainer.world_size == 1, "This model is fitted on one device. `emotion train` shares out the folds."
         )
@@ -40,11 +42,7 @@ class SelfFittingModule(PipelineModule):
     def training_step(self, batch: Batch, batch_idx: int) -> None:
         model = self.pipeline.model
         assert isinstance(model, SelfFittingModel)
-        examples: Examples = self.training_examples
-        if not self.pipeline.frontend.frozen:
-            sequences = _Encoded(self.pipeline, examples.sequences)
-            examples = replace(examples, sequences=sequences, lengths=torch.tensor([len(each) for each in sequences]))
-        self._finish(model.fit(examples))
+        self._finish(model.fit(fully_encoded(self.pipeline, self.training_examples)))
 
     def _finish(self, epochs: Iterable[dict[str, float]]) -> None:
         """Run and log the model's own epochs, such as the rounds of EM, and end the fit."""
@@ -100,7 +98,8 @@ class Codes:
         sample = codes[some, None]
         target, truth, shares = self.pipeline.target, examples.targets, examples.shares
         design = target.design(truth) if shares is None else shares
-        history = list(model.fit_codes(codes, replace(examples, targets=target.standardised(truth), design=design)))
+        with without_autocast(codes.device):
+            history = list(model.fit_codes(codes, replace(examples, targets=target.standardised(truth), design=design)))
         scores = model(sample, torch.ones_like(some))
         self.pipeline.temperature.fill_(unit := target.unit(scores, truth))
         losses, _ = target.losses(scores[:, None] / unit, truth[some].to(scores.device), None, model.recipe)
@@ -117,21 +116,3 @@ def solve_head(pipeline: Pipeline, examples: StoredExamples, device: torch.devic
             codes.add(batch)
         codes.solve()
         pipeline.train(was_training)
-
-
-@dataclass
-class _Encoded(Sequence[Tensor]):
-    """Sequences that pass the stages after the frozen prefix when they are read."""
-
-    pipeline: Pipeline
-    sequences: Sequence[Tensor]
-
-    def __len__(self) -> int:
-        return len(self.sequences)
-
-    def __getitem__(self, index: Any) -> Any:
-        if isinstance(index, slice):
-            return _Encoded(self.pipeline, self.sequences[index])
-        sequence = self.sequences[index].to(self.pipeline.temperature.device)
-        encoded, steps = self.pipeline.after_prefix(sequence[None], sequence.new_tensor([len(sequence)]).long())
-        return encoded[0, : steps[0]].cpu()

@@ -7,6 +7,7 @@ from emotion.data.manifest import Manifest
 from emotion.data.overlaps import Overlaps
 from emotion.data.protocols import Columns
 from emotion.data.splits import Plan, plan_folds
+from emotion.evaluation.grouping import chosen_columns
 from emotion.progress import progress_bar
 from emotion.workflows.building import build_manifest, build_pipeline, chosen_copies, target_of
 from emotion.workflows.settings import TrainSettings
@@ -15,6 +16,7 @@ from emotion.workflows.settings import TrainSettings
 def audit_corpus(settings: TrainSettings) -> Audit:
     manifest = build_manifest(settings)
     audit, pipeline = Audit(manifest), build_pipeline(settings, manifest)
+    chosen_columns(manifest.utterances, settings.report.by)
     chosen_copies(settings.augment, pipeline)
     with progress_bar("Reading", len(manifest.utterances)) as advance:
         for _ in audit.read(range(len(manifest.utterances)), pipeline.frontend):

@@ -62,12 +62,14 @@ class CrossValidation:
             "Fitting folds", len(waiting) + 1, shown=job.leading and not self.settings.callbacks
         ) as advance:
             for first in range(0, len(waiting), at_once):
-                own = waiting[first + job.fabric.global_rank % at_once :][:1]
-                for finished in gather(job.fabric, {name: self.run_fold(name, fold) for name, fold in own})[:at_once]:
+                turn = waiting[first : first + at_once]
+                own = turn if together else turn[job.fabric.global_rank :][:1]
+                # Where all ranks fit one fold, only the leader has scored it, so its result comes last.
+                for finished in reversed(gather(job.fabric, {name: self.run_fold(name, fold) for name, fold in own})):
                     results |= finished
-                    for name in finished if job.leading else ():
-                        job.folder.keep(name, vars(finished[name]))
-                        advance(1)
+                for name, _ in turn if job.leading else ():
+                    job.folder.keep(name, vars(results[name]))
+                advance(len(turn))
             in_order = [results[name] for name in names]
             return in_order, self.fit_final(in_order) if together or job.leading else None
 
@@ -78,7 +80,8 @@ class CrossValidation:
             return result
         if _is_fine_tuned(pipeline):
             with self._on_frozen(pipeline) as frozen:
-                return replace(frozen.run_fold("", fold), history=history, epochs=epochs)
+                # The encoder has learned from the speakers that a rotation would hold out.
+                return replace(frozen.run_fold("", replace(fold, rotations=())), history=history, epochs=epochs)
         known, training = np.union1d(fold.training, fold.validation), corpus.examples(fold.training)
         learn_familiarity(pipeline, training, self.job.device)
         if len(fold.validation):
@@ -128,10 +131,14 @@ class CrossValidation:
     def _on_frozen(self, tuned: Pipeline) -> Iterator["CrossValidation"]:
         """The same study on a tuned front end, which learns no more. Its encodings serve this fit alone."""
         corpus = self.data.corpus
-        with closing(SpeechDataModule(corpus.manifest, tuned.requires_grad_(False))) as data:
-            data.feed, data.options = corpus.feed, replace(corpus.options, cache_gigabytes=0, skip_bad_files=False)
+        options = vars(corpus.options) | {"cache_gigabytes": 0, "skip_bad_files": False}
+        with closing(
+            SpeechDataModule(corpus.manifest, tuned.requires_grad_(False), feed=corpus.feed, **options)
+        ) as data:
             data.encode(SingleDeviceStrategy(self.job.device))
             yield replace(self, data=data)
+        # This study's own corpus holds waveforms, which only a front end that learns takes.
+        tuned.frontend.requires_grad_()
 
     def _test(self, pipeline: Pipeline, known: np.ndarray, test: np.ndarray) -> Judgements:
         """The answers that this model would give once saved, so with long recordings cut to its own lengths."""

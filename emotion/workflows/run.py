@@ -74,8 +74,7 @@ class Job:
             name: getattr(settings, name)
             for name in ("cache_dir", "cache_gigabytes", "skip_bad_files", "batch_seconds", "seed")
         }
-        with closing(SpeechDataModule(manifest, pipeline, **options, **others)) as data:
-            data.feed = feed
+        with closing(SpeechDataModule(manifest, pipeline, feed=feed, **options, **others)) as data:
             data.encode(self.fabric.strategy)
             yield data
 

@@ -81,8 +81,8 @@ class RunFolder:
     def begin(self, manifest: Manifest, digests: Sequence[str], other_input: bytes = b"") -> None:
         """Record the settings and the data, once the data have passed their checks."""
         rows = [
-            [utterance.label, utterance.speaker, utterance.split, digest]
-            for utterance, digest in zip(manifest.utterances, digests, strict=True)
+            [each.label, each.speaker, each.split, each.corpus, each.ratings, each.votes, digest]
+            for each, digest in zip(manifest.utterances, digests, strict=True)
         ]
         self.record["data_digest"] = hashlib.sha256(json.dumps(rows).encode() + other_input).hexdigest()
         if earlier := self._earlier():

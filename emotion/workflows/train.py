@@ -16,6 +16,7 @@ from emotion.training import Augmentation
 from emotion.training.corpus import EncodedCorpus
 from emotion.training.encoding import Feed
 from emotion.training.scenes import Recorded
+from emotion.training.scoring import fully_encoded
 from emotion.workflows.building import build_manifest, build_pipeline, chosen_copies
 from emotion.workflows.check import plan_training
 from emotion.workflows.crossvalidation import CrossValidation, FoldResult
@@ -31,7 +32,7 @@ def train(settings: TrainSettings, job: Job) -> dict[str, Any] | None:
     # A protocol or a Trainer that cannot work is refused before any audio is decoded.
     plan_training(manifest, [*map(str, range(len(manifest.utterances)))], settings)
     pipeline = build_pipeline(settings, manifest)
-    Fit(settings, job, "fold_00").check()
+    Fit(settings, job, "fold_00").check(pipeline)
     copies = chosen_copies(settings.augment, pipeline)
     recorded = Recorded.read(settings.augment.noise, settings.augment.rooms, pipeline.frontend.sample_rate)
     feed = Feed(Augmentation(*copies, recorded))
@@ -57,12 +58,14 @@ def train(settings: TrainSettings, job: Job) -> dict[str, Any] | None:
             is_test=True,
             notes=[*corpus.notes(), *plan.notes, *job.unused(pipeline.idle_settings(), pipeline.learns_by_gradients)],
             adapted=settings.adapt == "speakers",
-            cues=cue_table(final, corpus.examples(corpus.everything).originals().sample(CUE_SAMPLE)),
+            cues=cue_table(
+                final, fully_encoded(final, corpus.examples(corpus.everything).originals().sample(CUE_SAMPLE))
+            ),
             **_validation(corpus, plan.folds, results),
         )
+        save_model(job.folder.path / MODEL_FILE, corpus.saved_model(final, corpus.everything))
     with write_errors(job.folder.path):
         log_result(job.loggers(settings, ""), metrics, job.folder.record["settings"])
-    save_model(job.folder.path / MODEL_FILE, corpus.saved_model(final, corpus.everything))
     return metrics
 
 

@@ -18,7 +18,7 @@ from lightning.pytorch.utilities.exceptions import MisconfigurationException
 
 from emotion.errors import refusing, require
 from emotion.files import write_errors
-from emotion.kernels.threads import run_in_threads
+from emotion.kernels.threads import denormals_flushed
 from emotion.models.base import CodeModel
 from emotion.pipeline.pipeline import Pipeline
 from emotion.training import GradientModule, MixtureModule, SelfFittingModule, SpeechDataModule
@@ -57,34 +57,36 @@ class Fit:
             write_errors(job.folder.path),
             closing_loggers(trainer.loggers),
             torch.random.fork_rng(gpus),
+            denormals_flushed(),  # Vanishing gradients would otherwise slow a CPU tenfold.
         ):
-            # A lone job runs in this thread, with denormals flushed: vanishing gradients would slow it tenfold.
-            run_in_threads(lambda path: trainer.fit(module, data, ckpt_path=path, weights_only=True), [resumed])
+            trainer.fit(module, data, ckpt_path=resumed, weights_only=True)
         if not (by_gradients and job.leading and checkpoint.exists()):
             return module.pipeline.eval(), module.history, None
+        chosen = torch.load(checkpoint, "cpu", weights_only=True)
+        # A callback that averages weights does so after the last checkpoint.
+        weights = module.state_dict() if len(chosen["history"]) == len(module.history) else chosen["state_dict"]
         # A new copy, since DDP may have replaced the layers that normalise by batch.
-        chosen, module.pipeline = torch.load(checkpoint, "cpu", weights_only=True), data.pipeline.copy_to_train()
-        module.load_state_dict(chosen["state_dict"])
+        module.pipeline = data.pipeline.copy_to_train()
+        module.load_state_dict(weights)
         return module.pipeline.eval(), module.history, len(chosen["history"])
 
-    def check(self) -> None:
+    def check(self, pipeline: Pipeline) -> None:
         """Build what the settings describe, so that a mistake in them is found before any work is done."""
         self.trainer(by_gradients=True, validated=True)
-        settings, some_weights = self.settings, [torch.zeros(1, requires_grad=True)]
-        with refusing("The optimizer or scheduler", TypeError, ValueError, KeyError):
-            optimizer = instantiated("optimizer", settings.optimizer | PARTIAL)(some_weights)
-            if settings.scheduler:
-                instantiated("scheduler", settings.scheduler | PARTIAL)(optimizer)
+        module = self.module(pipeline.copy_to_train())
+        if isinstance(module, GradientModule) and module.optimizer:
+            with refusing("The optimizer or scheduler", TypeError, ValueError, KeyError):
+                optimizer = module.optimizer(module.parameters())
+                if module.scheduler:
+                    module.scheduler(optimizer)
 
     def module(self, pipeline: Pipeline) -> PipelineModule:
         if not pipeline.learns_by_gradients:
             return MixtureModule(pipeline) if isinstance(pipeline.model, CodeModel) else SelfFittingModule(pipeline)
-        settings = self.settings
-        # Lightning cannot clip the gradients of a fused optimiser under mixed precision.
-        unfused = (
-            {"fused": False} if settings.trainer.get("gradient_clip_val") and "fused" in settings.optimizer else {}
-        )
-        optimizer = instantiated("optimizer", settings.optimizer | unfused | PARTIAL)
+        settings, recipe = self.settings, pipeline.model.recipe
+        usual = {"lr": recipe.learning_rate, "weight_decay": recipe.weight_decay}
+        given = {name: usual.get(name) if value is None else value for name, value in settings.optimizer.items()}
+        optimizer = instantiated("optimizer", given | PARTIAL)
         scheduler = instantiated("scheduler", settings.scheduler | PARTIAL) if settings.scheduler else None
         epochs = settings.trainer["max_epochs"]
         return GradientModule(pipeline, optimizer, scheduler, settings.frontend_learning_rate, epochs)

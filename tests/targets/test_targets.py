@@ -12,13 +12,13 @@ from sklearn.linear_model import LinearRegression
 from sklearn.linear_model import Ridge as PeerRidge
 from torch.nn.functional import one_hot
 
+from emotion.concordance import concordance
 from emotion.data.adaptation import PRIOR_UTTERANCES, speaker_offsets
 from emotion.models.meslin import scatter
 from emotion.models.meslin.corpus_effects import equal_weights, remove_confounding
 from emotion.models.meslin.mixture import SharedMixture
 from emotion.models.meslin.ridge import Ridge
 from emotion.pipeline.pipeline import Pipeline
-from emotion.targets.ratings import concordance
 from emotion.training import GradientModule, MixtureModule, SpeechDataModule
 from tests.models.fitted import sequences_of
 from tests.training.sequences import datamodule, trainer

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 import torch
 from lightning.pytorch.callbacks import LambdaCallback, ModelCheckpoint
+from lightning.pytorch.tuner import Tuner
 from sklearn.metrics import balanced_accuracy_score, log_loss
 from sklearn.utils.class_weight import compute_sample_weight
 from torch.nn.functional import cross_entropy
@@ -190,3 +191,37 @@ def test_a_loss_that_is_not_finite_gets_a_message(data_for):
     data = data_for(SMALL)
     with pytest.raises(InputError, match="diverged"):
         trainer().fit(GradientModule(data.pipeline, partial(torch.optim.SGD, lr=1e30)), data)
+
+
+@pytest.mark.parametrize("kind", [GradientModule, MixtureModule])
+@pytest.mark.parametrize(
+    "arguments", [{"overfit_batches": 1}, {"fast_dev_run": True}, {"limit_train_batches": 1}], ids=str
+)
+def test_a_trainer_s_debugging_arguments_work(kind, arguments, data_for):
+    data = data_for(SMALL if kind is GradientModule else {"kind": "meslin", "units": 8})
+    trainer(**arguments).fit(module := kind(data.pipeline), data)
+    assert np.isfinite(module.history[-1]["train/loss"])
+
+
+def test_the_tuner_finds_a_learning_rate_that_the_fit_then_takes(data_for, tmp_path):
+    data, fitter = data_for(SMALL), trainer(default_root_dir=tmp_path, max_epochs=20)
+    module = GradientModule(data.pipeline)
+    found = Tuner(fitter).lr_find(module, datamodule=data, num_training=20, early_stop_threshold=None).suggestion()
+    (fitter := trainer(max_epochs=1)).fit(module, data)
+    assert fitter.optimizers[0].param_groups[0]["initial_lr"] == pytest.approx(found)
+
+
+def test_a_checkpoint_from_the_end_of_validation_resumes(data_for, tmp_path):
+    data, kept = data_for(SMALL), ModelCheckpoint(tmp_path, save_on_train_epoch_end=False)
+    trainer(max_epochs=2, callbacks=[kept], enable_checkpointing=True).fit(GradientModule(data.pipeline), data)
+    trainer().fit(module := GradientModule(data.pipeline), data, ckpt_path=kept.best_model_path)
+    assert len(module.history) == 4
+
+
+@pytest.mark.parametrize(
+    "change", [{"labels": ["2", "1", "0"]}, {"frontend": {"kind": "precomputed", "columns": 4, "hop": 0.02}}], ids=str
+)
+def test_a_module_refuses_the_data_of_another_pipeline(change, data_for):
+    data = data_for(SMALL)
+    with pytest.raises(InputError, match="module's pipeline"):
+        trainer().test(GradientModule(data.pipeline.settings | change), data)

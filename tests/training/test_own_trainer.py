@@ -84,7 +84,7 @@ def test_the_page_s_commands_run(line, command, voices, cache_dir):
 
 def test_a_saved_module_predicts_as_its_trainer_does(voices, cache_dir, tmp_path, device):
     data = data_for(voices, cache_dir, kind="meslin")
-    fitter, module = trainer(accelerator=device.type), MixtureModule(data.pipeline)
+    fitter, module = trainer(accelerator=device.type, precision="bf16-mixed"), MixtureModule(data.pipeline)
     fitter.fit(module, data)
     module.save(tmp_path / "model.safetensors", data)
     (batch,), recognizer = fitter.predict(module, data), emotion.load(tmp_path / "model.safetensors")

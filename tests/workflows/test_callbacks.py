@@ -130,6 +130,16 @@ def test_the_optimizer_group_chooses_the_optimizer(train, fits):
     assert (type(optimizer), optimizer.defaults["momentum"], optimizer.defaults["lr"]) == (torch.optim.SGD, 0.5, 0.2)
 
 
+def test_averaged_weights_are_the_ones_saved(train, fits):
+    averaging = (
+        "+callbacks.swa={_target_:lightning.pytorch.callbacks.StochasticWeightAveraging,swa_lrs:0.05,swa_epoch_start:2}"
+    )
+    run = train(*LSTM, *ONE_FOLD, "model.pooling=answers", "optimizer._target_=torch.optim.RMSprop", averaging, WATCH)
+    last, saved = fits[-1][-1].weights["output.weight"], load_file(run.model_path)["model.output.weight"]
+    assert len(fits[-1]) == 4
+    assert not torch.allclose(saved, last)
+
+
 def test_wandb_gets_an_offline_run_for_each_fit_and_the_result(train, monkeypatch, tmp_path):
     for name, value in {
         "ERROR_REPORTING": "false",

@@ -10,8 +10,9 @@ import emotion
 from emotion.data.sources import load_manifest
 from emotion.pipeline.pipeline import Pipeline
 from emotion.training import GradientModule, MixtureModule, SpeechDataModule
+from emotion.workflows.crossvalidation import CrossValidation
 from tests.frontends.encoders import save_encoder
-from tests.training.runs import predictions, probabilities
+from tests.training.runs import listing, predictions, probabilities, table
 from tests.training.sequences import trainer
 
 
@@ -71,11 +72,37 @@ def test_the_file_holds_the_weights_that_changed(others, encoder, train, command
     assert all(".layers.2." in name for name in tuned)
     assert np.mean([not torch.equal(saved[name], value) for name, value in tuned.items()]) > 0.9
 
+    if others[0] != "model=lstm":
+        assert torch.corrcoef(torch.stack([saved["typical_frame"], saved["model.mixture.centre"]]))[0, 1] > 0.9
+
     data = "data=folder", f"data.path={voices}", f"cache_dir={cache_dir}", "hydra.run.dir=again"
     assert command("evaluate", run.model_path, *data).status == 0
     rows = predictions(type(run)(tmp_path / "again", {}))[::9]
     expected = [[*recognizer.predict(row["path"]).probabilities.values()] for row in rows]
     np.testing.assert_allclose(probabilities(rows), expected, atol=1e-3)
+
+
+def test_no_speaker_that_tuned_the_encoder_calibrates_it(encoder, train, voices, tmp_path, monkeypatch):
+    def spy(study, pipeline, validation, held_out=CrossValidation._held_out):
+        calls.append(validation)
+        return held_out(study, pipeline, validation)
+
+    calls, rows = [], listing(voices)
+    monkeypatch.setattr(CrossValidation, "_held_out", spy)
+    split = [
+        [path, label, f"{speaker}x{path.stem}", "test" if speaker == "s01" else "train"]
+        for path, label, speaker in rows
+    ]
+    data = *table(tmp_path / "table.csv", split, ("path", "label", "speaker", "split")), "protocol=given"
+    train(
+        *data,
+        "experiment=finetune",
+        "frontend=huggingface",
+        f"frontend.name={encoder}",
+        "trainer.max_epochs=1",
+        "augment=none",
+    )
+    assert len(calls) == 1
 
 
 @pytest.mark.parametrize(("override", "message"), [("model=svm", "no gradient steps"), ("adapt=speakers", "frozen")])

@@ -10,7 +10,7 @@ from emotion.workflows.run import Job
 from tests.training.runs import table
 
 HEADER = ("path", "label", "speaker", "arousal", "valence", "sex", "age")
-QUICK = ("frontend=precomputed", "model.units=0", "model.shrinkage=0.05")
+QUICK = ("frontend=precomputed", "model.units=0")
 RATINGS = ("target=ratings", "data.columns.ratings=[arousal,valence]")
 
 

@@ -153,6 +153,17 @@ def test_a_finished_run_is_not_overwritten_by_another(train, trained, own_voices
         train(*same)
 
 
+def test_a_run_on_edited_ratings_is_a_run_on_other_data(train, voices, tmp_path):
+    def rated(first):
+        rows = [[path, speaker, number + first] for number, (path, _, speaker) in enumerate(listing(voices))]
+        data = table(tmp_path / "table.csv", rows, ("path", "speaker", "arousal"))
+        return train(*data, "target=ratings", "data.columns.ratings=[arousal]", f"hydra.run.dir={tmp_path / 'run'}")
+
+    rated(0)
+    with pytest.raises(InputError, match="other data"):
+        rated(1)
+
+
 @pytest.mark.parametrize("key", ["versions", "source_digest"])
 def test_folds_from_another_version_are_not_pooled(key, train, tmp_path, monkeypatch):
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):  # noqa: PT012

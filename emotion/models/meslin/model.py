@@ -116,8 +116,6 @@ class MESLiN(CodeModel):
             )
         else:
             self.encoder = Moments(task.width)
-        if shrinkage is None:
-            shrinkage = PRETRAINED_SHRINKAGE if task.pretrained or task.regression else SHRINKAGE
         self.mixture: Mixture | Ridge
         if task.regression:
             plain = (kernels, covariance) == (1, "shared")
@@ -127,6 +125,8 @@ class MESLiN(CodeModel):
             self.mixture = Ridge(self.encoder.size, task.classes, shrinkage)
             self.idle_settings = (*self.idle_settings, "priors", "epochs")
         else:
+            if shrinkage is None:
+                shrinkage = PRETRAINED_SHRINKAGE if task.pretrained else SHRINKAGE
             self.mixture = MIXTURES[covariance](self.encoder.size // self.copies, task.classes, kernels, shrinkage)
         self.register_buffer("log_priors", torch.zeros(task.classes))
 
