@@ -23,6 +23,8 @@ from emotion.workflows.settings import TrainSettings
 from emotion.workflows.trainers import quiet_libraries
 
 ENCODER = "frontend.name=openai/whisper-tiny"
+#: About as many steps for each, which take most of an hour on a CPU.
+EPOCHS = {"ravdess": 6, "cremad": 2}
 
 
 def one_fold(overrides: Sequence[str], number: int = 0) -> str:
@@ -45,10 +47,13 @@ def one_fold(overrides: Sequence[str], number: int = 0) -> str:
 
 
 def compared(name: str) -> Iterator[Row]:
-    for title, choice in (("frozen", "frontend=whisper"), ("fine-tuned", "experiment=finetune")):
-        yield Row(f"{name}: whisper-tiny, {title}", one_fold([*data(name), choice, ENCODER]))
+    for title, choice in (
+        ("frozen", "frontend=whisper"),
+        ("fine-tuned", f"experiment=finetune trainer.max_epochs={EPOCHS[name]}"),
+    ):
+        yield Row(f"{name}: whisper-tiny, {title}", one_fold([*data(name), *choice.split(), ENCODER]))
 
 
 def run() -> Iterator[Row]:
-    for name in ("ravdess", "cremad"):
+    for name in EPOCHS:
         yield from compared(name)

@@ -22,7 +22,7 @@ callbacks: {} # add one with '+callbacks.NAME={_target_:CLASS}'
 
 # The rest applies where something learns by gradients.
 batch_size: null # utterances a step, over all devices; null: model.batch_size, or 32
-frontend_learning_rate: 1.0e-4 # of a pretrained encoder's trainable layers; optimizer.lr is the model's
+frontend_learning_rate: 5.0e-5 # of a pretrained encoder's trainable layers; optimizer.lr is the model's
 scheduler: null # a torch scheduler's `_target_` entry, stepped every epoch; null: a warm-up, then a cosine
 trainer:
   max_epochs: 40

@@ -45,7 +45,7 @@ class GradientModule(PipelineModule):
         pipeline: Pipeline | dict[str, Any],
         optimizer: Callable[..., Optimizer] | None = None,
         scheduler: Callable[[Optimizer], LRScheduler] | None = None,
-        frontend_learning_rate: float = 1e-4,
+        frontend_learning_rate: float = 5e-5,
         schedule_epochs: int | None = None,
         learning_rate: float | None = None,
     ) -> None:
