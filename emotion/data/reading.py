@@ -70,9 +70,13 @@ def read_utterance(utterance: Utterance, frontend: FrontEnd) -> tuple[np.ndarray
     else:
         samples = decode(path, frontend.sample_rate, utterance.start, utterance.end, LONGEST_SECONDS, utterance.channel)
         require_usable_length(path, len(samples), frontend)
-        if np.ptp(samples) < SILENCE:
+        if not holds_sound(samples):
             raise AudioError(path, "silent")
     return samples, Clip.of(samples, frontend.sample_rate)
+
+
+def holds_sound(samples: np.ndarray) -> bool:
+    return bool(np.ptp(samples) >= SILENCE)
 
 
 def require_usable_length(path: object, samples: int, frontend: FrontEnd) -> None:

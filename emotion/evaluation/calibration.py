@@ -38,6 +38,11 @@ class Evidence(NamedTuple):
         """A value of each piece, once for each recording."""
         return column[np.unique(self.recordings, return_index=True)[1]]
 
+    @property
+    def is_copy(self) -> np.ndarray:
+        """For each recording."""
+        return self.by_recording(self.copies) > 0
+
     def judged(self, pipeline: Pipeline) -> Judgements:
         """Each recording's answer, in the order of their numbers, as `Pipeline.judge` and `Recognizer` give it."""
         scores, distances, seconds = (torch.from_numpy(column).to(pipeline.temperature.device) for column in self[:3])
@@ -64,8 +69,8 @@ def calibrate(held_out: Evidence, pipeline: Pipeline, trained: Tensor) -> Calibr
         _fill(pipeline, novelty | {"shortness": shortness})
         return held_out.judged(pipeline).logits
 
-    truth, is_copy = held_out.by_recording(held_out.targets), held_out.by_recording(held_out.copies) > 0
-    return novelty | dict(pipeline.target.calibration(outputs_at, truth, is_copy, trained))
+    truth = held_out.by_recording(held_out.targets)
+    return novelty | dict(pipeline.target.calibration(outputs_at, truth, held_out.is_copy, trained))
 
 
 def apply_calibration(pipeline: Pipeline, calibration: Calibration) -> None:

@@ -6,9 +6,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from emotion.data.reading import holds_sound
 from emotion.inference.lengths import Lengths
 from emotion.inference.segments import Segment, Sound, segments
-from emotion.inference.speech import LIKELY, POSSIBLE, holds_sound, speech_score
+from emotion.inference.speech import LIKELY, POSSIBLE, speech_score
 from emotion.pcm import Samples
 
 #: A recording with no likely speech is judged by at most so many stretches of possible speech.

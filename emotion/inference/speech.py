@@ -14,7 +14,7 @@ import torch
 from numpy.lib.stride_tricks import sliding_window_view
 
 from emotion.data.manifest import Utterance
-from emotion.data.reading import SILENCE, read_utterance
+from emotion.data.reading import SILENCE, holds_sound, read_utterance
 from emotion.frontends import FrontEnd
 from emotion.pcm import Samples, at_rate
 from emotion.pipeline.level import TrimAndLevel
@@ -38,10 +38,6 @@ POSSIBLE, LIKELY, SURE = 0.3, 0.6, 0.85
 SHORTEST_SECONDS = 0.4
 #: A corpus is speech if this share of so many of its utterances is.
 CORPUS_SHARE, CORPUS_SAMPLE = 0.85, 40
-
-
-def holds_sound(samples: Samples) -> bool:
-    return bool(np.ptp(samples) >= SILENCE)
 
 
 def speech_score(samples: Samples, sample_rate: int) -> float:

@@ -14,10 +14,10 @@ from torch.nn.functional import pad
 from torchaudio.functional import add_noise, fftconvolve
 from torchaudio.transforms import Resample
 
+from emotion.data.scenes import MICROPHONES, SYNTHETIC, TELEPHONES, Recorded, scenes
 from emotion.kernels.precision import without_tf32
 from emotion.pipeline.pipeline import Pipeline
 from emotion.ragged import silence_
-from emotion.training.scenes import MICROPHONES, SYNTHETIC, TELEPHONES, Recorded, scenes
 
 #: oneDNN keeps a kernel for each shape that it meets, and these pin the heap. So batches are padded to a few sizes.
 SIZE_STEP = 8192

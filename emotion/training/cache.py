@@ -34,11 +34,12 @@ ENCODING_CODE = (
     "ragged.py",
     "data/bandwidth.py",
     "data/reading.py",
+    "data/scenes.py",
     "data/signature.py",
     "inference/cutting.py",
     "inference/segments.py",
     "inference/speech.py",
-    *(f"training/{name}.py" for name in ("augmentation", "cache", "encoding", "scenes")),
+    *(f"training/{name}.py" for name in ("augmentation", "cache", "encoding")),
     *(f"{package}/**/*.py" for package in ("kernels", "frontends", "pipeline", "models")),
 )
 #: The cache's folders, and the entries and drafts in them. Nothing else is ever deleted.

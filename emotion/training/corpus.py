@@ -73,15 +73,12 @@ class EncodedCorpus:
         self.seconds = np.array([entry.clip.seconds for entry in entries])
         self._sequences = StoredSequences.of(entries)
         self.truth, self._shares = pipeline.target.truth(self.manifest), pipeline.target.shares(self.manifest)
-        self._corpora = torch.from_numpy(
-            np.unique([each.corpus or "" for each in self.manifest.utterances], return_inverse=True)[1]
-        )
         self.offsets: Sequence[np.ndarray] = ()
 
     def examples(self, utterances: np.ndarray, adapted: bool = True) -> StoredExamples:
         """These utterances and their copies, in the corpus's order."""
         sequences = self._sequences[np.isin(self._sequences.rows["utterance"], utterances)]
-        own, corpora = sequences.rows["utterance"].copy(), self._corpora
+        own, corpora = sequences.rows["utterance"].copy(), torch.from_numpy(self.columns.corpora)
         return StoredExamples.of(
             replace(sequences, offsets=self.offsets if adapted else ()),
             self.truth[own],
@@ -129,11 +126,7 @@ class EncodedCorpus:
         local_rank, local_ranks = getattr(placement, "local_rank", 0), getattr(placement, "num_processes", 1)
         with progress_bar("Encoding", len(utterances), shown=rank == 0) as advance:
             for first, stride, last_turn in ((rank, ranks, False), (local_rank, local_ranks, False), (0, 1, True)):
-                share = [
-                    index
-                    for index in range(first, len(utterances), stride)
-                    if index not in audit.clips and index not in audit.causes
-                ]
+                share = sorted(set(range(first, len(utterances), stride)) - audit.clips.keys() - audit.causes.keys())
                 for index, entry in read_ahead(lambda index: (index, self.cache.get(utterances[index])), share):
                     if entry:
                         self._entries[index], audit.clips[index] = entry, entry.clip

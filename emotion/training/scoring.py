@@ -1,8 +1,6 @@
 """What a pipeline makes of encoded examples, outside a gradient step."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from collections.abc import Iterator
 
 import numpy as np
 import torch
@@ -10,7 +8,6 @@ from lightning.pytorch.utilities import move_data_to_device
 from torch import Tensor
 
 from emotion.evaluation.calibration import Evidence
-from emotion.models.base import CodeModel, Examples
 from emotion.pipeline.familiarity import Familiarity, sampled
 from emotion.pipeline.pipeline import Pipeline
 from emotion.ragged import zero_padding
@@ -77,30 +74,3 @@ def typical_frame(pipeline: Pipeline, training: StoredExamples) -> Tensor:
     if pipeline.frontend.learns_by_gradients:
         return mean_frames(pipeline, some, pipeline.temperature.device).mean(0)
     return torch.stack([sequence.mean(0) for sequence in some.sequences]).mean(0)
-
-
-def fully_encoded(pipeline: Pipeline, examples: StoredExamples) -> Examples:
-    """The examples as the model's head takes them, also where the frozen prefix ends before it."""
-    if pipeline.frontend.frozen:
-        return examples
-    sequences = _Encoded(pipeline, examples.sequences)
-    one_step = isinstance(pipeline.model, CodeModel)
-    lengths = torch.ones_like(examples.lengths) if one_step else torch.tensor([*map(len, sequences)])
-    return replace(examples, sequences=sequences, lengths=lengths)  # type: ignore[arg-type]
-
-
-@dataclass
-class _Encoded(Sequence[Tensor]):
-    pipeline: Pipeline
-    sequences: Sequence[Tensor]
-
-    def __len__(self) -> int:
-        return len(self.sequences)
-
-    @torch.no_grad()
-    def __getitem__(self, index: Any) -> Any:
-        if isinstance(index, slice):
-            return _Encoded(self.pipeline, self.sequences[index])
-        sequence = self.sequences[index].to(self.pipeline.temperature.device)
-        encoded, steps = self.pipeline.after_prefix(sequence[None], sequence.new_tensor([len(sequence)]).long())
-        return encoded[0, : steps[0]].cpu()

@@ -1,7 +1,7 @@
 """The LightningModules for models with a fitting procedure of their own, which take no gradient steps."""
 
-from collections.abc import Iterable
-from dataclasses import replace
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
@@ -9,12 +9,12 @@ from torch import Tensor
 
 from emotion.errors import require
 from emotion.kernels.precision import without_autocast
-from emotion.models.base import CodeModel, SelfFittingModel
+from emotion.models.base import CodeModel, Examples, SelfFittingModel
 from emotion.pipeline.pipeline import Pipeline
 from emotion.training.examples import StoredExamples
 from emotion.training.module import PipelineModule
 from emotion.training.samplers import Batch
-from emotion.training.scoring import batches, fully_encoded
+from emotion.training.scoring import batches
 
 #: The training codes on which the spread of a model's scores is measured.
 SPREAD_SAMPLE = 128
@@ -42,7 +42,11 @@ class SelfFittingModule(PipelineModule):
     def training_step(self, batch: Batch, batch_idx: int) -> None:
         model = self.pipeline.model
         assert isinstance(model, SelfFittingModel)
-        self._finish(model.fit(fully_encoded(self.pipeline, self.training_examples)))
+        examples: Examples = self.training_examples
+        if not self.pipeline.frontend.frozen:
+            sequences = _Encoded(self.pipeline, examples.sequences)
+            examples = replace(examples, sequences=sequences, lengths=torch.tensor([*map(len, sequences)]))
+        self._finish(model.fit(examples))
 
     def _finish(self, epochs: Iterable[dict[str, float]]) -> None:
         """Run and log the model's own epochs, such as the rounds of EM, and end the fit."""
@@ -116,3 +120,22 @@ def solve_head(pipeline: Pipeline, examples: StoredExamples, device: torch.devic
             codes.add(batch)
         codes.solve()
         pipeline.train(was_training)
+
+
+@dataclass
+class _Encoded(Sequence[Tensor]):
+    """Sequences that pass the stages after the frozen prefix when they are read."""
+
+    pipeline: Pipeline
+    sequences: Sequence[Tensor]
+
+    def __len__(self) -> int:
+        return len(self.sequences)
+
+    @torch.no_grad()
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, slice):
+            return _Encoded(self.pipeline, self.sequences[index])
+        sequence = self.sequences[index].to(self.pipeline.temperature.device)
+        encoded, steps = self.pipeline.after_prefix(sequence[None], sequence.new_tensor([len(sequence)]).long())
+        return encoded[0, : steps[0]].cpu()

@@ -58,9 +58,9 @@ class CrossValidation:
         results = job.fabric.broadcast({name: FoldResult(**kept) for name in names if (kept := job.folder.kept(name))})
         waiting = [(name, fold) for name, fold in zip(names, folds, strict=True) if name not in results]
         at_once = 1 if together else job.fabric.world_size
-        with progress_bar(
-            "Fitting folds", len(waiting) + 1, shown=job.leading and not self.settings.callbacks
-        ) as advance:
+        # A callback may draw a bar of its own.
+        shown = job.leading and not self.settings.callbacks
+        with progress_bar("Fitting folds", len(waiting) + 1, shown) as advance:
             for first in range(0, len(waiting), at_once):
                 turn = waiting[first : first + at_once]
                 own = turn if together else turn[job.fabric.global_rank :][:1]
@@ -87,16 +87,13 @@ class CrossValidation:
         if len(fold.validation):
             held_out = [self._held_out(pipeline, fold.validation)]
             evidence = held_out[0][-1]
-            result.validation_outputs = (
-                evidence.judged(pipeline).logits[evidence.by_recording(evidence.copies) == 0].tolist()
-            )
+            result.validation_outputs = evidence.judged(pipeline).logits[~evidence.is_copy].tolist()
             if not pipeline.learns_by_gradients:
                 # It is quick and chooses nothing by validation, so it can take turns and then learn from all.
                 held_out += [self._held_out(self._refit(each.training), each.validation) for each in fold.rotations]
                 pipeline = self._refit(known)
-            calibrations = [
-                calibrate(Evidence.joined(each), pipeline, training.targets) for each in zip(*held_out, strict=True)
-            ]
+            joined = map(Evidence.joined, zip(*held_out, strict=True))
+            calibrations = [calibrate(each, pipeline, training.targets) for each in joined]
             result.calibration = calibrations[0]
             apply_calibration(pipeline, calibrations[-1])
         judged = self._test(pipeline, known, fold.test)
@@ -132,9 +129,8 @@ class CrossValidation:
         """The same study on a tuned front end, which learns no more. Its encodings serve this fit alone."""
         corpus = self.data.corpus
         options = vars(corpus.options) | {"cache_gigabytes": 0, "skip_bad_files": False}
-        with closing(
-            SpeechDataModule(corpus.manifest, tuned.requires_grad_(False), feed=corpus.feed, **options)
-        ) as data:
+        tuned.requires_grad_(False)
+        with closing(SpeechDataModule(corpus.manifest, tuned, feed=corpus.feed, **options)) as data:
             data.encode(SingleDeviceStrategy(self.job.device))
             yield replace(self, data=data)
         # This study's own corpus holds waveforms, which only a front end that learns takes.

@@ -22,10 +22,10 @@ def instantiated(
     places = {"run": run, "run_name": run.name, "fit": fit, "score": score}
 
     def filled(value: Any) -> Any:
-        if isinstance(value, dict | list):
-            return (
-                {key: filled(each) for key, each in value.items()} if isinstance(value, dict) else [*map(filled, value)]
-            )
+        if isinstance(value, dict):
+            return {key: filled(each) for key, each in value.items()}
+        if isinstance(value, list):
+            return [*map(filled, value)]
         for name, place in places.items() if isinstance(value, str) else ():
             value = value.replace(f"{{{name}}}", str(place).replace("${", r"\${"))
         return value
@@ -33,15 +33,12 @@ def instantiated(
     try:
         built = instantiate(filled(dict(config)), _convert_="all")
     except InstantiationException as error:
-        raise InputError(
-            f"{group} cannot be built. {str(error).splitlines()[0].rstrip(':')}: {error.__cause__}"
-        ) from error
+        target = str(error).splitlines()[0].rstrip(":")
+        raise InputError(f"{group} cannot be built. {target}: {error.__cause__}") from error
     if kind is object:
         return built
     for name, each in built.items():
-        require(
-            isinstance(each, kind | None), f"{group}.{name} needs a `_target_` that is a Lightning {kind.__name__}."
-        )
+        require(isinstance(each, kind | None), f"{group}.{name} needs a `_target_` that is a {kind.__name__}.")
     return {name: each for name, each in built.items() if each is not None}
 
 

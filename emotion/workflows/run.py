@@ -3,7 +3,7 @@
 import shlex
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +21,7 @@ from emotion.evaluation.wording import ADAPTED_CAVEAT
 from emotion.pipeline.pipeline import Pipeline
 from emotion.reporting.report import write_report
 from emotion.training import SpeechDataModule
-from emotion.training.corpus import EncodedCorpus
+from emotion.training.corpus import CorpusOptions, EncodedCorpus
 from emotion.training.encoding import Feed
 from emotion.training.scoring import fit_scaling, mean_frames
 from emotion.workflows.loggers import instantiated
@@ -63,17 +63,9 @@ class Job:
 
     @contextmanager
     def encoded(
-        self,
-        manifest: Manifest,
-        pipeline: Pipeline,
-        settings: CorpusSettings,
-        feed: Feed,
-        **others: Any,
+        self, manifest: Manifest, pipeline: Pipeline, settings: CorpusSettings, feed: Feed, **others: Any
     ) -> Iterator[SpeechDataModule]:
-        options = {
-            name: getattr(settings, name)
-            for name in ("cache_dir", "cache_gigabytes", "skip_bad_files", "batch_seconds", "seed")
-        }
+        options = {option.name: getattr(settings, option.name) for option in fields(CorpusOptions)}
         with closing(SpeechDataModule(manifest, pipeline, feed=feed, **options, **others)) as data:
             data.encode(self.fabric.strategy)
             yield data

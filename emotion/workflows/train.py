@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from emotion.data.scenes import Recorded
 from emotion.data.splits import Fold
 from emotion.evaluation.grouping import chosen_columns
 from emotion.files import write_errors
@@ -15,8 +16,6 @@ from emotion.reporting.cues import CUE_SAMPLE, cue_table
 from emotion.training import Augmentation
 from emotion.training.corpus import EncodedCorpus
 from emotion.training.encoding import Feed
-from emotion.training.scenes import Recorded
-from emotion.training.scoring import fully_encoded
 from emotion.workflows.building import build_manifest, build_pipeline, chosen_copies
 from emotion.workflows.check import plan_training
 from emotion.workflows.crossvalidation import CrossValidation, FoldResult
@@ -58,9 +57,7 @@ def train(settings: TrainSettings, job: Job) -> dict[str, Any] | None:
             is_test=True,
             notes=[*corpus.notes(), *plan.notes, *job.unused(pipeline.idle_settings(), pipeline.learns_by_gradients)],
             adapted=settings.adapt == "speakers",
-            cues=cue_table(
-                final, fully_encoded(final, corpus.examples(corpus.everything).originals().sample(CUE_SAMPLE))
-            ),
+            cues=cue_table(final, corpus.examples(corpus.everything).originals().sample(CUE_SAMPLE)),
             **_validation(corpus, plan.folds, results),
         )
         save_model(job.folder.path / MODEL_FILE, corpus.saved_model(final, corpus.everything))

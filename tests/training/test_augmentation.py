@@ -5,13 +5,13 @@ import torch
 from scipy.signal import welch
 
 from emotion.data.manifest import Manifest
+from emotion.data.scenes import Recorded
 from emotion.data.voice import Voice, speak
 from emotion.errors import InputError
 from emotion.experiment import compose, typed
 from emotion.models.meslin import MESLiN
 from emotion.ragged import pad
 from emotion.training.augmentation import Augmentation
-from emotion.training.scenes import Recorded
 from emotion.workflows.building import build_pipeline, chosen_copies
 from emotion.workflows.settings import TrainSettings
 from tests.training.runs import predictions

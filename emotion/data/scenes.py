@@ -10,9 +10,9 @@ from numpy.random import Generator
 from scipy.fft import irfft, rfft, rfftfreq
 
 from emotion.audio import AudioError, Samples, audio_files, decode_pieces
+from emotion.data.reading import holds_sound
 from emotion.errors import require
 from emotion.folders import absolute_path
-from emotion.inference.speech import holds_sound
 
 SCENES = 192
 MICROPHONES, TELEPHONES = range(128), range(128, SCENES)
