@@ -14,7 +14,16 @@ from emotion.audio.opening import AudioError, opened
 from emotion.folders import files_under
 from emotion.pcm import Fault, Samples, at_rate
 
-__all__ = ["AUDIO_SUFFIXES", "AudioError", "Samples", "audio_files", "convert", "decode", "decode_pieces"]
+__all__ = [
+    "AUDIO_SUFFIXES",
+    "AudioError",
+    "Samples",
+    "audio_files",
+    "channel_count",
+    "convert",
+    "decode",
+    "decode_pieces",
+]
 
 AUDIO_SUFFIXES = frozenset({
     ".aif", ".aifc", ".aiff", ".ape", ".au", ".bwf", ".caf", ".flac", ".nist", ".rf64", ".snd", ".sph", ".w64", ".wav",
@@ -29,6 +38,12 @@ AUDIO_SUFFIXES = frozenset({
 def audio_files(folder: str | Path) -> list[Path]:
     """The recordings at any depth under a folder, sorted."""
     return files_under(Path(folder), AUDIO_SUFFIXES)
+
+
+def channel_count(path: str | Path) -> int:
+    """Of a file's first sound. A header may say otherwise, as that of parametric stereo AAC does."""
+    with opened(path) as (container, _):
+        return next((len(block) for _, block in whole(container, 1)), 1)
 
 
 def decode(
@@ -54,19 +69,21 @@ def decode(
     return np.concatenate(pieces)
 
 
-def decode_pieces(source: str | Path | BinaryIO, sample_rate: int) -> Iterator[Samples]:
+def decode_pieces(source: str | Path | BinaryIO, sample_rate: int, channel: int | None = None) -> Iterator[Samples]:
     """The sound of a file or of a binary stream, piece by piece as it arrives."""
     with opened(source) as (container, _):
         on_disk = isinstance(source, str | Path) and Path(source).is_file()
-        yield from at_rate(mono(whole(container, BLOCK if on_disk else 1)), sample_rate)
+        yield from at_rate(mono(whole(container, BLOCK if on_disk else 1), channel), sample_rate)
 
 
-def convert(chunks: Iterable[ArrayLike], source_rate: int, sample_rate: int) -> Iterator[Samples]:
+def convert(
+    chunks: Iterable[ArrayLike], source_rate: int, sample_rate: int, channel: int | None = None
+) -> Iterator[Samples]:
     """What a file of these samples would give.
 
     A chunk is float or 8, 16 or 32-bit PCM, shaped [samples], [samples, channels] or [channels, samples].
     """
     try:
-        yield from at_rate(mono((source_rate, chunk) for chunk in channels_first(chunks)), sample_rate)
+        yield from at_rate(mono(((source_rate, chunk) for chunk in channels_first(chunks)), channel), sample_rate)
     except Fault as fault:
         raise AudioError("The audio", str(fault)) from None

@@ -2,6 +2,8 @@
 
 import os
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from numbers import Integral
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -12,45 +14,76 @@ from numpy.typing import ArrayLike
 from emotion.audio import AudioError, Samples, convert, decode_pieces
 from emotion.audio.channels import as_array
 from emotion.data.reading import as_sequence, read_sequence, require_usable_length
+from emotion.errors import require
 from emotion.frontends import FrontEnd
 from emotion.pcm import Fault
 
+
+@dataclass(frozen=True)
+class Channel:
+    """One channel of a recording, counted from 0."""
+
+    audio: "Audio"
+    number: int
+
+
 Array = ArrayLike | torch.Tensor
-#: A file's path, an open binary file, or samples.
-Audio = str | os.PathLike[str] | BinaryIO | Array
+#: A file's path, an open binary file, samples, or one channel of any of these.
+Audio = str | os.PathLike[str] | BinaryIO | Array | Channel
 
 #: Far above any scale that audio is stored in, and low enough for its power to fit float32.
 LARGEST_SAMPLE = 1e12
 UNNAMED = "The audio"
 
 
+def channel_of(audio: Audio, channel: int | None) -> Audio:
+    """Without a channel, the audio as it is, whose channels will be mixed down."""
+    require_channel(channel)
+    return audio if channel is None else Channel(audio, channel)
+
+
+def require_channel(channel: object) -> None:
+    require(
+        channel is None or (isinstance(channel, Integral) and not isinstance(channel, bool) and int(channel) >= 0),
+        f"`channel` takes one channel's number, counted from 0, not {channel!r}.",
+    )
+
+
 def name_of(audio: Audio) -> object:
+    if isinstance(audio, Channel):
+        return name_of(audio.audio)
     return audio if _is_path(audio) else getattr(audio, "name", None) or UNNAMED
 
 
 def audio_pieces(audio: Any, sample_rate: int | None, frontend: FrontEnd) -> Iterator[Samples]:
     """Mono samples at the front end's rate, piece by piece."""
+    audio, channel = (audio.audio, audio.number) if isinstance(audio, Channel) else (audio, None)
     if not (_is_path(audio) or hasattr(audio, "read")):
         samples = _as_array(audio)
         if sample_rate is None:
             raise AudioError(UNNAMED, "samples need their rate: pass it as `sample_rate`")
-        return chunk_pieces([samples], sample_rate, frontend)
+        return chunk_pieces([samples], sample_rate, frontend, channel)
     if sample_rate is not None:
         raise AudioError(name_of(audio), "a file states its own rate: leave `sample_rate` out")
     source = os.fspath(audio) if _is_path(audio) else audio
     if _is_path(audio) and Path(audio).suffix.lower() == ".npy":
         raise AudioError(source, "a sequence, but this model takes audio")
-    return _checked(decode_pieces(source, frontend.sample_rate), name_of(audio), frontend)
+    return _checked(decode_pieces(source, frontend.sample_rate, channel), name_of(audio), frontend)
 
 
-def chunk_pieces(chunks: Iterable[Array], sample_rate: int | None, frontend: FrontEnd) -> Iterator[Samples]:
+def chunk_pieces(
+    chunks: Iterable[Array], sample_rate: int | None, frontend: FrontEnd, channel: int | None = None
+) -> Iterator[Samples]:
     """The same for chunks of samples, which are at the front end's rate unless another is given."""
+    require_channel(channel)
     source_rate = frontend.sample_rate if sample_rate is None else sample_rate
-    return _checked(convert(map(_as_array, chunks), source_rate, frontend.sample_rate), UNNAMED, frontend)
+    return _checked(convert(map(_as_array, chunks), source_rate, frontend.sample_rate, channel), UNNAMED, frontend)
 
 
 def sequence_of(source: Any, columns: int) -> Samples:
     """The input of a model on precomputed features, from a `.npy` file or an array."""
+    if isinstance(source, Channel):
+        raise AudioError(name_of(source), "a model on precomputed features takes no channel")
     if _is_path(source):
         return read_sequence(Path(source), columns)
     if hasattr(source, "read"):

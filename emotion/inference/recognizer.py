@@ -17,10 +17,11 @@ from emotion.errors import InputError, require
 from emotion.inference.answers import Explanation, Prediction, RatedPrediction, Span, most_probable, worth
 from emotion.inference.cutting import Cutter
 from emotion.inference.hearing import Heard, Listener
-from emotion.inference.inputs import UNNAMED, Array, Audio, audio_pieces, chunk_pieces, name_of
+from emotion.inference.inputs import UNNAMED, Array, Audio, audio_pieces, channel_of, chunk_pieces, name_of
 from emotion.inference.lengths import Lengths
 from emotion.inference.model_file import load_model
 from emotion.inference.segments import Segment, segments
+from emotion.inference.summary import Summary, summary_of
 from emotion.pipeline.cues import Cues
 from emotion.pipeline.pipeline import Findings, Pipeline
 
@@ -33,6 +34,7 @@ SHORTEST_WINDOW_SECONDS, LONGEST_WINDOW_SECONDS = 0.5, 30
 class Recognizer:
     """`audio` is a path, an open binary file, or samples with their `sample_rate`: NumPy, torch or a list.
 
+    `channel` picks one channel, counted from 0. Without it, the channels are mixed down.
     A model on precomputed features takes a `.npy` file or an array of [time, columns] instead.
     """
 
@@ -59,47 +61,68 @@ class Recognizer:
     def device(self) -> torch.device:
         return self.pipeline.temperature.device
 
-    def predict(self, audio: Audio, sample_rate: int | None = None) -> Prediction:
+    def predict(self, audio: Audio, sample_rate: int | None = None, *, channel: int | None = None) -> Prediction:
         """One answer for the recording. One that is longer than the training clips is cut at its pauses."""
-        return self._prediction(self._listener().hear(audio, sample_rate))
+        return self._prediction(self._listener().hear(channel_of(audio, channel), sample_rate))
 
     def predict_many(
-        self, recordings: Iterable[Audio], sample_rate: int | None = None
+        self, recordings: Iterable[Audio], sample_rate: int | None = None, *, channel: int | None = None
     ) -> Iterator[Prediction | AudioError]:
         """`predict` for each recording, in order and in batches. One that cannot be used gives its error instead."""
-        return _each(self._prediction, self._listener(), recordings, sample_rate, "predict_many")
+        return _each(self._prediction, self._listener(), recordings, sample_rate, channel, "predict_many")
 
-    def explain(self, audio: Audio, sample_rate: int | None = None) -> Explanation:
+    def explain(self, audio: Audio, sample_rate: int | None = None, *, channel: int | None = None) -> Explanation:
         """The answer of `predict`, with each cue's contribution. A model that is not linear raises an `InputError`."""
         cues = Cues(self.pipeline)
-        return self._explanation(cues, self._listener(cues.of_clips).hear(audio, sample_rate))
+        return self._explanation(cues, self._listener(cues.of_clips).hear(channel_of(audio, channel), sample_rate))
 
     def explain_many(
-        self, recordings: Iterable[Audio], sample_rate: int | None = None
+        self, recordings: Iterable[Audio], sample_rate: int | None = None, *, channel: int | None = None
     ) -> Iterator[Explanation | AudioError]:
         cues = Cues(self.pipeline)
         listener = self._listener(cues.of_clips)
-        return _each(partial(self._explanation, cues), listener, recordings, sample_rate, "explain_many")
+        return _each(partial(self._explanation, cues), listener, recordings, sample_rate, channel, "explain_many")
 
-    def embed(self, audio: Audio, sample_rate: int | None = None) -> np.ndarray | None:
+    def embed(self, audio: Audio, sample_rate: int | None = None, *, channel: int | None = None) -> np.ndarray | None:
         """The model's summary of the recording as one float32 vector, or None where `predict` finds no speech."""
-        return _vector(self._listener(Findings.mean_summaries).hear(audio, sample_rate))
+        return _vector(self._listener(Findings.mean_summaries).hear(channel_of(audio, channel), sample_rate))
 
     def embed_many(
-        self, recordings: Iterable[Audio], sample_rate: int | None = None
+        self, recordings: Iterable[Audio], sample_rate: int | None = None, *, channel: int | None = None
     ) -> Iterator[np.ndarray | AudioError | None]:
-        return _each(_vector, self._listener(Findings.mean_summaries), recordings, sample_rate, "embed_many")
+        return _each(_vector, self._listener(Findings.mean_summaries), recordings, sample_rate, channel, "embed_many")
 
-    def timeline(self, audio: Audio, sample_rate: int | None = None, *, window: float = WINDOW_SECONDS) -> list[Span]:
+    def timeline(
+        self,
+        audio: Audio,
+        sample_rate: int | None = None,
+        *,
+        window: float = WINDOW_SECONDS,
+        channel: int | None = None,
+    ) -> list[Span]:
         """Spans that cover the recording and follow its pauses. None is longer than `window` seconds."""
         self._require_window(window)
-        found = segments(
-            audio_pieces(audio, sample_rate, self.pipeline.frontend), self.sample_rate, window, self.speech_test
-        )
-        return self._spans(found, name_of(audio))
+        pieces = audio_pieces(channel_of(audio, channel), sample_rate, self.pipeline.frontend)
+        return self._spans(segments(pieces, self.sample_rate, window, self.speech_test), name_of(audio))
+
+    def summary(
+        self,
+        audio: Audio,
+        sample_rate: int | None = None,
+        *,
+        window: float = WINDOW_SECONDS,
+        channel: int | None = None,
+    ) -> Summary:
+        """The timeline in brief: the seconds of speech, and each label's share of them and strongest moment."""
+        return summary_of(self.timeline(audio, sample_rate, window=window, channel=channel))
 
     def stream(
-        self, chunks: Iterable[Array], sample_rate: int | None = None, *, window: float = WINDOW_SECONDS
+        self,
+        chunks: Iterable[Array],
+        sample_rate: int | None = None,
+        *,
+        window: float = WINDOW_SECONDS,
+        channel: int | None = None,
     ) -> Iterator[Span]:
         """The spans of `timeline`, each as soon as it has ended. Chunks are at the model's rate by default."""
         self._require_window(window)
@@ -107,9 +130,8 @@ class Recognizer:
             isinstance(chunks, Iterable) and not isinstance(chunks, bytes | bytearray | memoryview),
             f"stream takes chunks of samples, not {type(chunks).__name__}.",
         )
-        found = segments(
-            chunk_pieces(chunks, sample_rate, self.pipeline.frontend), self.sample_rate, window, self.speech_test
-        )
+        pieces = chunk_pieces(chunks, sample_rate, self.pipeline.frontend, channel)
+        found = segments(pieces, self.sample_rate, window, self.speech_test)
         return (self._spans([segment], UNNAMED)[0] for segment in found)
 
     def _listener(self, detail: Callable[[Findings], torch.Tensor] | None = None) -> Listener:
@@ -166,10 +188,11 @@ def _each(
     listener: Listener,
     recordings: Iterable[Audio],
     sample_rate: int | None,
+    channel: int | None,
     method: str,
 ) -> Iterator[Result | AudioError]:
     require(not isinstance(recordings, str | os.PathLike), f"{method} takes a list of recordings, not one path.")
-    for heard in listener.hear_many(recordings, sample_rate):
+    for heard in listener.hear_many((channel_of(audio, channel) for audio in recordings), sample_rate):
         yield heard if isinstance(heard, AudioError) else conclude(heard)
 
 

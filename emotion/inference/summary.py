@@ -1,0 +1,72 @@
+"""A timeline in brief: how much of the speech each label takes, and where it is strongest."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from emotion.inference.answers import RatedSpan, Span
+
+
+@dataclass(frozen=True)
+class Moment:
+    """A span from `start` to `end` seconds, with one label's probability or one rating there."""
+
+    value: float
+    start: float
+    end: float
+
+
+@dataclass(frozen=True)
+class Summary:
+    """What is given by label is empty where there is no speech."""
+
+    #: The length of the recording.
+    seconds: float
+    speech_seconds: float
+    #: Whether most of the speech is like what the model learned from. None with no speech, or if it cannot tell.
+    familiar: bool | None
+    #: By label, the share of the speech that has it.
+    shares: dict[str, float]
+    #: By label, the span in which it is most probable. For ratings, the span in which each is highest.
+    peaks: dict[str, Moment]
+
+    @property
+    def has_speech(self) -> bool:
+        return bool(self.peaks)
+
+
+@dataclass(frozen=True)
+class RatedSummary(Summary):
+    """The summary by a model of ratings. It has no shares."""
+
+    #: By name, the mean over the speech.
+    ratings: dict[str, float]
+    #: By name, the span in which the rating is lowest.
+    troughs: dict[str, Moment]
+
+
+def summary_of(spans: Iterable[Span]) -> Summary:
+    """Of the spans of one timeline."""
+    spans = list(spans)
+    spoken = [span for span in spans if span.has_speech]
+    speech = sum((span.end - span.start for span in spoken), 0.0)
+    names = spoken[0].values if spoken else {}
+
+    def mean(values: Iterable[float]) -> float:
+        return sum(value * (span.end - span.start) for value, span in zip(values, spoken, strict=True)) / speech
+
+    known = any(span.familiar is not None for span in spoken)
+    familiar = mean(span.familiar is not False for span in spoken) >= 0.5 if known else None
+    seconds = spans[-1].end if spans else 0.0
+    peaks = {name: _moment(max, spoken, name) for name in names}
+    if spans and isinstance(spans[0], RatedSpan):
+        ratings = {name: mean(span.values[name] for span in spoken) for name in names}
+        troughs = {name: _moment(min, spoken, name) for name in names}
+        return RatedSummary(seconds, speech, familiar, {}, peaks, ratings, troughs)
+    shares = {name: mean(span.label == name for span in spoken) for name in names}
+    return Summary(seconds, speech, familiar, shares, peaks)
+
+
+def _moment(choose: Callable[..., Any], spans: Sequence[Span], name: str) -> Moment:
+    span = choose(spans, key=lambda span: span.values[name])
+    return Moment(span.values[name], span.start, span.end)
