@@ -5,7 +5,8 @@ import re
 import shutil
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache
 
 import torch
@@ -69,6 +70,18 @@ def device_name(device: torch.device | str) -> str:
     """`cpu`, or the GPU's name."""
     device = torch.device(device)
     return torch.cuda.get_device_name(device) if device.type == "cuda" else device.type
+
+
+@contextmanager
+def gpu_memory_errors() -> Iterator[None]:
+    """Turn a full GPU into a message."""
+    try:
+        yield
+    except torch.OutOfMemoryError as error:
+        raise InputError(
+            "The GPU ran out of memory. Stop other programs on it, lower batch_seconds (encoding) or "
+            "batch_size (training), or use the CPU (trainer.accelerator=cpu; to predict, --device cpu)."
+        ) from error
 
 
 @cache

@@ -2,12 +2,11 @@
 
 import math
 import os
+import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
-
-import torch
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -36,10 +35,19 @@ def read_ahead(
         pool.shutdown(cancel_futures=True)
 
 
+def usable_threads() -> int:
+    """PyTorch's number where it is in use. Otherwise what it would choose: OMP_NUM_THREADS, or this process's cores."""
+    if torch := sys.modules.get("torch"):
+        return torch.get_num_threads()
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    wanted = os.environ.get("OMP_NUM_THREADS", "")
+    return min(int(wanted), cores) if wanted.isdecimal() and int(wanted) else cores
+
+
 def _threads() -> int:
     """torchrun leaves PyTorch one thread, which cannot decode enough for a GPU. Its ranks share the cores instead."""
     ranks = int(os.environ.get("LOCAL_WORLD_SIZE", 0))
-    return max(torch.get_num_threads(), (os.cpu_count() or 1) // ranks if ranks else 0)
+    return max(usable_threads(), (os.cpu_count() or 1) // ranks if ranks else 0)
 
 
 def side_by_side(compute: Callable[[Item], Result], batches: Iterable[Item]) -> Iterator[Result]:
@@ -47,6 +55,8 @@ def side_by_side(compute: Callable[[Item], Result], batches: Iterable[Item]) -> 
 
     A front end's operations are too small to divide well: their threads would mostly wait for each other.
     """
+    import torch  # An exported model reads ahead without it.
+
     threads = torch.get_num_threads()
     each = math.ceil(threads / MOST_THREADS)
     at_once = threads // each

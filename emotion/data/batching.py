@@ -1,14 +1,15 @@
 """Groups items into batches of similar length that suit the device's memory."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
-import torch
+if TYPE_CHECKING:
+    import torch
 
-from emotion.errors import InputError
-from emotion.frontends import FrontEnd
-from emotion.models.base import Encoder
+    from emotion.frontends import FrontEnd
+    from emotion.models.base import Encoder
 
 Item = TypeVar("Item")
 
@@ -84,15 +85,3 @@ def batch_seconds(device: torch.device, frontend: FrontEnd | None = None, encode
     if on_gpu:
         frames = min(frames, GPU_WORKING_NUMBERS / (frontend.working_width + (encoder.working_width if encoder else 0)))
     return min(max(frames * frontend.hop, LEAST_SECONDS), most)
-
-
-@contextmanager
-def gpu_memory_errors() -> Iterator[None]:
-    """Turn a full GPU into a message."""
-    try:
-        yield
-    except torch.OutOfMemoryError as error:
-        raise InputError(
-            "The GPU ran out of memory. Stop other programs on it, lower batch_seconds (encoding) or "
-            "batch_size (training), or use the CPU (trainer.accelerator=cpu; to predict, --device cpu)."
-        ) from error

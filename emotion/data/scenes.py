@@ -10,7 +10,7 @@ from numpy.random import Generator
 from scipy.fft import irfft, rfft, rfftfreq
 
 from emotion.audio import AudioError, Samples, audio_files, decode_pieces
-from emotion.data.reading import holds_sound
+from emotion.data.usable import holds_sound
 from emotion.errors import require
 from emotion.folders import absolute_path
 

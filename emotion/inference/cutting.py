@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from emotion.data.reading import holds_sound
+from emotion.data.usable import holds_sound
 from emotion.inference.lengths import Lengths
 from emotion.inference.segments import Segment, Sound, segments
-from emotion.inference.speech import LIKELY, POSSIBLE, speech_score
+from emotion.inference.speech import LIKELY, POSSIBLE, Trim, speech_score, trim_by_torch
 from emotion.pcm import Samples
 
 #: A recording with no likely speech is judged by at most so many stretches of possible speech.
@@ -24,6 +24,7 @@ class Cutter:
     shortest: int
     #: Whether only speech counts, or any sound.
     speech: bool
+    trim: Trim = trim_by_torch
 
     def pieces(self, chunks: Iterable[Samples]) -> Iterator[Sound]:
         """A short recording whole, or a long one's pieces as they are read. What cannot be speech is left out."""
@@ -34,7 +35,7 @@ class Cutter:
                 yield from self._joined(itertools.chain(opening, stream))
                 return
         clip = np.concatenate(opening)
-        score = speech_score(clip, self.sample_rate) if self.speech else float(holds_sound(clip))
+        score = speech_score(clip, self.sample_rate, self.trim) if self.speech else float(holds_sound(clip))
         if score >= POSSIBLE:
             yield Sound(clip, score)
 
@@ -46,6 +47,9 @@ class Cutter:
             return pieces
         return replace(self, speech=False).cut(samples) if self.speech else [samples[: self.shortest]]
 
+    def segments(self, chunks: Iterable[Samples], longest: float) -> Iterator[Segment]:
+        return segments(chunks, self.sample_rate, longest, self.speech, self.trim)
+
     def is_whole(self, samples: int) -> bool:
         return samples <= self.lengths.whole * self.sample_rate
 
@@ -53,7 +57,7 @@ class Cutter:
         """The stretches of speech, with neighbours joined while they fit in one piece."""
         held: list[Sound] = []
         spoken = 0
-        for length, sound in _spoken(segments(chunks, self.sample_rate, self.lengths.piece, self.speech)):
+        for length, sound in _spoken(self.segments(chunks, self.lengths.piece)):
             if held and spoken + length > self.lengths.piece * self.sample_rate:
                 yield self._piece(held)
                 held, spoken = [], 0

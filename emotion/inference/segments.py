@@ -7,7 +7,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from emotion.inference.speech import FRAME_SECONDS, POSSIBLE, score_of, sound_probabilities, speech_probabilities
+from emotion.inference.speech import (
+    FRAME_SECONDS,
+    POSSIBLE,
+    Trim,
+    score_of,
+    sound_probabilities,
+    speech_probabilities,
+    trim_by_torch,
+)
 from emotion.pcm import Samples
 
 #: The probabilities above which speech begins, and above which it goes on.
@@ -38,12 +46,14 @@ class Segment(NamedTuple):
     sound: Sound | None
 
 
-def segments(chunks: Iterable[Samples], sample_rate: int, longest: float, speech: bool) -> Iterator[Segment]:
+def segments(
+    chunks: Iterable[Samples], sample_rate: int, longest: float, speech: bool, trim: Trim = trim_by_torch
+) -> Iterator[Segment]:
     """Segments of up to `longest` seconds, each as soon as it is known. Without `speech`, any sound counts."""
     # A frame is a whole number of samples at this rate, which is within a few thousandths of the true one.
     size = 4 * round(FRAME_SECONDS * sample_rate / 4)
     even_rate = round(size / FRAME_SECONDS)
-    held = _Held(size, sample_rate, speech)
+    held = _Held(size, sample_rate, speech, trim)
     most = int(longest * sample_rate / size)
     fewest = most // 3
 
@@ -79,8 +89,8 @@ def segments(chunks: Iterable[Samples], sample_rate: int, longest: float, speech
 class _Held:
     """The frames since the last segment's end."""
 
-    def __init__(self, size: int, sample_rate: int, speech: bool) -> None:
-        self.size, self.sample_rate, self.speech = size, sample_rate, speech
+    def __init__(self, size: int, sample_rate: int, speech: bool, trim: Trim) -> None:
+        self.size, self.sample_rate, self.speech, self.trim = size, sample_rate, speech, trim
         self.probabilities: list[float] = []
         #: The number of frames up to the last one with speech.
         self.spoken = 0
@@ -115,7 +125,7 @@ class _Held:
         sound = None
         if self.spoken:
             heard = np.concatenate([self._lead, own, rest[: margin if count == self.spoken else 0]])
-            score = score_of(heard, self.sample_rate, probabilities) if self.speech else 1.0
+            score = score_of(heard, self.sample_rate, probabilities, self.trim) if self.speech else 1.0
             sound = Sound(heard, score) if score >= POSSIBLE else None
         self._lead = own[:0] if self.spoken else np.concatenate([self._lead, own])[-margin:]
         self._chunks, self._start, self.spoken = [rest], self._start + len(own), max(self.spoken - count, 0)

@@ -2,7 +2,7 @@
 
 import heapq
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -10,15 +10,13 @@ from types import ModuleType
 from typing import Any
 
 import numpy as np
-import torch
 from numpy.lib.stride_tricks import sliding_window_view
 
-from emotion.data.manifest import Utterance
-from emotion.data.reading import SILENCE, holds_sound, read_utterance
-from emotion.frontends import FrontEnd
+from emotion.data.usable import SILENCE, holds_sound
 from emotion.pcm import Samples, at_rate
-from emotion.pipeline.level import TrimAndLevel
-from emotion.ragged import pad
+
+#: A clip and its sample rate -> the clip as `TrimAndLevel` leaves it.
+Trim = Callable[[Samples, int], Samples]
 
 #: Silero's network reads frames of 32 ms at 16 kHz, each with the end of the frame before.
 RATE, FRAME, CONTEXT, STATE = 16000, 512, 64, 128
@@ -36,40 +34,35 @@ SCORED_FRAMES = 12
 POSSIBLE, LIKELY, SURE = 0.3, 0.6, 0.85
 #: A recording that is shorter than this is too short to tell, and is taken for speech.
 SHORTEST_SECONDS = 0.4
-#: A corpus is speech if this share of so many of its utterances is.
-CORPUS_SHARE, CORPUS_SAMPLE = 0.85, 40
 
 
-def speech_score(samples: Samples, sample_rate: int) -> float:
+def trim_by_torch(samples: Samples, sample_rate: int) -> Samples:
+    from emotion.pipeline.level import trimmed_alone  # An exported model has its own form of it.
+
+    return trimmed_alone(samples, sample_rate)
+
+
+def speech_score(samples: Samples, sample_rate: int, trim: Trim = trim_by_torch) -> float:
     """From 0 to 1: how surely some part of a clip is speech."""
     if len(samples) < SHORTEST_SECONDS * sample_rate or not holds_sound(samples):
         return float(holds_sound(samples))
-    return score_of(samples, sample_rate, speech_probabilities([samples], sample_rate))
+    return score_of(samples, sample_rate, speech_probabilities([samples], sample_rate), trim)
 
 
-def score_of(samples: Samples, sample_rate: int, probabilities: Iterable[float]) -> float:
+def score_of(samples: Samples, sample_rate: int, probabilities: Iterable[float], trim: Trim) -> float:
     """From the probabilities of the samples' frames, of which only as many are taken as leave no doubt.
 
     The network misses fewer whispers, shouts and distant voices once they are trimmed and set in silence.
     """
     if (score := _likeliest(probabilities)) >= SURE:
         return score
-    trimmed, length = _trimmer(sample_rate)(*pad([torch.from_numpy(samples)]))
-    alone = np.pad(trimmed[0, : length[0]].numpy(), sample_rate // 4)
+    alone = np.pad(trim(samples, sample_rate), sample_rate // 4)
     return _likeliest(speech_probabilities([alone], sample_rate))
 
 
 def deserves_label(score: float, familiar: bool | None) -> bool:
     """The network doubts some shouts and distant voices as it does barks. A model knows only the voices."""
     return score >= (POSSIBLE if familiar else LIKELY)
-
-
-def is_speech_corpus(utterances: Sequence[Utterance], frontend: FrontEnd) -> bool:
-    """Whether a model of these utterances should label only speech. One of sustained vowels or of machines must not."""
-    by_label = sorted(utterances, key=lambda utterance: utterance.label or "")
-    positions = np.unique(np.linspace(0, len(by_label) - 1, CORPUS_SAMPLE, dtype=int))
-    scores = [speech_score(read_utterance(by_label[at], frontend)[0], frontend.sample_rate) for at in positions]
-    return bool(np.mean(np.array(scores) >= LIKELY) >= CORPUS_SHARE)
 
 
 def speech_probabilities(chunks: Iterable[Samples], sample_rate: int) -> Iterator[float]:
@@ -140,11 +133,6 @@ def _likeliest(probabilities: Iterable[float]) -> float:
         if best[0] >= SURE:
             break
     return sum(best) / SCORED_FRAMES
-
-
-@cache
-def _trimmer(sample_rate: int) -> TrimAndLevel:
-    return TrimAndLevel(sample_rate)
 
 
 @cache

@@ -1,9 +1,12 @@
 """Makes gain, offset, clicks, pauses and noisy ends irrelevant to everything that follows."""
 
+from functools import cache
+
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import pad
 
+from emotion.pcm import Samples
 from emotion.pipeline.activity import BLOCK_SECONDS, Activity, click_gains, near_peak, smoothed, widened
 from emotion.ragged import by_rows, silence_, valid
 
@@ -63,6 +66,15 @@ class TrimAndLevel(nn.Module):
         length = (filled * kept).sum(1)
         trimmed = _centred(joined, lead * kept[:, 0], length)[:, : waveforms.shape[1]]
         return trimmed, torch.maximum(length, lengths.clamp(max=self.shortest))
+
+
+def trimmed_alone(samples: Samples, sample_rate: int) -> Samples:
+    """One clip through `TrimAndLevel`."""
+    trimmed, length = _trimmer(sample_rate)(torch.tensor(samples)[None], torch.tensor([len(samples)]))
+    return trimmed[0, : length[0]].numpy()
+
+
+_trimmer = cache(TrimAndLevel)
 
 
 def _kept_blocks(active: Tensor, power: Tensor) -> Tensor:

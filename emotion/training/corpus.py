@@ -21,7 +21,7 @@ from emotion.data.protocols import Columns
 from emotion.errors import require
 from emotion.inference.lengths import Lengths
 from emotion.inference.model_file import SavedModel
-from emotion.inference.speech import is_speech_corpus
+from emotion.inference.speech_corpus import is_speech_corpus
 from emotion.pipeline.pipeline import Pipeline
 from emotion.progress import progress_bar
 from emotion.training.cache import SCRATCH, Cache, Entry, fingerprint

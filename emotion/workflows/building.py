@@ -6,8 +6,8 @@ from typing import Any
 
 from emotion.audio import AudioError
 from emotion.data.manifest import Manifest
-from emotion.data.reading import read_sequence
 from emotion.data.sources import load_manifest
+from emotion.data.usable import read_sequence
 from emotion.errors import InputError, require
 from emotion.frontends import FRONT_ENDS
 from emotion.models.base import CodeModel, SelfFittingModel

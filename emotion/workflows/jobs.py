@@ -9,7 +9,7 @@ from typing import Any
 
 from lightning.fabric import Fabric
 
-from emotion.data.batching import gpu_memory_errors
+from emotion.devices import gpu_memory_errors
 from emotion.workflows import ranks
 from emotion.workflows.cluster import cluster
 from emotion.workflows.evaluate import evaluate

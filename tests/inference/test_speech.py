@@ -10,7 +10,8 @@ from emotion.audio import audio_files, convert, decode
 from emotion.data.manifest import Utterance
 from emotion.data.voice import Voice, speak
 from emotion.frontends import Acoustic
-from emotion.inference.speech import LIKELY, is_speech_corpus, speech_probabilities, speech_score
+from emotion.inference.speech import LIKELY, speech_probabilities, speech_score
+from emotion.inference.speech_corpus import is_speech_corpus
 from tests.inference import sounds
 from tests.inference.sounds import RATE
 from tests.recordings import encode
