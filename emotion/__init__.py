@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from emotion.installs import needing_full_install
+
 if TYPE_CHECKING:
     from emotion.errors import InputError
     from emotion.experiment import train
@@ -23,4 +25,5 @@ _HOMES = {
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'emotion' has no attribute '{name}'")
-    return getattr(import_module(_HOMES[name]), name)
+    with needing_full_install(f"emotion.{name}"):
+        return getattr(import_module(_HOMES[name]), name)

@@ -11,7 +11,7 @@ from functools import cache
 
 import torch
 
-from emotion.errors import InputError
+from emotion.errors import InputError, require
 
 
 @cache
@@ -64,6 +64,19 @@ def choose_accelerator(wanted: str) -> str:
     if problem:
         say_once(f"Using the CPU, because {problem}.")
     return "cuda" if cuda_works() else "cpu"
+
+
+def usable_device(name: str | torch.device) -> torch.device:
+    try:
+        device = torch.device(name)
+    except (RuntimeError, TypeError):
+        raise InputError(f"There is no device {name!r}. Choose cpu, cuda, cuda:1, ...") from None
+    require(device.type in ("cpu", "cuda"), f"The device '{device}' is not supported. Choose cpu, cuda, cuda:1, ...")
+    if device.type == "cuda":
+        require(not cuda_problem(), f"The device '{name}' cannot be used, because {cuda_problem()}.")
+        count = torch.cuda.device_count()
+        require(0 <= (device.index or 0) < count, f"There is no device '{name}': PyTorch finds {count} CUDA GPUs here.")
+    return device
 
 
 def device_name(device: torch.device | str) -> str:

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from emotion import __version__
 from emotion.errors import InputError
+from emotion.installs import needing_full_install
 
 #: Verbs whose arguments are Hydra's overrides.
 CONFIGURED = {
@@ -31,7 +32,7 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
     # Once it has freed a block this large, glibc keeps smaller ones for reuse. Each batch would fault in fresh pages.
     bytes(31 * 2**20)
-    with exit_on_error():
+    with exit_on_error(), needing_full_install("This command"):
         _dispatch(sys.argv[1:])
 
 

@@ -24,7 +24,7 @@ def run(arguments: argparse.Namespace) -> None:
     recognizer = recognizer_for(arguments)
     if recognizer.synthetic:
         warn(SYNTHETIC)
-    recordings = Recordings(arguments.audio, recognizer.pipeline.takes_audio)
+    recordings = Recordings(arguments.audio, recognizer.takes_audio)
     require_output(out, tuple(WRITERS), *map(Path, recordings.names))
     sizes: list[int] = []
 

@@ -25,6 +25,7 @@ class Whisper(Pretrained):
     """Every 20 ms, the outputs of the chosen layers side by side. `conf/frontend/whisper.yaml` has the settings."""
 
     family = Family("whisper", official=("openai/whisper-",), weights=SAFETENSORS)
+    exportable = True
     window: Tensor
     mel_weights: Tensor
 

@@ -1,28 +1,22 @@
-"""Decodes, cuts and batches recordings for a pipeline. Answers, embeddings and explanations all come this way."""
+"""Decodes, cuts and batches recordings for a model. Answers, embeddings and explanations all come this way."""
 
 import functools
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from emotion.audio import AudioError
-from emotion.data.background import read_ahead, side_by_side
-from emotion.data.batching import POOLED_BATCHES, batch_seconds, gpu_memory_errors, ordered_batches, similar_lengths
+from emotion.data.background import read_ahead
+from emotion.data.batching import POOLED_BATCHES, ordered_batches, similar_lengths
 from emotion.inference.answers import Judgements
+from emotion.inference.backend import Backend, Examine, Item, Result
 from emotion.inference.cutting import Cutter
 from emotion.inference.inputs import Audio, audio_pieces, name_of, sequence_of
 from emotion.inference.segments import Segment, Sound
 from emotion.inference.speech import deserves_label
-from emotion.pipeline.pipeline import Findings, Pipeline
-from emotion.ragged import pad
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 FILES_AHEAD = 8
 
@@ -33,7 +27,7 @@ Attempt = tuple[object, Opened | AudioError]
 
 
 class Heard(NamedTuple):
-    """What a pipeline makes of a recording that holds speech."""
+    """What a model makes of a recording that holds speech."""
 
     #: One row, for the whole recording.
     judged: Judgements
@@ -60,10 +54,10 @@ class _Tally(NamedTuple):
 class Listener:
     """Each method gives None for a recording with no speech."""
 
-    pipeline: Pipeline
+    backend: Backend
     cutter: Cutter
-    #: [clips, ...]: what else to measure of each piece.
-    detail: Callable[[Findings], Tensor] | None
+    #: Every piece's calibrated logits come from here, whatever the backend.
+    examine: Examine
 
     def hear(self, audio: Audio, sample_rate: int | None) -> Heard | None:
         return self._concluded(self._tally_long(self._open(audio, sample_rate)), name_of(audio))
@@ -104,9 +98,9 @@ class Listener:
         return itertools.chain.from_iterable(self._map(hear, batches))
 
     def _open(self, audio: Audio, sample_rate: int | None) -> Opened:
-        if not self.pipeline.takes_audio:
-            return [Sound(sequence_of(audio, self.pipeline.frontend.width))]
-        pieces = self.cutter.pieces(audio_pieces(audio, sample_rate, self.pipeline.frontend))
+        if self.backend.columns is not None:
+            return [Sound(sequence_of(audio, self.backend.columns))]
+        pieces = self.cutter.pieces(audio_pieces(audio, sample_rate, self.backend))
         opening: list[Sound] = []
         for piece in pieces:
             opening.append(piece)
@@ -139,22 +133,13 @@ class Listener:
         by_index = dict(zip(itertools.chain(*groups), itertools.chain(*tallies), strict=True))
         return (by_index[index] for index in range(len(clips)))
 
-    @gpu_memory_errors()
-    @torch.inference_mode()
     def _tally(self, recordings: list[list[Sound]]) -> list[_Tally | None]:
         """Recordings that fit in one batch, each as its pieces."""
         if not any(recordings):
             return [None] * len(recordings)
-        waveforms, lengths = pad([torch.from_numpy(piece.samples) for piece in itertools.chain(*recordings)])
-        found = self.pipeline.examine(waveforms.to(self._device), lengths.to(self._device))
+        judged, measured = self.examine([piece.samples for piece in itertools.chain(*recordings)])
         edges = np.cumsum([*map(len, recordings)])[:-1]
-        measured = (
-            found.outputs,
-            found.familiar,
-            found.seconds,
-            self.detail(found) if self.detail else found.outputs[:, :0],
-        )
-        columns = (np.split(tensor.double().numpy(force=True), edges) for tensor in measured)
+        columns = (np.split(column, edges) for column in (*judged, measured))
         return [
             _Tally(
                 Judgements(outputs, familiar, seconds),
@@ -170,7 +155,7 @@ class Listener:
         if not tally:
             return None
         seconds = tally.pieces.seconds
-        judged = tally.pieces.combined(np.zeros(len(seconds), int), self.pipeline.target.regression)
+        judged = tally.pieces.combined(np.zeros(len(seconds), int), self.backend.rates)
         if not deserves_label(tally.speech, judged.flags[0]):
             return None
         # A class may have a logit of −∞, as long as another has not.
@@ -181,17 +166,11 @@ class Listener:
     def _map(self, work: Callable[[Item], Result], batches: Iterator[Item]) -> Iterator[Result]:
         """The CPU's threads take a batch each, unless there is only one."""
         opening = list(itertools.islice(batches, 2))
-        divisible = self._device.type == "cpu" and min(len(opening), torch.get_num_threads()) > 1
-        return (side_by_side if divisible else map)(work, itertools.chain(opening, batches))
-
-    @property
-    def _device(self) -> torch.device:
-        return self.pipeline.temperature.device
+        return (self.backend.side_by_side if len(opening) > 1 else map)(work, itertools.chain(opening, batches))
 
     @functools.cached_property
     def _batch_samples(self) -> int:
-        frontend = self.pipeline.frontend
-        return round(batch_seconds(self._device, frontend, self.pipeline.model.encoder) * frontend.sample_rate)
+        return self.backend.batch_samples
 
 
 def _size(pieces: Sequence[Sound]) -> int:

@@ -1,6 +1,7 @@
 """Brings whatever a user hands over into the form that a front end takes."""
 
 import os
+import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from numbers import Integral
@@ -8,14 +9,12 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
-import torch
 from numpy.typing import ArrayLike
 
 from emotion.audio import AudioError, Samples, convert, decode_pieces
 from emotion.audio.channels import as_array
-from emotion.data.reading import as_sequence, read_sequence, require_usable_length
+from emotion.data.usable import Intake, as_sequence, read_sequence, require_usable_length
 from emotion.errors import require
-from emotion.frontends import FrontEnd
 from emotion.pcm import Fault
 
 
@@ -27,7 +26,8 @@ class Channel:
     number: int
 
 
-Array = ArrayLike | torch.Tensor
+#: A tensor is one too.
+Array = ArrayLike
 #: A file's path, an open binary file, samples, or one channel of any of these.
 Audio = str | os.PathLike[str] | BinaryIO | Array | Channel
 
@@ -55,29 +55,29 @@ def name_of(audio: Audio) -> object:
     return audio if _is_path(audio) else getattr(audio, "name", None) or UNNAMED
 
 
-def audio_pieces(audio: Any, sample_rate: int | None, frontend: FrontEnd) -> Iterator[Samples]:
-    """Mono samples at the front end's rate, piece by piece."""
+def audio_pieces(audio: Any, sample_rate: int | None, model: Intake) -> Iterator[Samples]:
+    """Mono samples at the model's rate, piece by piece."""
     audio, channel = (audio.audio, audio.number) if isinstance(audio, Channel) else (audio, None)
     if not (_is_path(audio) or hasattr(audio, "read")):
         samples = _as_array(audio)
         if sample_rate is None:
             raise AudioError(UNNAMED, "samples need their rate: pass it as `sample_rate`")
-        return chunk_pieces([samples], sample_rate, frontend, channel)
+        return chunk_pieces([samples], sample_rate, model, channel)
     if sample_rate is not None:
         raise AudioError(name_of(audio), "a file states its own rate: leave `sample_rate` out")
     source = os.fspath(audio) if _is_path(audio) else audio
     if _is_path(audio) and Path(audio).suffix.lower() == ".npy":
         raise AudioError(source, "a sequence, but this model takes audio")
-    return _checked(decode_pieces(source, frontend.sample_rate, channel), name_of(audio), frontend)
+    return _checked(decode_pieces(source, model.sample_rate, channel), name_of(audio), model)
 
 
 def chunk_pieces(
-    chunks: Iterable[Array], sample_rate: int | None, frontend: FrontEnd, channel: int | None = None
+    chunks: Iterable[Array], sample_rate: int | None, model: Intake, channel: int | None = None
 ) -> Iterator[Samples]:
-    """The same for chunks of samples, which are at the front end's rate unless another is given."""
+    """The same for chunks of samples, which are at the model's rate unless another is given."""
     require_channel(channel)
-    source_rate = frontend.sample_rate if sample_rate is None else sample_rate
-    return _checked(convert(map(_as_array, chunks), source_rate, frontend.sample_rate, channel), UNNAMED, frontend)
+    source_rate = model.sample_rate if sample_rate is None else sample_rate
+    return _checked(convert(map(_as_array, chunks), source_rate, model.sample_rate, channel), UNNAMED, model)
 
 
 def sequence_of(source: Any, columns: int) -> Samples:
@@ -95,8 +95,9 @@ def _is_path(audio: Audio) -> bool:
     return isinstance(audio, str | os.PathLike)
 
 
-def _as_array(values: Array) -> np.ndarray:
-    if isinstance(values, torch.Tensor):
+def _as_array(values: Any) -> np.ndarray:
+    # No tensor can exist before torch is imported.
+    if (torch := sys.modules.get("torch")) and isinstance(values, torch.Tensor):
         return (values.float() if values.is_floating_point() else values).numpy(force=True)
     try:
         return as_array(values)
@@ -104,11 +105,11 @@ def _as_array(values: Array) -> np.ndarray:
         raise AudioError(UNNAMED, str(fault)) from None
 
 
-def _checked(pieces: Iterable[Samples], name: object, frontend: FrontEnd) -> Iterator[Samples]:
+def _checked(pieces: Iterable[Samples], name: object, model: Intake) -> Iterator[Samples]:
     count = 0
     for piece in pieces:
         if np.abs(piece).max(initial=0) > LARGEST_SAMPLE:
             raise AudioError(name, f"holds samples beyond ±{LARGEST_SAMPLE:g}, where full scale is ±1")
         count += len(piece)
         yield piece
-    require_usable_length(name, count, frontend)
+    require_usable_length(name, count, model)

@@ -1,11 +1,11 @@
 """A pipeline as one ONNX file, from a waveform of any length to probabilities or ratings."""
 
 import copy
-import json
 import logging
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -16,15 +16,17 @@ from onnx_ir.passes.common import ClearMetadataAndDocStringPass
 from onnxscript import optimizer
 from torch import Tensor, nn
 
-from emotion import __version__
 from emotion.data.voice import Voice, speak
 from emotion.errors import require
 from emotion.files import write_atomically
 from emotion.frontends import FRONT_ENDS
 from emotion.inference.model_file import SavedModel
+from emotion.inference.onnx_backend import INNER_VALUES, OnnxBackend
+from emotion.inference.onnx_file import LARGEST_FILE, Facts, file_content, parsed
 from emotion.inference.onnx_forms import replace_lstms
-from emotion.inference.speech import onnx_runtime
+from emotion.inference.torch_backend import TorchBackend
 from emotion.models import MODELS
+from emotion.pipeline.level import TrimAndLevel
 from emotion.pipeline.pipeline import Pipeline
 
 #: The most by which a probability, or a rating in standard deviations, may differ between ONNX Runtime and PyTorch.
@@ -40,32 +42,39 @@ CHECKS = {
 
 
 class OneClip(nn.Module):
-    """[1, samples] -> [1, classes or ratings]."""
+    """[1, samples] -> the answer [1, classes or ratings], and then the `INNER_VALUES`."""
 
     def __init__(self, pipeline: Pipeline) -> None:
         super().__init__()
         self.pipeline = pipeline
 
-    def forward(self, waveform: Tensor) -> Tensor:
-        return self.pipeline(waveform, torch.full((1,), waveform.shape[1]))
+    def forward(self, waveform: Tensor) -> tuple[Tensor, ...]:
+        found = self.pipeline.examine(waveform, torch.full((1,), waveform.shape[1]))
+        return (
+            self.pipeline.target.answers(found.outputs),
+            found.outputs,
+            found.familiar,
+            found.seconds,
+            found.summaries,
+        )
+
+
+class OneTrimmed(TrimAndLevel):
+    def forward(self, waveform: Tensor) -> tuple[Tensor, Tensor]:  # type: ignore[override]
+        return super().forward(waveform, torch.full((1,), waveform.shape[1]))
 
 
 def export(saved: SavedModel, path: Path) -> float:
     """Write the file if ONNX Runtime agrees with PyTorch on it, and return their largest difference."""
     require_exportable(saved.pipeline.settings)
-    clip = OneClip(saved.pipeline).eval()
-    model = _trace(copy.deepcopy(clip))
-    facts = {
-        "labels": json.dumps(saved.pipeline.labels),
-        "sample_rate": str(saved.pipeline.frontend.sample_rate),
-        "shortest_samples": str(saved.pipeline.frontend.shortest),
-        "longest_seconds": str(saved.lengths.whole),
-        "synthetic": json.dumps(saved.synthetic),
-        "emotion_version": __version__,
-    }
-    onnx.helper.set_model_props(model, facts)
-    content = model.SerializeToString()
-    difference = _largest_difference(content, clip)
+    size = sum(tensor.nbytes for tensor in (*saved.pipeline.parameters(), *saved.pipeline.buffers()))
+    require(
+        size < 0.98 * LARGEST_FILE,
+        f"This model's weights take {size / 1e9:.1f} GB, more than an ONNX file holds. Train on lower frontend.layers.",
+    )
+    reference = TorchBackend(saved.pipeline.eval())
+    content = file_content(_model(saved.pipeline), _trimmer(reference.sample_rate), _facts(saved, reference))
+    difference = _largest_difference(OnnxBackend(parsed(memoryview(content), path), path), reference)
     require(
         difference <= TOLERANCE,
         f"ONNX Runtime's {saved.pipeline.target.answer_name} differ from PyTorch's by {difference:.2g}, and the limit "
@@ -86,22 +95,53 @@ def require_exportable(settings: Mapping[str, Any]) -> None:
         f"The model '{model}' cannot be exported, as it has no ONNX form. The default one has.",
     )
     require(
+        settings["frontend"].get("precision", "float32") == "float32",
+        "A model in bfloat16 cannot be exported, as ONNX Runtime lacks that on the CPU. "
+        "Train it with frontend.precision=float32.",
+    )
+    require(
         not settings["voiced_parts"],
         "A model on voiced parts cannot be exported, as the search for them has no ONNX form. "
         "Train it with prepare.voiced_parts=false.",
     )
 
 
-def _trace(clip: OneClip) -> onnx.ModelProto:
-    replace_lstms(clip)
-    example = torch.zeros(1, TRACED_SECONDS * clip.pipeline.frontend.sample_rate)
+def _facts(saved: SavedModel, backend: TorchBackend) -> Facts:
+    return Facts(
+        labels=backend.labels,
+        sample_rate=backend.sample_rate,
+        shortest_samples=backend.shortest,
+        longest_seconds=saved.lengths.whole,
+        piece_seconds=saved.lengths.piece,
+        ranges=[*backend.ranges.values()] if backend.ranges else None,
+        speech_test=saved.speech,
+        synthetic=saved.synthetic,
+    )
+
+
+def _model(pipeline: Pipeline) -> bytes:
+    # The copy shares the front end, which may be large.
+    clip = OneClip(copy.deepcopy(pipeline, {id(pipeline.frontend): pipeline.frontend}))
+    replace_lstms(clip.pipeline.model)
+    model = _trace(clip, pipeline.frontend.sample_rate, [pipeline.target.answer_name, *INNER_VALUES])
+    model.graph.value_info.extend(model.graph.output[1:])
+    del model.graph.output[1:]
+    return model.SerializeToString()
+
+
+@cache
+def _trimmer(sample_rate: int) -> bytes:
+    return _trace(OneTrimmed(sample_rate), sample_rate, ["trimmed", "length"]).SerializeToString()
+
+
+def _trace(module: nn.Module, sample_rate: int, outputs: Sequence[str]) -> onnx.ModelProto:
     with _quiet(), torch.no_grad():
         program = torch.onnx.export(
-            clip,
-            (example,),
+            module.eval(),
+            (torch.zeros(1, TRACED_SECONDS * sample_rate),),
             dynamo=True,
             dynamic_shapes=({1: "samples"},),
-            output_names=[clip.pipeline.target.answer_name],
+            output_names=outputs,
             # Its rewrite rules mistake a floor such as + 1e-10 for + 0, and remove it. The safe passes follow.
             optimize=False,
             verbose=False,
@@ -115,18 +155,14 @@ def _trace(clip: OneClip) -> onnx.ModelProto:
     return program.model_proto
 
 
-@torch.inference_mode()
-def _largest_difference(content: bytes, clip: OneClip) -> float:
-    session = onnx_runtime().InferenceSession(content, providers=["CPUExecutionProvider"])
-    rate = clip.pipeline.frontend.sample_rate
-    differences = []
-    for seconds, voice in CHECKS.items():
-        waveform = speak(voice, seconds, sample_rate=rate)[None]
-        (answers,) = session.run(None, {"waveform": waveform})
-        differences.append(answers - clip(torch.from_numpy(waveform)).numpy())
+def _largest_difference(exported: OnnxBackend, reference: TorchBackend) -> float:
+    clips = [speak(voice, seconds, sample_rate=reference.sample_rate) for seconds, voice in CHECKS.items()]
+    ours, theirs = (backend.examiner(None)(clips)[0] for backend in (exported, reference))
+    if not reference.rates:
+        return float(np.abs(ours.probabilities - theirs.probabilities).max())
     # Ratings may be on any scale.
-    ends = clip.pipeline.target.standardised(torch.tensor([[0.0], [1.0]])).numpy()
-    return float(np.abs(np.array(differences) * (ends[1] - ends[0])).max())
+    scores = reference.pipeline.target.standardised(torch.from_numpy(np.stack([ours.logits, theirs.logits])))
+    return float(scores.diff(dim=0).abs().max())
 
 
 @contextmanager

@@ -5,25 +5,28 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from numbers import Real
 from pathlib import Path
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
-import torch
 
 from emotion.audio import AudioError
-from emotion.data.batching import gpu_memory_errors
-from emotion.devices import cuda_problem
-from emotion.errors import InputError, require
+from emotion.errors import require
 from emotion.inference.answers import Explanation, Prediction, RatedPrediction, Span, most_probable, worth
+from emotion.inference.backend import Backend, Detail
 from emotion.inference.cutting import Cutter
 from emotion.inference.hearing import Heard, Listener
 from emotion.inference.inputs import UNNAMED, Array, Audio, audio_pieces, channel_of, chunk_pieces, name_of
 from emotion.inference.lengths import Lengths
-from emotion.inference.model_file import load_model
-from emotion.inference.segments import Segment, segments
+from emotion.inference.onnx_backend import OnnxBackend
+from emotion.inference.onnx_file import is_exported, read_exported
+from emotion.inference.segments import Segment
 from emotion.inference.summary import Summary, summary_of
-from emotion.pipeline.cues import Cues
-from emotion.pipeline.pipeline import Findings, Pipeline
+from emotion.installs import needing_full_install
+
+if TYPE_CHECKING:
+    import torch
+
+    from emotion.pipeline.pipeline import Pipeline
 
 Result = TypeVar("Result")
 
@@ -39,9 +42,18 @@ class Recognizer:
     """
 
     def __init__(
-        self, pipeline: Pipeline, *, speech_test: bool = True, synthetic: bool = False, lengths: Lengths | None = None
+        self,
+        model: "Pipeline | Backend",
+        *,
+        speech_test: bool = True,
+        synthetic: bool = False,
+        lengths: Lengths | None = None,
     ) -> None:
-        self.pipeline = pipeline
+        if not isinstance(model, Backend):
+            from emotion.inference.torch_backend import TorchBackend
+
+            model = TorchBackend(model)
+        self.backend = model
         self.lengths = lengths or Lengths()
         #: Whether audio must sound like speech to get a label. Digital silence never gets one.
         self.speech_test = speech_test
@@ -51,15 +63,39 @@ class Recognizer:
     @property
     def labels(self) -> list[str]:
         """The names of the classes, or of the ratings."""
-        return self.pipeline.labels
+        return self.backend.labels
+
+    @property
+    def rates(self) -> bool:
+        """Whether it gives ratings, not classes."""
+        return self.backend.rates
+
+    @property
+    def ranges(self) -> dict[str, tuple[float, float]]:
+        """The lowest and highest that each rating can be. Empty for a model of classes."""
+        return self.backend.ranges or {}
+
+    @property
+    def takes_audio(self) -> bool:
+        return self.backend.columns is None
+
+    @property
+    def cue_names(self) -> list[str]:
+        """Those that `explain` gives. A model that it refuses raises an `InputError` here too."""
+        return self.backend.cue_names
 
     @property
     def sample_rate(self) -> int:
-        return self.pipeline.frontend.sample_rate
+        return self.backend.sample_rate
 
     @property
-    def device(self) -> torch.device:
-        return self.pipeline.temperature.device
+    def device(self) -> "torch.device | str":
+        return self.backend.device
+
+    @property
+    def pipeline(self) -> "Pipeline":
+        """The PyTorch module. An exported model has none."""
+        return self.backend.pipeline
 
     def predict(self, audio: Audio, sample_rate: int | None = None, *, channel: int | None = None) -> Prediction:
         """One answer for the recording. One that is longer than the training clips is cut at its pauses."""
@@ -73,24 +109,22 @@ class Recognizer:
 
     def explain(self, audio: Audio, sample_rate: int | None = None, *, channel: int | None = None) -> Explanation:
         """The answer of `predict`, with each cue's contribution. A model that is not linear raises an `InputError`."""
-        cues = Cues(self.pipeline)
-        return self._explanation(cues, self._listener(cues.of_clips).hear(channel_of(audio, channel), sample_rate))
+        return self._explanation(self.cue_names, self._listener("cues").hear(channel_of(audio, channel), sample_rate))
 
     def explain_many(
         self, recordings: Iterable[Audio], sample_rate: int | None = None, *, channel: int | None = None
     ) -> Iterator[Explanation | AudioError]:
-        cues = Cues(self.pipeline)
-        listener = self._listener(cues.of_clips)
-        return _each(partial(self._explanation, cues), listener, recordings, sample_rate, channel, "explain_many")
+        conclude = partial(self._explanation, self.cue_names)
+        return _each(conclude, self._listener("cues"), recordings, sample_rate, channel, "explain_many")
 
     def embed(self, audio: Audio, sample_rate: int | None = None, *, channel: int | None = None) -> np.ndarray | None:
         """The model's summary of the recording as one float32 vector, or None where `predict` finds no speech."""
-        return _vector(self._listener(Findings.mean_summaries).hear(channel_of(audio, channel), sample_rate))
+        return _vector(self._listener("summary").hear(channel_of(audio, channel), sample_rate))
 
     def embed_many(
         self, recordings: Iterable[Audio], sample_rate: int | None = None, *, channel: int | None = None
     ) -> Iterator[np.ndarray | AudioError | None]:
-        return _each(_vector, self._listener(Findings.mean_summaries), recordings, sample_rate, channel, "embed_many")
+        return _each(_vector, self._listener("summary"), recordings, sample_rate, channel, "embed_many")
 
     def timeline(
         self,
@@ -102,8 +136,8 @@ class Recognizer:
     ) -> list[Span]:
         """Spans that cover the recording and follow its pauses. None is longer than `window` seconds."""
         self._require_window(window)
-        pieces = audio_pieces(channel_of(audio, channel), sample_rate, self.pipeline.frontend)
-        return self._spans(segments(pieces, self.sample_rate, window, self.speech_test), name_of(audio))
+        pieces = audio_pieces(channel_of(audio, channel), sample_rate, self.backend)
+        return self._spans(self._cutter.segments(pieces, window), name_of(audio))
 
     def summary(
         self,
@@ -130,13 +164,16 @@ class Recognizer:
             isinstance(chunks, Iterable) and not isinstance(chunks, bytes | bytearray | memoryview),
             f"stream takes chunks of samples, not {type(chunks).__name__}.",
         )
-        pieces = chunk_pieces(chunks, sample_rate, self.pipeline.frontend, channel)
-        found = segments(pieces, self.sample_rate, window, self.speech_test)
+        pieces = chunk_pieces(chunks, sample_rate, self.backend, channel)
+        found = self._cutter.segments(pieces, window)
         return (self._spans([segment], UNNAMED)[0] for segment in found)
 
-    def _listener(self, detail: Callable[[Findings], torch.Tensor] | None = None) -> Listener:
-        cutter = Cutter(self.lengths, self.sample_rate, self.pipeline.frontend.shortest, self.speech_test)
-        return Listener(self.pipeline, cutter, detail)
+    @property
+    def _cutter(self) -> Cutter:
+        return Cutter(self.lengths, self.sample_rate, self.backend.shortest, self.speech_test, self.backend.trim)
+
+    def _listener(self, detail: Detail = None) -> Listener:
+        return Listener(self.backend, self._cutter, self.backend.examiner(detail))
 
     def _spans(self, found: Iterable[Segment], name: object) -> list[Span]:
         return [
@@ -146,25 +183,25 @@ class Recognizer:
 
     def _prediction(self, heard: Heard | None) -> Prediction:
         familiar = heard.judged.flags[0] if heard else None
-        if self.pipeline.target.regression:
+        if self.rates:
             ratings = self._named(heard.judged.logits[0]) if heard else {}
             return RatedPrediction(None, {}, familiar=familiar, ratings=ratings)
         probabilities = self._named(heard.judged.probabilities[0]) if heard else {}
         return Prediction(most_probable(probabilities), probabilities, familiar=familiar)
 
-    def _explanation(self, cues: Cues, heard: Heard | None) -> Explanation:
+    def _explanation(self, cue_names: list[str], heard: Heard | None) -> Explanation:
         if not heard:
             return Explanation(self._prediction(None), {}, {})
         count = heard.seconds.sum() ** 2 / np.square(heard.seconds).sum()
-        baseline, *terms = map(self._named, heard.detail * worth(count, self.pipeline.target.regression))
-        return Explanation(self._prediction(heard), baseline, dict(zip(cues.term_names, terms, strict=True)))
+        baseline, *terms = map(self._named, heard.detail * worth(count, self.rates))
+        return Explanation(self._prediction(heard), baseline, dict(zip(cue_names, terms, strict=True)))
 
     def _named(self, values: np.ndarray) -> dict[str, float]:
         return dict(zip(self.labels, values.tolist(), strict=True))
 
     def _require_window(self, seconds: float) -> None:
-        require(self.pipeline.takes_audio, "A model on precomputed features judges each sequence whole: no timeline.")
-        shortest = max(SHORTEST_WINDOW_SECONDS, self.pipeline.frontend.shortest / self.sample_rate)
+        require(self.takes_audio, "A model on precomputed features judges each sequence whole: no timeline.")
+        shortest = max(SHORTEST_WINDOW_SECONDS, self.backend.shortest / self.sample_rate)
         require(
             isinstance(seconds, Real) and shortest <= seconds <= LONGEST_WINDOW_SECONDS,
             f"The window must last from {shortest:g} to {LONGEST_WINDOW_SECONDS} seconds, not {seconds!r}.",
@@ -172,15 +209,32 @@ class Recognizer:
 
 
 def load(
-    path: str | os.PathLike[str], device: str | torch.device = "cpu", *, speech_test: bool | None = None
+    path: str | os.PathLike[str], device: "str | torch.device" = "cpu", *, speech_test: bool | None = None
 ) -> Recognizer:
-    """The recogniser in a model file. By default, one that was trained on speech labels only speech."""
-    target = _usable_device(device)
-    saved = load_model(Path(path))
-    speech_test = saved.speech if speech_test is None else speech_test
+    """The recogniser in a model file or an exported file. By default, a model of speech labels only speech."""
+    recognizer = (_from_exported if is_exported(Path(path)) else _from_model_file)(Path(path), device)
+    if speech_test is not None:
+        recognizer.speech_test = speech_test
+    return recognizer
+
+
+def _from_exported(path: Path, device: "str | torch.device") -> Recognizer:
+    require(str(device) == "cpu", f"An exported model runs on the CPU, not on the device '{device}'.")
+    exported = read_exported(path)
+    facts, backend = exported.facts, OnnxBackend(exported, path)
+    return Recognizer(backend, speech_test=facts.speech_test, synthetic=facts.synthetic, lengths=facts.lengths)
+
+
+def _from_model_file(path: Path, device: "str | torch.device") -> Recognizer:
+    with needing_full_install(f"{path} is not an exported file, so it"):
+        from emotion.devices import gpu_memory_errors, usable_device
+        from emotion.inference.model_file import load_model
+
+    target = usable_device(device)
+    saved = load_model(path)
     with gpu_memory_errors():
         pipeline = saved.pipeline.to(target)
-    return Recognizer(pipeline, speech_test=speech_test, synthetic=saved.synthetic, lengths=saved.lengths)
+    return Recognizer(pipeline, speech_test=saved.speech, synthetic=saved.synthetic, lengths=saved.lengths)
 
 
 def _each(
@@ -198,16 +252,3 @@ def _each(
 
 def _vector(heard: Heard | None) -> np.ndarray | None:
     return heard.detail.astype(np.float32) if heard else None
-
-
-def _usable_device(name: str | torch.device) -> torch.device:
-    try:
-        device = torch.device(name)
-    except (RuntimeError, TypeError):
-        raise InputError(f"There is no device {name!r}. Choose cpu, cuda, cuda:1, ...") from None
-    require(device.type in ("cpu", "cuda"), f"The device '{device}' is not supported. Choose cpu, cuda, cuda:1, ...")
-    if device.type == "cuda":
-        require(not cuda_problem(), f"The device '{name}' cannot be used, because {cuda_problem()}.")
-        count = torch.cuda.device_count()
-        require(0 <= (device.index or 0) < count, f"There is no device '{name}': PyTorch finds {count} CUDA GPUs here.")
-    return device

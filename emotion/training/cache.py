@@ -36,6 +36,7 @@ ENCODING_CODE = (
     "data/reading.py",
     "data/scenes.py",
     "data/signature.py",
+    "data/usable.py",
     "inference/cutting.py",
     "inference/segments.py",
     "inference/speech.py",

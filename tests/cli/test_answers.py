@@ -14,7 +14,7 @@ from matplotlib.image import imread
 
 import emotion
 from emotion.data.voice import Voice, speak
-from emotion.inference import hearing
+from emotion.inference import torch_backend
 from emotion.inference.answers import merged
 from emotion.inference.model_file import SavedModel, save_model
 from emotion.pipeline.pipeline import Pipeline
@@ -157,7 +157,7 @@ def test_a_vector_is_the_mean_summary_over_time(settings, monkeypatch):
         lengths.append(int(length))
     assert len(set(lengths)) > 3
     # A few pieces to a batch.
-    monkeypatch.setattr(hearing, "batch_seconds", lambda *_: 4)
+    monkeypatch.setattr(torch_backend, "batch_seconds", lambda *_: 4)
     np.testing.assert_allclose(recognizer.embed(LONG, RATE), np.average(means, 0, lengths), atol=1e-3)
     assert recognizer.embed(CLIPS["silent.wav"], RATE) is None
 

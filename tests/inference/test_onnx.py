@@ -123,7 +123,10 @@ def test_the_lstm_and_the_other_front_ends_agree(tmp_path, frontend, model):
 
 @pytest.mark.parametrize("factor", [30.0, float("nan")])
 def test_a_file_that_disagrees_is_not_put_in_place(exported, trained, tmp_path, monkeypatch, factor):
-    monkeypatch.setattr(onnx_export, "_trace", lambda clip: onnx.load(exported))
+    model = onnx.load(exported)
+    del model.metadata_props[:]
+    monkeypatch.setattr(onnx_export, "_model", lambda _: model.SerializeToString())
+    monkeypatch.setattr(onnx_export, "_trimmer", lambda _: b"")
     saved = load_model(trained.model_path)
     saved.pipeline.temperature.mul_(factor)
     out = tmp_path / "model.onnx"
