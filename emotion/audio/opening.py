@@ -56,14 +56,7 @@ def opened(source: str | Path | BinaryIO) -> Iterator[tuple[InputContainer, bool
                 raise Fault("not open for reading bytes: open it with mode 'rb'")
             reader: Any = _File(file) if getattr(file, "seekable", bool)() else stack.enter_context(_Pipe(file))
             try:
-                container = av.open(
-                    reader,
-                    "r",
-                    reader.format,
-                    buffer_size=_BUFFER,
-                    container_options=reader.options,
-                    metadata_errors="replace",
-                )
+                container = av.open(reader, "r", reader.format, buffer_size=_BUFFER, container_options=reader.options)
                 stack.enter_context(container)
                 if not container.streams.audio:
                     raise Fault("has no sound track")
