@@ -81,6 +81,12 @@ def _dispatch(words: list[str]) -> None:
         import_module(f"emotion.cli.{arguments.verb}").run(arguments)
 
 
+def _channel(word: str) -> int | str:
+    if word != "each" and not word.isdecimal():
+        raise argparse.ArgumentTypeError(f"give a number (0 is left, 1 is right) or each, not {word!r}")
+    return word if word == "each" else int(word)
+
+
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="emotion",
@@ -102,6 +108,7 @@ def _parser() -> argparse.ArgumentParser:
     for each in (predict, embed):
         each.add_argument("model", type=Path, metavar="MODEL")
         each.add_argument("audio", nargs="+", metavar="AUDIO", help="files, folders, or - for standard input")
+        each.add_argument("--channel", type=_channel, metavar="N", help="hear one channel, counted from 0, or: each")
         each.add_argument("--any-sound", action="store_true", help="also take audio that does not sound like speech")
         each.add_argument("--device", default="cpu", metavar="D", help="cpu (the default), cuda, cuda:1, ...")
     embed.add_argument("--output", type=Path, required=True, metavar="FILE", help="a name that ends in .npz or .csv")
@@ -109,6 +116,7 @@ def _parser() -> argparse.ArgumentParser:
     form.add_argument("--json", action="store_true", help="print one JSON object a line")
     form.add_argument("--csv", action="store_true", help="print CSV, with each probability or rating")
     predict.add_argument("--timeline", action="store_true", help="label each stretch of a recording; live with -")
+    predict.add_argument("--summary", action="store_true", help="give each label's share and strongest moment")
     predict.add_argument("--window", type=float, metavar="S", help="the longest span of the timeline (4 s by default)")
     predict.add_argument("--plot", type=Path, metavar="OUT.png", help="draw the timeline of one recording")
     predict.add_argument("--explain", action="store_true", help="show the cues behind each answer")

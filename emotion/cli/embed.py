@@ -4,18 +4,19 @@ import argparse
 import csv
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from emotion.cli.outputs import require_output
-from emotion.cli.recordings import SYNTHETIC, Recordings, recognizer_for, warn
+from emotion.cli.printing import with_channel
+from emotion.cli.recordings import SYNTHETIC, Recordings, Source, recognizer_for, warn
 from emotion.errors import require
 from emotion.evaluation.spreadsheet import guarded
 from emotion.evaluation.wording import counted
 from emotion.files import atomically
 
-#: Each recording's name and vector.
-Rows = Iterable[tuple[str, np.ndarray]]
+Rows = Iterable[tuple[Source, np.ndarray]]
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -24,42 +25,44 @@ def run(arguments: argparse.Namespace) -> None:
     recognizer = recognizer_for(arguments)
     if recognizer.synthetic:
         warn(SYNTHETIC)
-    recordings = Recordings(arguments.audio, recognizer.takes_audio)
-    require_output(out, tuple(WRITERS), *map(Path, recordings.names))
     sizes: list[int] = []
 
-    def rows() -> Iterator[tuple[str, np.ndarray]]:
-        for name, vector in recordings.usable(recognizer.embed_many(recordings.sources())):
+    def rows(recordings: Recordings) -> Iterator[tuple[Source, np.ndarray]]:
+        for source, vector in recordings.answers(recognizer.embed_many):
             if vector is None:
                 warn(
-                    f"{name}: no speech, so it has no vector."
+                    f"{with_channel(source.name, source.channel)}: no speech, so it has no vector."
                     + " --any-sound takes any sound." * recognizer.speech_test
                 )
             else:
                 sizes.append(len(vector))
-                yield name, vector
+                yield source, vector
         require(sizes, f"No recording gave a vector, so {out} was not written.")
 
-    with atomically(out) as draft:
-        WRITERS[out.suffix.lower()](draft, rows())
-    warn(f"Wrote {out}: {counted(len(sizes), 'vector')} of {counted(sizes[0], 'number')}.")
-    recordings.exit_if_failed()
+    with Recordings(arguments.audio, recognizer.takes_audio, arguments.channel) as recordings:
+        require_output(out, tuple(WRITERS), *map(Path, recordings.names))
+        with atomically(out) as draft:
+            WRITERS[out.suffix.lower()](draft, rows(recordings))
+        warn(f"Wrote {out}: {counted(len(sizes), 'vector')} of {counted(sizes[0], 'number')}.")
 
 
 def _write_npz(path: Path, rows: Rows) -> None:
     with path.open("wb") as file:
-        names, vectors = zip(*rows, strict=True)
-        np.savez(file, paths=np.array(names), vectors=np.stack(vectors))
+        sources, vectors = zip(*rows, strict=True)
+        names, channels, _ = zip(*sources, strict=True)
+        arrays: dict[str, Any] = {"paths": names, "vectors": np.stack(vectors)}
+        np.savez(file, **arrays, **({} if None in channels else {"channels": channels}))
 
 
 def _write_csv(path: Path, rows: Rows) -> None:
     """A row's numbers are formatted at once: cell by cell, they would take longer than the model does."""
     with path.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
-        first_cell = csv.writer(file, lineterminator="", quoting=csv.QUOTE_ALL)
-        for number, (name, vector) in enumerate(rows):
+        first_cells = csv.writer(file, lineterminator="", quoting=csv.QUOTE_NONNUMERIC)
+        for number, (source, vector) in enumerate(rows):
+            channel = {} if source.channel is None else {"channel": source.channel}
             if not number:
-                print("path", *(f"x{column}" for column in range(len(vector))), sep=",", file=file)
-            first_cell.writerow([guarded(name)])
+                print("path", *channel, *(f"x{column}" for column in range(len(vector))), sep=",", file=file)
+            first_cells.writerow([guarded(source.name), *channel.values()])
             # Nine digits tell all float32 numbers apart.
             print(",%.9g" * len(vector) % tuple(vector.tolist()), file=file)
 

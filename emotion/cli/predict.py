@@ -6,10 +6,10 @@ import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from emotion.audio import AudioError, decode_pieces
+from emotion.audio import decode_pieces
 from emotion.cli.outputs import require_output
-from emotion.cli.printing import Form, Output
-from emotion.cli.recordings import STANDARD_INPUT, SYNTHETIC, Recordings, recognizer_for
+from emotion.cli.printing import Form, Output, mark_as_utf8, with_channel
+from emotion.cli.recordings import STANDARD_INPUT, SYNTHETIC, Recordings, Source, recognizer_for
 from emotion.errors import require
 from emotion.files import atomically
 from emotion.inference.answers import Span, merged
@@ -30,54 +30,64 @@ def run(arguments: argparse.Namespace) -> None:
     )
     if recognizer.synthetic:
         output.note(SYNTHETIC)
-    recordings = Recordings(arguments.audio, pipeline.takes_audio)
-    if arguments.timeline:
-        for name in recordings.names:
-            try:
-                _show_timeline(name, recognizer, output, arguments)
-            except AudioError as error:
-                recordings.fail(error)
-    elif arguments.explain:
-        for name, explanation in recordings.usable(recognizer.explain_many(recordings.sources())):
-            output.answer(name, explanation)
-    else:
-        for name, answer in recordings.usable(recognizer.predict_many(recordings.sources())):
-            output.answer(name, answer)
-    recordings.exit_if_failed()
+    window = WINDOW_SECONDS if arguments.window is None else arguments.window
+    with Recordings(arguments.audio, pipeline.takes_audio, arguments.channel) as recordings:
+        if arguments.summary:
+            if form == "csv":
+                mark_as_utf8([*recordings.names, *recognizer.labels])
+            for source in recordings.sources():
+                with recordings.trying(source):
+                    output.summary(source.name, recognizer.summary(source.audio, window=window), source.channel)
+        elif arguments.timeline:
+            for source in recordings.sources():
+                with recordings.trying(source):
+                    _show_timeline(source, recognizer, output, window, arguments)
+        else:
+            hear_many = recognizer.explain_many if arguments.explain else recognizer.predict_many
+            for source, answer in recordings.answers(hear_many):
+                output.answer(source.name, answer, source.channel)
 
 
 def _check(arguments: argparse.Namespace) -> None:
     words, picture = arguments.audio, arguments.plot
     require(
-        arguments.timeline or (picture is None and arguments.window is None), "--plot and --window need --timeline."
+        arguments.timeline or (picture is None and (arguments.summary or arguments.window is None)),
+        "--plot and --window need --timeline. --window also goes with --summary.",
     )
     require(not (arguments.timeline and arguments.explain), "--explain is for whole recordings: leave --timeline out.")
+    require(
+        not (arguments.summary and (arguments.timeline or arguments.explain)),
+        "--summary stands in place of --timeline and --explain: give only one of them.",
+    )
     if picture:
         require_output(picture, ".png", Path(words[0]), arguments.model)
         require(len(words) == 1 and not Path(words[0]).is_dir(), "--plot draws one recording at a time.")
+        require(arguments.channel != "each", "--plot draws one channel at a time: give --channel its number.")
 
 
-def _show_timeline(name: str, recognizer: Recognizer, output: Output, arguments: argparse.Namespace) -> None:
-    window = WINDOW_SECONDS if arguments.window is None else arguments.window
-    live = name == STANDARD_INPUT
+def _show_timeline(
+    source: Source, recognizer: Recognizer, output: Output, window: float, arguments: argparse.Namespace
+) -> None:
+    live = source.name == STANDARD_INPUT and arguments.channel != "each"
     spans: Iterable[Span]
     if live:
-        spans = recognizer.stream(decode_pieces(sys.stdin.buffer, recognizer.sample_rate), window=window)
+        chunks = decode_pieces(sys.stdin.buffer, recognizer.sample_rate, source.channel)
+        spans = recognizer.stream(chunks, window=window)
     else:
-        spans = recognizer.timeline(name, window=window)
+        spans = recognizer.timeline(source.audio, window=window)
     # Only a picture needs the past of a stream, which may never end.
     spans, kept = itertools.tee(spans) if arguments.plot else (spans, ())
     for span in merged(spans) if output.form == "table" and not live else spans:
-        output.answer(name, span)
+        output.answer(source.name, span, source.channel)
     if arguments.plot:
-        _draw(list(kept), name, recognizer, arguments.plot)
+        _draw(list(kept), source, recognizer, arguments.plot)
         output.note(f"Wrote {arguments.plot}")
 
 
-def _draw(spans: Sequence[Span], name: str, recognizer: Recognizer, picture: Path) -> None:
+def _draw(spans: Sequence[Span], source: Source, recognizer: Recognizer, picture: Path) -> None:
     from emotion.reporting.timeline_plot import ratings_figure, timeline_figure  # Importing matplotlib is slow.
 
-    title = "Standard input" if name == STANDARD_INPUT else Path(name).name
+    title = with_channel("Standard input" if source.name == STANDARD_INPUT else Path(source.name).name, source.channel)
     title = f"(synthetic model) {title}" if recognizer.synthetic else title
     if isinstance(target := recognizer.pipeline.target, Ratings):
         ranges = zip(target.lowest.tolist(), target.highest.tolist(), strict=True)

@@ -2,25 +2,29 @@
 
 import csv
 import json
+import os
+import stat
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import asdict
 from typing import Literal
 
 from rich.cells import cell_len, set_cell_size
 
+from emotion.cli.summary_forms import NO_SPEECH, UNFAMILIAR, rating_text, summary_cells, summary_lines
 from emotion.evaluation.spreadsheet import FLAGS, guarded
 from emotion.evaluation.wording import counted, percent, visible
 from emotion.inference.answers import Explanation, Prediction, Span
+from emotion.inference.summary import Summary
 
-NO_SPEECH = "(no speech)"
-UNFAMILIAR = "  (unsure: unlike the audio that the model learned from)"
 #: The table sums the rest in one row.
 MOST_CUES = 6
 #: Of a rating in the table. It fits -0.001234.
 NUMBER_WIDTH = 9
 
 Form = Literal["table", "json", "csv"]
+Cells = dict[str, object]
 
 
 class Output:
@@ -30,21 +34,34 @@ class Output:
         self.labels, self.form, self.rated, self.cues = labels, form, rated, cues
         self.begun = False
 
-    def answer(self, name: str, answer: Prediction | Explanation) -> None:
+    def answer(self, name: str, answer: Prediction | Explanation, channel: int | None = None) -> None:
         said, why = (answer.answer, answer) if isinstance(answer, Explanation) else (answer, None)
-        {"table": self._table, "json": self._json, "csv": self._csv}[self.form](name, said, why)
-        self.begun = True
-        sys.stdout.flush()
+        {"table": self._table, "json": self._json, "csv": self._csv}[self.form](_about(name, channel), said, why)
+        self._end()
+
+    def summary(self, name: str, summary: Summary, channel: int | None = None) -> None:
+        if self.form == "json":
+            print(json.dumps(_about(name, channel) | asdict(summary)))
+        elif self.form == "csv":
+            self._csv_row(_about(name, channel) | summary_cells(summary, self.labels))
+        else:
+            print("\n" * self.begun + visible(with_channel(name, channel)), end=": ")
+            print(*summary_lines(summary, self.labels), sep="\n")
+        self._end()
 
     def note(self, text: str) -> None:
         print(visible(text), file=sys.stdout if self.form == "table" else sys.stderr)
 
-    def _json(self, name: str, answer: Prediction, why: Explanation | None) -> None:
-        reasons = {"baseline": why.baseline, "cues": why.cues} if why else {}
-        print(json.dumps({"path": name, **asdict(answer), **reasons}))
+    def _end(self) -> None:
+        self.begun = True
+        sys.stdout.flush()
 
-    def _csv(self, name: str, answer: Prediction, why: Explanation | None) -> None:
-        cells: dict[str, object] = {"path": name} if self.rated else {"path": name, "predicted": answer.label}
+    def _json(self, about: Cells, answer: Prediction, why: Explanation | None) -> None:
+        reasons = {"baseline": why.baseline, "cues": why.cues} if why else {}
+        print(json.dumps({**about, **asdict(answer), **reasons}))
+
+    def _csv(self, about: Cells, answer: Prediction, why: Explanation | None) -> None:
+        cells = about | ({} if self.rated else {"predicted": answer.label})
         cells |= self._cells("predicted_" if self.rated else "p_", answer.values)
         if isinstance(answer, Span):
             cells |= {"start": answer.start, "end": answer.end}
@@ -53,6 +70,9 @@ class Output:
             cells |= self._cells("baseline_", why.baseline)
             for cue in self.cues:
                 cells |= self._cells("cue_", why.cues.get(cue, {}), f": {cue}")
+        self._csv_row(cells)
+
+    def _csv_row(self, cells: Cells) -> None:
         header, values = zip(*cells.items(), strict=True)
         for row in [values] if self.begun else [header, values]:
             csv.writer(sys.stdout, lineterminator="\n").writerow(visible(guarded(cell)) for cell in row)
@@ -60,23 +80,23 @@ class Output:
     def _cells(self, prefix: str, values: Mapping[str, float], suffix: str = "") -> dict[str, float | None]:
         return {prefix + label + suffix: values.get(label) for label in self.labels}
 
-    def _table(self, name: str, answer: Prediction, why: Explanation | None) -> None:
-        times = (f"{answer.start:.2f}", f"{answer.end:.2f}") if isinstance(answer, Span) else ()
+    def _table(self, about: Cells, answer: Prediction, why: Explanation | None) -> None:
+        place = {"channel": str(about["channel"])} if "channel" in about else {}
+        if isinstance(answer, Span):
+            place |= {"start": f"{answer.start:.2f}", "end": f"{answer.end:.2f}"}
         if not self.begun:
-            self._row(
-                ("start", "end") if times else (), self.labels if self.rated else ["label", "probability"], "path"
-            )
+            self._row([*place], self.labels if self.rated else ["label", "probability"], "path")
         if not answer.has_speech:
             cells = [NO_SPEECH]
         elif answer.label is None:
-            cells = [f"{rating:#.4g}".rstrip(".") for rating in answer.values.values()]
+            cells = [*map(rating_text, answer.values.values())]
         else:
             cells = [answer.label, percent(answer.probabilities[answer.label])]
-        self._row(times, cells, name + UNFAMILIAR * (answer.familiar is False))
+        self._row([*place.values()], cells, f"{about['path']}{UNFAMILIAR * (answer.familiar is False)}")
         if why and answer.has_speech:
-            self._reasons(why)
+            self._reasons(why, len(place))
 
-    def _reasons(self, why: Explanation) -> None:
+    def _reasons(self, why: Explanation, indent: int) -> None:
         """Each term's part in the ratings, or in the lead of the label over the next most probable class."""
         best, *others = sorted(self.labels, key=lambda label: -sum(each[label] for each in why.terms))
         rival = others[0] if others else best
@@ -94,9 +114,9 @@ class Output:
             print(visible(f"  log odds against {rival}:"))
         for cue, values in [*rows, ("baseline", shown(why.baseline))]:
             cells = [f"{value:+.3f}" for value in values] if self.rated else ["", f"{values[0]:+.2f}"]
-            self._row((), cells, f"  {cue}")
+            self._row([""] * indent, cells, f"  {cue}")
 
-    def _row(self, times: Sequence[str], cells: Sequence[str], name: str) -> None:
+    def _row(self, place: Sequence[str], cells: Sequence[str], name: str) -> None:
         if self.rated:
             widths = [max(cell_len(visible(label)), NUMBER_WIDTH) for label in self.labels]
             widths[0] = max(widths[0], len(NO_SPEECH))
@@ -106,4 +126,22 @@ class Output:
         padded = [" " * (width - cell_len(text)) + text for text, width in zip(texts, widths, strict=True)]
         if not self.rated:
             padded[0] = set_cell_size(texts[0], widths[0])
-        print(*(f"{time:>8}" for time in times), *padded, visible(name), sep="  ")
+        print(*(f"{text:>8}" for text in place), *padded, visible(name), sep="  ")
+
+
+def with_channel(name: str, channel: int | None) -> str:
+    return name if channel is None else f"{name}, channel {channel}"
+
+
+def mark_as_utf8(texts: Iterable[str]) -> None:
+    """Begin with a byte-order mark if Excel would garble these texts without it. Only a new file gets one, no pipe."""
+    if all(map(str.isascii, texts)):
+        return
+    with suppress(OSError):
+        status = os.fstat(sys.stdout.fileno())
+        if stat.S_ISREG(status.st_mode) and not status.st_size:
+            sys.stdout.write("\ufeff")
+
+
+def _about(name: str, channel: int | None) -> Cells:
+    return {"path": name} if channel is None else {"path": name, "channel": channel}

@@ -1,5 +1,7 @@
 """A timeline in brief: how much of the speech each label takes, and where it is strongest."""
 
+import math
+import statistics
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -25,23 +27,23 @@ class Summary:
     speech_seconds: float
     #: Whether most of the speech is like what the model learned from. None with no speech, or if it cannot tell.
     familiar: bool | None
-    #: By label, the share of the speech that has it.
+    #: By label, the share of the speech whose spans have it. Empty from a model of ratings.
     shares: dict[str, float]
-    #: By label, the span in which it is most probable. For ratings, the span in which each is highest.
+    #: Each label's probability, or each rating, as a mean over the speech.
+    means: dict[str, float]
+    #: The span in which each is highest.
     peaks: dict[str, Moment]
 
     @property
     def has_speech(self) -> bool:
-        return bool(self.peaks)
+        return bool(self.means)
 
 
 @dataclass(frozen=True)
 class RatedSummary(Summary):
-    """The summary by a model of ratings. It has no shares."""
+    """The summary by a model of ratings."""
 
-    #: By name, the mean over the speech.
-    ratings: dict[str, float]
-    #: By name, the span in which the rating is lowest.
+    #: The span in which each rating is lowest.
     troughs: dict[str, Moment]
 
 
@@ -49,22 +51,22 @@ def summary_of(spans: Iterable[Span]) -> Summary:
     """Of the spans of one timeline."""
     spans = list(spans)
     spoken = [span for span in spans if span.has_speech]
-    speech = sum((span.end - span.start for span in spoken), 0.0)
-    names = spoken[0].values if spoken else {}
+    seconds, lengths = spans[-1].end if spans else 0.0, [span.end - span.start for span in spoken]
+    speech, names = round(math.fsum(lengths), 6), spoken[0].values if spoken else {}
 
     def mean(values: Iterable[float]) -> float:
-        return sum(value * (span.end - span.start) for value, span in zip(values, spoken, strict=True)) / speech
+        return statistics.fmean([*values], lengths)
 
     known = any(span.familiar is not None for span in spoken)
     familiar = mean(span.familiar is not False for span in spoken) >= 0.5 if known else None
-    seconds = spans[-1].end if spans else 0.0
-    peaks = {name: _moment(max, spoken, name) for name in names}
+    means = {name: mean(span.values[name] for span in spoken) for name in names}
     if spans and isinstance(spans[0], RatedSpan):
-        ratings = {name: mean(span.values[name] for span in spoken) for name in names}
-        troughs = {name: _moment(min, spoken, name) for name in names}
-        return RatedSummary(seconds, speech, familiar, {}, peaks, ratings, troughs)
+        # Unfamiliar and brief spans flatten probabilities, which so make no false peaks, but they throw ratings off.
+        trusted = [span for span in spoken if span.familiar is not False] or spoken
+        peaks, troughs = ({name: _moment(choose, trusted, name) for name in names} for choose in (max, min))
+        return RatedSummary(seconds, speech, familiar, {}, means, peaks, troughs)
     shares = {name: mean(span.label == name for span in spoken) for name in names}
-    return Summary(seconds, speech, familiar, shares, peaks)
+    return Summary(seconds, speech, familiar, shares, means, {name: _moment(max, spoken, name) for name in names})
 
 
 def _moment(choose: Callable[..., Any], spans: Sequence[Span], name: str) -> Moment:

@@ -8,6 +8,7 @@ from emotion.data.ratings import is_rated
 from emotion.data.sources import SOURCES
 from emotion.data.sources.locations import located
 from emotion.data.spelling import names_in
+from emotion.data.tables import answers
 from emotion.data.tables.columns import ROLES, Choices, find_roles, which_is_which
 from emotion.data.tables.raters import joined_raters
 from emotion.data.tables.rows import find_empty_cells, find_formula_errors, read_rows
@@ -37,7 +38,13 @@ def table(
         f"data.columns names the columns {', '.join(ROLES)}, ratings, as in data.columns.label=mood, not {columns!r}.",
     )
     table = read_table(file, columns, names_in(sheet, "sheet"), encoding)
-    find_roles(table, columns)
+    is_answers = answers.holds_answers(table)
+    find_roles(table, answers.with_predicted_ratings(table, columns) if is_answers else columns)
+    if is_answers:
+        answers.take_answers(table, columns)
+        folder = answers.starting_folder(table) if root is None else folder
+        if first_channel is None and any(cell[0].isdecimal() for cell in table.cells("channel").values()):
+            first_channel = 0
     whole_files = columns.get("start") is False
     utterances = rows = read_rows(table, folder, first_channel, whole_files)
     find_formula_errors(table, rows, in_labels=not for_ratings)
@@ -49,13 +56,17 @@ def table(
     faults = (f"  {cause}: row{'s' * (len(rows) > 1)} {listing(rows)}" for cause, rows in table.faults.items())
     require(not table.faults, "\n".join([f"{file} has rows to fix:", *faults]))
 
+    advice = which_is_which(table.headings.values())
+    if is_answers and answers.lacks_speakers(table):
+        utterances, advice = answers.recordings_as_speakers(utterances), answers.ADD_RECORDINGS
+        table.notes.append(answers.BY_RECORDING)
     # A ratings run sets its rows aside later, once `keep` and `drop` have acted.
-    kept = utterances if for_ratings else judged or utterances
+    kept = utterances if for_ratings else {at: utterances[at] for at in judged or utterances}
     return Manifest(
         file.stem,
         tuple(kept.values()),
         unlabelled=tuple(each for at, each in utterances.items() if at not in kept),
-        advice=which_is_which(table.headings.values()),
+        advice=advice,
         notes=(table.summary(), *table.notes),
         ratings=tuple(table.ratings),
     )

@@ -1,0 +1,103 @@
+"""Reads the CSV of `emotion predict`, with its labels corrected, as a table to train on."""
+
+import os
+import re
+from dataclasses import replace
+from pathlib import Path
+
+from emotion.data.manifest import Utterance
+from emotion.data.spelling import uniform
+from emotion.data.tables.columns import Choices, key
+from emotion.data.tables.ratings import rating_headings
+from emotion.data.tables.table import Place, Table
+from emotion.errors import require
+
+BY_RECORDING = (
+    "The table names no speakers, so each recording counts as one. Anyone who speaks in several recordings may be "
+    "in both training and test, which makes the score too good: name them in a `speaker` column."
+)
+ADD_RECORDINGS = "A timeline's recordings stand for its speakers: add another recording, or a `speaker` column."
+
+_OUTPUT = re.compile(r"predicted$|familiar$|(p|predicted)_.")
+#: The apostrophe that keeps a spreadsheet from running a cell as a formula.
+_GUARD = re.compile(r"^'(?='*(\s*[=+\-@＝＋－＠]|[\t\r\n]))")
+#: So many paths are tried, to find the folder that they start at.
+_SAMPLE = 20
+
+
+def holds_answers(table: Table) -> bool:
+    """Whether `predict` or a run wrote the table. `predicted` may have been renamed, or the other outputs removed."""
+    return "predicted" in table.headings or ("familiar" in table.headings and len(_outputs(table)) > 1)
+
+
+def with_predicted_ratings(table: Table, choices: Choices) -> Choices:
+    """A rating that has no column of its own is read from `predicted_NAME`."""
+
+    def heading(name: str) -> str:
+        return name if key(name) in table.headings else table.headings.get(key(f"predicted_{name}"), name)
+
+    named = rating_headings(choices.get("ratings"))
+    return choices | {"ratings": {name: [*map(heading, own)] for name, own in named.items()}}
+
+
+def take_answers(table: Table, choices: Choices) -> None:
+    """Once the roles are found: choose the column of labels, and leave out the pauses and the model's other outputs."""
+    for row in table.rows.values():
+        row.update({heading: _GUARD.sub("", cell) for heading, cell in row.items() if cell.startswith("'")})
+    if choices.get("label") is None and not table.cells("label") and "predicted" in table.ignored():
+        table.roles["label"] = table.headings["predicted"]
+        table.notes.append("The labels are those in `predicted`. Any that was not corrected counts as true.")
+    outputs = _outputs(table)
+    pauses = _pauses(table, outputs)
+    for at in pauses:
+        del table.rows[at]
+    require(table.rows or table.faults, f"{table.file} has no row with speech and a label.")
+    if pauses:
+        table.notes.append(f"Rows left out as having no speech, or an emptied answer: {len(pauses):,}.")
+    unread = outputs - table.read
+    table.rows = {at: {name: row[name] for name in row if name not in unread} for at, row in table.rows.items()}
+    for at, path in table.cells("path").items():
+        if path == "-":
+            table.fault(at, "The audio came from standard input (write its file's path in place of -)")
+
+
+def starting_folder(table: Table) -> Path:
+    """Where `predict` ran: the table's folder, the current one, or one above the table, whichever has most files."""
+    names = sorted({row.get(table.roles["path"], "").replace("\\", "/") for row in table.rows.values()})
+    sample = names[:: len(names) // _SAMPLE + 1]
+    folders = [table.file.parent, Path.cwd(), *table.file.parent.parents]
+    return max(folders, key=lambda folder: sum(os.path.isfile(folder / name) for name in sample))  # noqa: PTH113
+
+
+def lacks_speakers(table: Table) -> bool:
+    """Whether it is a timeline in which nobody has named the speakers."""
+    return bool(table.cells("start")) and not table.cells("speaker")
+
+
+def recordings_as_speakers(rows: dict[Place, Utterance]) -> dict[Place, Utterance]:
+    """So that no split divides a recording, nor its channels, which may echo each other.
+
+    They are numbered, since files' names could pass for two spellings of one name, or for an unknown speaker.
+    """
+    files = {path: os.path.realpath(path) for path in {each.path for each in rows.values()}}
+    numbers = {file: number for number, file in enumerate(sorted(set(files.values())), 1)}
+    return {at: replace(each, speaker=f"recording {numbers[files[each.path]]}") for at, each in rows.items()}
+
+
+def _outputs(table: Table) -> set[str]:
+    return {heading for heading in table.headings.values() if _OUTPUT.match(uniform(heading))}
+
+
+def _pauses(table: Table, outputs: set[str]) -> list[Place]:
+    """Rows with no label, rating or answer. Beside an answer, no label may mean "right" or "not checked": it stays."""
+    labels = table.cells("label")
+    judgements = {*table.votes, *(heading for own in table.ratings.values() for heading in own)}
+    answers = {heading for heading in outputs if uniform(heading).startswith("predicted")}
+    if not (labels or judgements):
+        answers = outputs
+    # A formula that copies `predicted` gives 0 for an empty cell.
+    zeros = {at for at, label in labels.items() if label == "0"}
+    if table.roles.get("label") in answers or not answers or any(answers & table.rows[at].keys() for at in zeros):
+        zeros = set()
+    filled = judgements | answers
+    return [at for at, row in table.rows.items() if (at not in labels or at in zeros) and filled.isdisjoint(row)]
