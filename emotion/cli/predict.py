@@ -14,8 +14,6 @@ from emotion.errors import require
 from emotion.files import atomically
 from emotion.inference.answers import Span, merged
 from emotion.inference.recognizer import WINDOW_SECONDS, Recognizer
-from emotion.pipeline.cues import Cues
-from emotion.targets import Ratings
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -24,14 +22,11 @@ def run(arguments: argparse.Namespace) -> None:
     encoding = "utf-8" if form == "csv" else None
     sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")  # type: ignore[union-attr]  # A text file.
     recognizer = recognizer_for(arguments)
-    pipeline = recognizer.pipeline
-    output = Output(
-        recognizer.labels, form, pipeline.target.regression, Cues(pipeline).term_names if arguments.explain else ()
-    )
+    output = Output(recognizer.labels, form, recognizer.rates, recognizer.cue_names if arguments.explain else ())
     if recognizer.synthetic:
         output.note(SYNTHETIC)
     window = WINDOW_SECONDS if arguments.window is None else arguments.window
-    with Recordings(arguments.audio, pipeline.takes_audio, arguments.channel) as recordings:
+    with Recordings(arguments.audio, recognizer.takes_audio, arguments.channel) as recordings:
         if arguments.summary:
             if form == "csv":
                 mark_as_utf8([*recordings.names, *recognizer.labels])
@@ -89,9 +84,8 @@ def _draw(spans: Sequence[Span], source: Source, recognizer: Recognizer, picture
 
     title = with_channel("Standard input" if source.name == STANDARD_INPUT else Path(source.name).name, source.channel)
     title = f"(synthetic model) {title}" if recognizer.synthetic else title
-    if isinstance(target := recognizer.pipeline.target, Ratings):
-        ranges = zip(target.lowest.tolist(), target.highest.tolist(), strict=True)
-        figure = ratings_figure(spans, dict(zip(target.names, ranges, strict=True)), title)
+    if recognizer.rates:
+        figure = ratings_figure(spans, recognizer.ranges, title)
     else:
         figure = timeline_figure(spans, recognizer.labels, title)
     with atomically(picture) as draft:
