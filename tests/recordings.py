@@ -23,7 +23,8 @@ def encode(path, samples, rate, codec, video=None, options=None):
         picture = video and container.add_stream(video, rate=25, width=32, height=32)
         # AAC's noise substitution would make a decoder's output depend on where it began.
         # FFmpeg's default AAC coder can loop for ever on a beep in digital silence.
-        sound = codec and container.add_stream(codec, rate, {"aac_pns": "0", "aac_coder": "twoloop"}, layout="mono")
+        coding = {"aac_pns": "0", "aac_coder": "twoloop"} if codec == "aac" else {}
+        sound = codec and container.add_stream(codec, rate, coding, layout="mono")
         for _ in range(round(25 * len(samples) / rate) if video else 0):
             container.mux(picture.encode(av.VideoFrame.from_ndarray(np.zeros((32, 32, 3), np.uint8))))
         if video:

@@ -1,4 +1,4 @@
-# The middle layers of a Whisper encoder. Needs the whisper extra.
+# The middle layers of a Whisper encoder.
 kind: whisper
 name: openai/whisper-small  # a name on the Hugging Face hub, or a folder with config.json and model.safetensors
 revision: null              # a branch, tag or commit on the hub; null: the latest

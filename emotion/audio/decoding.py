@@ -72,9 +72,15 @@ def cut(container: InputContainer, start: float, end: float | None, may_seek: bo
 
 
 def _check_length(container: InputContainer, seconds: float) -> None:
-    stream = container.streams.audio[0]
-    if _kind(container) in _FORMATS_OF_EXACT_LENGTH and seconds + _END_SLACK < (stream.duration or 0) / stream.rate:
+    if seconds + _END_SLACK < (_stated_seconds(container) or 0):
         raise Fault(CUT_OFF)
+
+
+def _stated_seconds(container: InputContainer) -> float | None:
+    """The length in the header, for the formats in which it is exact."""
+    stream = container.streams.audio[0]
+    is_exact = _kind(container) in _FORMATS_OF_EXACT_LENGTH
+    return stream.duration / stream.codec_context.sample_rate if is_exact and stream.duration else None
 
 
 def _kind(container: InputContainer) -> str:
@@ -110,9 +116,9 @@ def _blocks_from(container: InputContainer, seconds: float, size: int) -> Iterat
 def _seek_target(container: InputContainer, opening: av.AudioFrame, time: float) -> int | None:
     """The timestamp from which to decode for the sound at this time, or None to go on from the opening frame."""
     stream, kind = container.streams.audio[0], _kind(container)
-    seekable = kind in _FORMATS_OF_EXACT_SEEKS or (kind in _PCM_FORMATS and str(stream.name).startswith("pcm_"))
-    if kind in _FORMATS_OF_EXACT_LENGTH and stream.duration:
-        time = min(time, stream.duration / stream.rate)
+    is_pcm = stream.codec_context.name.startswith("pcm_")
+    seekable = kind in _FORMATS_OF_EXACT_SEEKS or (kind in _PCM_FORMATS and is_pcm)
+    time = min(time, _stated_seconds(container) or math.inf)
     time -= _OGG_RUN_UP if kind == "ogg" else _RUN_UP
     if not seekable or not stream.time_base or opening.time is None or time <= opening.time:
         return None

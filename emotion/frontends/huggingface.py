@@ -4,11 +4,13 @@ import json
 import math
 from collections.abc import Sequence
 from importlib.metadata import version
+from importlib.util import find_spec
 
 from torch import Tensor
 from torch.nn.functional import pad
 
 from emotion import ragged
+from emotion.errors import require
 from emotion.frontends.base import FRONT_ENDS
 from emotion.frontends.pretrained.base import Precision, Pretrained, TrainableLayers
 from emotion.frontends.pretrained.checkpoint import PYTORCH, SAFETENSORS, Checkpoint, Family
@@ -21,7 +23,6 @@ class HuggingFace(Pretrained):
     """The outputs of the chosen layers side by side. `conf/frontend/huggingface.yaml` has the settings."""
 
     family = Family(
-        "huggingface",
         official=("facebook/wav2vec2-", "facebook/hubert-", "facebook/w2v-bert-", "microsoft/wavlm-"),
         weights=SAFETENSORS + PYTORCH,
         preprocessing=("preprocessor_config.json", "processor_config.json"),
@@ -37,7 +38,10 @@ class HuggingFace(Pretrained):
         trainable_layers: TrainableLayers = 0,
     ) -> None:
         super().__init__()
-        self.family.library("transformers")
+        require(
+            find_spec("transformers"),
+            "frontend=huggingface needs an extra. In the clone, run: pip install -e '.[huggingface]'",
+        )
         from emotion.frontends.pretrained.transformers_model import build_model, read_config, read_extractor
 
         checkpoint = Checkpoint(self.family, name, revision)

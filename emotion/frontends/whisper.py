@@ -24,7 +24,7 @@ WINDOW, MEL_STEP, STEP = 400, 160, 320
 class Whisper(Pretrained):
     """Every 20 ms, the outputs of the chosen layers side by side. `conf/frontend/whisper.yaml` has the settings."""
 
-    family = Family("whisper", official=("openai/whisper-",), weights=SAFETENSORS)
+    family = Family(official=("openai/whisper-",), weights=SAFETENSORS)
     exportable = True
     window: Tensor
     mel_weights: Tensor

@@ -19,6 +19,7 @@ from emotion.data.reading import Clip
 from emotion.errors import InputError, require
 from emotion.files import write_atomically
 from emotion.inference.lengths import Lengths
+from emotion.inference.ready import model_path
 from emotion.inference.restoring import RestoredPipeline
 from emotion.pipeline.familiarity import Familiarity
 from emotion.pipeline.pipeline import Pipeline
@@ -96,7 +97,7 @@ def save_model(path: Path, model: SavedModel) -> None:
 
 def load_model(path: Path, check: Callable[[Mapping[str, Any]], None] = lambda settings: None) -> SavedModel:
     """`check` may refuse the pipeline's settings before anything is built or downloaded."""
-    header, tensors = read_file(path)
+    header, tensors = read_file(path := model_path(path))
     try:
         if header["format"] == 1:
             header, tensors = _from_format_1(header, tensors)

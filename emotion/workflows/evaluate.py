@@ -10,6 +10,7 @@ from emotion.data.sources import load_manifest
 from emotion.errors import listing, require
 from emotion.evaluation.grouping import chosen_columns
 from emotion.inference.model_file import load_model
+from emotion.inference.ready import model_path
 from emotion.training.encoding import Feed
 from emotion.training.scoring import gather_evidence
 from emotion.workflows.run import Job
@@ -52,7 +53,7 @@ def evaluate(settings: EvaluateSettings, job: Job) -> dict[str, Any] | None:
         if not job.leading:
             return None
         corpus = data.corpus
-        job.folder.begin(corpus.manifest, corpus.digests, Path(settings.model_path).read_bytes())
+        job.folder.begin(corpus.manifest, corpus.digests, model_path(settings.model_path).read_bytes())
         if settings.adapt == "speakers" and reference is not None:
             corpus.adapt(reference.numpy())
         everything = corpus.everything

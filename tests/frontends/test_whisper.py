@@ -2,7 +2,6 @@ import copy
 import json
 import pickle
 import shutil
-import sys
 
 import pytest
 import torch
@@ -219,12 +218,6 @@ def test_an_unknown_name_is_explained(tmp_path):
         Whisper(str(tmp_path / "nothing"))
     with pytest.raises(InputError, match="neither a folder nor a model"):
         Whisper("no/such/folder")
-
-
-def test_a_missing_extra_is_named(monkeypatch):
-    monkeypatch.setitem(sys.modules, "huggingface_hub", None)
-    with pytest.raises(InputError, match=r"install -e '\.\[whisper\]"):
-        Whisper(TINY)
 
 
 def test_the_convolutions_are_not_rounded_to_tf32(saved_folder, monkeypatch):

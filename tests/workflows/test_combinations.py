@@ -1,7 +1,5 @@
 """Every config composes, and every front end trains with every model."""
 
-from importlib.util import find_spec
-
 import numpy as np
 import pytest
 import soundfile
@@ -112,8 +110,6 @@ def check(run, path):
 @pytest.mark.parametrize("model", options("model"))
 @pytest.mark.parametrize("frontend", [option for option in options("frontend") if option != "huggingface"])
 def test_every_front_end_trains_with_every_model(frontend, model, train, tiny):
-    if frontend == "whisper" and not find_spec("huggingface_hub"):
-        pytest.skip("the whisper extra is not installed")
     data, path = tiny["sequences" if frontend == "precomputed" else "clips"]
     check(train(*data, f"frontend={frontend}", f"model={model}", *QUICK.get(frontend, []), *QUICK.get(model, [])), path)
 

@@ -1,7 +1,6 @@
 """Finds an encoder's checkpoint on the hub or in a folder, reads it and pins it. Nothing in it is executed."""
 
 import hashlib
-import importlib
 import json
 import logging
 import os
@@ -9,7 +8,6 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 import torch
@@ -34,23 +32,12 @@ HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?", re.ASCII)
 class Family:
     """The checkpoints that one front end takes."""
 
-    #: The name of the front end and of its extra.
-    kind: str
     #: How the names begin of the only repositories that a model file can have downloaded.
     official: tuple[str, ...]
     #: The files that may hold the weights, in order of preference.
     weights: tuple[str, ...]
     #: The same for the settings of the preprocessing, if the front end reads them.
     preprocessing: tuple[str, ...] = ()
-
-    def library(self, name: str) -> ModuleType:
-        """Import a library of the extra."""
-        try:
-            return importlib.import_module(name)
-        except ImportError:
-            raise InputError(
-                f"frontend={self.kind} needs an extra. In the clone, run: pip install -e '.[{self.kind}]'"
-            ) from None
 
 
 class Checkpoint:
@@ -120,12 +107,11 @@ class Checkpoint:
 
     def _download(self, file: str) -> Path | None:
         """None if the repository has no such file."""
-        hub = self.family.library("huggingface_hub")
-        from huggingface_hub import errors
+        from huggingface_hub import errors, hf_hub_download
 
         logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
         try:
-            return Path(hub.hf_hub_download(self.name, file, revision=self.revision))
+            return Path(hf_hub_download(self.name, file, revision=self.revision))
         except errors.LocalEntryNotFoundError as error:
             raise InputError(
                 f"The encoder '{self.name}' is not on this machine, and the Hugging Face hub cannot be reached or "
@@ -167,7 +153,9 @@ def require_no_unasked_download(family: Family, name: str, revision: str | None)
 
 def _is_cached(family: Family, name: str, commit: str | None) -> bool:
     """Whether the hub's cache has every file that a `Checkpoint` would read."""
-    config = family.library("huggingface_hub").try_to_load_from_cache(name, CONFIG, revision=commit)
+    from huggingface_hub import try_to_load_from_cache
+
+    config = try_to_load_from_cache(name, CONFIG, revision=commit)
     if not isinstance(config, str):
         return False
     folder = Path(config).parent
