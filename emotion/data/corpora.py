@@ -18,6 +18,11 @@ def name_speakers_by_corpus(manifest: Manifest, distinct: Collection[str], share
     for name in sharing:
         known = f"The corpora are: {listing(corpora) or 'only one'}."
         require(name in map(uniform, corpora), f"data.shared_speakers names '{name}', which is no corpus. {known}")
+    require(
+        len(set(sharing)) != 1 or len(corpora) < 2,
+        "data.shared_speakers names only one corpus. List all those in which one name is one person, as in "
+        f"'data.shared_speakers=[{','.join(corpora[:2])}]'.",
+    )
     if len(corpora) < 2 or shared_speakers is True:
         return name_speakers(manifest, distinct)
 

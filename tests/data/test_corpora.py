@@ -68,11 +68,39 @@ def test_settings_apply_to_the_whole_or_to_one_corpus(listed, tmp_path):
         ("data=[emodb,tess]", "has no 'tess'"),
         ("data.corpora.ravdess.keep=boredom", "In the corpus ravdess"),
         ("data.shared_speakers=[emodb,tess]", "'tess', which is no corpus"),
+        ("data.shared_speakers=emodb", "only one corpus"),
+        ("data.columns=3", "takes only data.columns.ratings"),
     ],
 )
 def test_refusals(listed, override, message):
     with pytest.raises(InputError, match=message):
         listed(override)
+
+
+@pytest.fixture
+def with_table(listed, tmp_path):
+    """A list that holds a table of two corpora with the same speakers, and two ratings."""
+    header, *lines = rows(lab="ab", phone="ab").splitlines()
+    rated = [f"{header},arousal,valence", *(f"{line},{number},{-number}" for number, line in enumerate(lines))]
+    (tmp_path / "calls.csv").write_text("\n".join(rated))
+    tree(tmp_path, [line.partition(",")[0] for line in lines])
+    return partial(listed, "data=[table]", f"data.corpora.table.path={tmp_path / 'calls.csv'}")
+
+
+def test_a_list_never_drops_a_corpus_s_word_that_speakers_are_shared(with_table):
+    with pytest.raises(InputError, match=r"data.shared_speakers=\[lab,phone\]"):
+        with_table("data.corpora.table.shared_speakers=true")
+    assert with_table("data.shared_speakers=[lab,phone]").speakers == [f"lab+phone/{name}" for name in "0123"]
+
+
+def test_a_list_has_just_the_ratings_that_it_names(with_table):
+    own = "data.corpora.table.columns.ratings="
+    manifest = with_table(f"{own}[arousal,valence]", "data.columns.ratings=valence", ratings=True)
+    assert (manifest.ratings, manifest.utterances[3].ratings) == (("valence",), (-3,))
+    with pytest.raises(InputError, match=r"corpus table.*no rating 'valence'"):
+        with_table(f"{own}arousal", "data.columns.ratings=[arousal,valence]", ratings=True)
+    with pytest.raises(InputError, match=r"corpus table.*columns"):
+        with_table("data.corpora.table.columns=3", "data.columns.ratings=valence", ratings=True)
 
 
 def test_a_corpus_without_ratings_is_named(listed):

@@ -10,6 +10,7 @@ from emotion.data.ratings import NAME_THEM, is_rated, with_ratings
 from emotion.data.sources import SOURCES, corpus_settings, read_source
 from emotion.data.sources.locations import located
 from emotion.data.spelling import names_in, uniform
+from emotion.data.tables.ratings import rating_headings
 from emotion.errors import InputError, listing, require
 
 
@@ -24,18 +25,30 @@ def several(
 ) -> Manifest:
     if not (corpora and isinstance(corpora, dict)):
         raise InputError("List the corpora, as in 'data=[emodb,ravdess]'.")
-    require(set(columns or {}) <= {"ratings"}, "Name one corpus's columns as in data.corpora.NAME.columns.label=mood.")
+    columns = columns or {}
+    require(
+        isinstance(columns, dict) and columns.keys() <= {"ratings"},
+        "A list of corpora takes only data.columns.ratings. Name one corpus's other columns as in "
+        "data.corpora.NAME.columns.label=mood.",
+    )
+    wanted = columns.get("ratings")
     parts: dict[str, Manifest] = {}
     for name, config in corpora.items():
         source = corpus_settings(config)
         if path is not None and source.get("path") is None and source.get("kind") != "demo":
             source["path"] = str(_subfolder(path, name))
-        if "columns" in source and (wanted := (columns or {}).get("ratings")):
-            own = source["columns"] or {}
+        require(
+            not source.get("shared_speakers"),
+            f"The corpus {name} sets shared_speakers, which in a list is a setting of the whole. Name the corpora that "
+            f"share speakers, as in 'data.shared_speakers=[lab,phone]' data.corpora.{name}.shared_speakers=false.",
+        )
+        if wanted and "columns" in source and isinstance(own := source["columns"] or {}, dict):
             source["columns"] = own | {"ratings": own.get("ratings") or wanted}
         try:
             part = read_source(source, cache_dir, sequences, for_ratings)
             require(part.ratings or not for_ratings, f"target=ratings needs ratings, and it gives none. {NAME_THEM}")
+            if wanted and for_ratings:
+                part = with_ratings(part, [*rating_headings(wanted)])
             keep, drop, merge = map(source.get, ("keep", "drop", "merge"))
             if (keep, drop, merge) != (None, None, None):
                 part = select_labels(part, keep, drop, merge, names_in(source.get("distinct"), "distinct"))
