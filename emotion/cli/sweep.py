@@ -97,7 +97,10 @@ def concluded(compare: bool) -> Iterator[None]:
         from emotion.cli.compare import show_comparison
 
         show_comparison(folder)
-    if failures := sorted(folder.rglob(FAILURE)):
+    if failures := [*folder.rglob(FAILURE)]:
+        from emotion.evaluation.runs import natural_order
+
+        failures.sort(key=natural_order)
         problems.append(f"{len(failures)} of the jobs in {folder} failed. Each one's {FAILURE} has its message.")
         problems += [f"  {path.parent.name}: {path.read_text('utf-8').splitlines()[0]}" for path in failures]
     require(not problems, "\n".join(problems))

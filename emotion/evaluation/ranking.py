@@ -8,6 +8,7 @@ from statistics import fmean, stdev
 from typing import NamedTuple, Self
 
 from emotion.evaluation.intervals import interval, paired_interval
+from emotion.evaluation.parts import Part, parts
 from emotion.evaluation.predictions import Predictions
 from emotion.evaluation.run_settings import INCIDENTAL, Settings, effective_settings, overrides, telling_settings
 from emotion.evaluation.runs import Run
@@ -32,6 +33,14 @@ class Estimate(NamedTuple):
     def deviation(self) -> float | None:
         """The sample standard deviation over the seeds."""
         return stdev(self.scores) if len(self.scores) > 1 else None
+
+
+#: The score of each rating and each corpus.
+Parts = dict[Part, Estimate]
+
+
+def part_estimates(seeds: Sequence[Predictions]) -> Parts:
+    return {part: Estimate.over_seeds(own) for part, own in parts(seeds).items()}
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,6 +74,10 @@ class Row:
         first, *others = self.runs
         low, high = first.interval
         return Estimate.over_seeds(self.predictions) if others else Estimate(first.score, low, high, (first.score,))
+
+    @cached_property
+    def parts(self) -> Parts:
+        return part_estimates(self.predictions)
 
     @property
     def validation(self) -> float | None:
@@ -215,7 +228,8 @@ def _comparable(first: Run, second: Run) -> bool:
     )
     shared = first.audio & second.audio
     relabelled = bool({digest for digest, _ in first.audio - shared} & {digest for digest, _ in second.audio - shared})
-    overlapping = first_data == second_data and same_names and bool(shared or cuts) and not relabelled
+    same_classes = same_names and first.tested_classes == second.tested_classes
+    overlapping = first_data == second_data and same_classes and bool(shared or cuts) and not relabelled
     return overlapping or cuts == {*first.cuts, *second.cuts}
 
 

@@ -28,6 +28,7 @@ class Run:
     name: str
     measure: wording.Measure
     data: str
+    model: str
     #: The data, with whatever keeps the score from being one on real, unheard speakers, in brief and in sentences.
     tested_on: str
     caveats: list[str]
@@ -42,7 +43,7 @@ class Run:
     #: On all the folds' validation data together, and on each fold's own. The second is empty where not recorded.
     validation: float | None
     validation_by_fold: list[float | None]
-    #: As recorded, with `code` for the digest or the version of the source code.
+    #: As recorded, with `code` for the digest or the version of the source code, and a list of corpora as typed.
     settings: Settings
     unused: set[str]
     data_digest: str | None
@@ -62,6 +63,10 @@ class Run:
     def audio(self) -> set[tuple[str, tuple]]:
         """The digest and the truth of everything tested."""
         return set(zip(self.predictions.digests, self.truth, strict=True))
+
+    @cached_property
+    def tested_classes(self) -> set[str | None]:
+        return {each.label for each in self.predictions.utterances}
 
     @cached_property
     def cuts(self) -> list[tuple]:
@@ -90,7 +95,7 @@ def find_runs(root: Path) -> tuple[list[Run], dict[str, str]]:
     require(root.is_dir(), f"{root} is not a folder.")
     found = [Path(folder) for folder, folders, files in os.walk(root) if SIGNS_OF_A_RUN & {*folders, *files}]
     runs, left_out = [], {}
-    for folder in sorted(found, key=_natural_order):
+    for folder in sorted(found, key=natural_order):
         name = folder.relative_to(root).as_posix()
         try:
             runs.append(_read(folder, name))
@@ -103,7 +108,7 @@ def find_runs(root: Path) -> tuple[list[Run], dict[str, str]]:
     return runs, left_out
 
 
-def _natural_order(folder: Path) -> str:
+def natural_order(folder: Path) -> str:
     """A sweep numbers its folders, and 2 comes before 10."""
     return re.sub(r"\d+", lambda number: number[0].zfill(9), str(folder))
 
@@ -117,6 +122,8 @@ def _read(folder: Path, name: str) -> Run:
     record = json.loads((folder / "settings.json").read_bytes())
     settings = wording.flattened(record["settings"])
     settings["code"] = str(record.get("source_digest", ""))[:7] or str(record["versions"]["emotion"])
+    if settings.get("data.kind") == "several":
+        settings["data.kind"] = f"[{','.join(record['settings']['data']['corpora'])}]"
     if "model_path" in settings:
         # `evaluate` cannot know that speakers are apart, though version 0.1 wrote that they were.
         metrics["shares_speakers"] = metrics["shares_speakers"] or None
@@ -130,6 +137,7 @@ def _read(folder: Path, name: str) -> Run:
         name=name,
         measure=measure,
         data=wording.data_name(metrics),
+        model=wording.model_name(record["settings"]),
         tested_on=wording.tested_on(metrics | {"adapted": False}),
         caveats=wording.caveats(metrics | {"adapted": False}),
         flags=(metrics["synthetic"], metrics["shares_speakers"], not metrics["is_test"]),

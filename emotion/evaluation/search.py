@@ -8,13 +8,14 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from statistics import fmean
 from typing import NamedTuple
 
 import numpy as np
 
 from emotion.evaluation.predictions import Predictions
-from emotion.evaluation.ranking import Estimate, Ranking, Row
+from emotion.evaluation.ranking import Estimate, Parts, Ranking, Row, part_estimates
 from emotion.evaluation.runs import Run
 
 NO_VALIDATION = "no validation score for each fold"
@@ -48,9 +49,18 @@ class Search:
     rows: list[Row]
     seeds: list[str | None]
     choices: list[Choice]
-    estimate: Estimate
+    #: For each seed, those of the rows that its folds chose.
+    predictions: list[Predictions]
     #: The row with the best mean validation score. A final model learns from all speakers, so all may choose it.
     final: Row
+
+    @cached_property
+    def estimate(self) -> Estimate:
+        return Estimate.over_seeds(self.predictions)
+
+    @cached_property
+    def parts(self) -> Parts:
+        return part_estimates(self.predictions)
 
     @property
     def adapted(self) -> bool:
@@ -98,8 +108,8 @@ def _search(rows: list[Row], runs: dict[Split, list[Run]]) -> Search:
         for split, fold in folds:
             chosen[split][fold] = runs[split][best]
     final = _first_best([_mean(scores) for scores in zip(*validations, strict=True)])
-    estimate = Estimate.over_seeds([_pooled(runs[split][0], chosen[split]) for split in runs])
-    return Search(rows, [split.seed for split in runs], choices, estimate, rows[final])
+    pooled = [_pooled(runs[split][0], chosen[split]) for split in runs]
+    return Search(rows, [split.seed for split in runs], choices, pooled, rows[final])
 
 
 def _mean(scores: Sequence[float | None]) -> float | None:

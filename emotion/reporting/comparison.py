@@ -30,6 +30,7 @@ def write_table(path: Path, comparisons: Sequence[Comparison]) -> None:
     figures = [f"{measure.key}{end}" for measure in measures for end in ("", "_low", "_high")]
     figures += [*OTHER_FIGURES, *(measure.validation_key for measure in measures), *DIFFERENCES, "reference", "seeds"]
     figures += [*(f"{measure.key}_deviation" for measure in measures), "times_chosen", "runs"]
+    figures += dict.fromkeys(key for each in rankings for row in each.rows for key in _parts(each.measure, row))
 
     def lines() -> Iterator[list[object]]:
         for number, comparison in enumerate(comparisons, 1):
@@ -59,7 +60,14 @@ def _figures(comparison: Comparison, row: Row) -> dict[str, object]:
         "seeds": len(row.runs),
         "times_chosen": next((each.times_chosen[row] for each in comparison.searches if row in each.rows), None),
         "runs": json.dumps([run.name for run in row.runs], ensure_ascii=False),
+        **_parts(ranking.measure, row),
     }
+
+
+def _parts(measure: wording.Measure, scored: Row | Search) -> dict[str, float]:
+    """Under the names that the loggers give them."""
+    prefixes = {"rating": "ccc", "corpus": f"{measure.key}_by_corpus"}
+    return {f"{prefixes[kind]}/{name}": estimate.value for (kind, name), estimate in scored.parts.items()}
 
 
 def write_searches(path: Path, comparisons: Sequence[Comparison]) -> None:
@@ -84,6 +92,7 @@ def _described(comparison: Comparison, search: Search) -> dict[str, Any]:
         "adapted": search.adapted,
         ranking.measure.key: estimate.value,
         ranking.measure.interval_key: [estimate.low, estimate.high],
+        **_parts(ranking.measure, search),
         "by_seed": dict(zip(search.seeds, estimate.scores, strict=True)),
         "final": named(search.final),
         "rows": [named(row) | {"times_chosen": search.times_chosen[row]} for row in search.rows],

@@ -8,6 +8,8 @@ from emotion.evaluation.wording import visible
 
 #: What CommonMark, GitHub or Pandoc would act on within a line.
 MARKDOWN_SIGNS = re.compile(r"[\\`*_\[\]<>|&~$#^@{}]|:(?! )|(?<=www)\.|-(?=-)")
+#: Where a backslash keeps a paragraph from opening a list, as after `1` in `1. pilot`.
+LIST_MARK = re.compile(r"^(?:\d+(?=[.)])|(?=[-+]))")
 LATEX_SIGNS = str.maketrans(
     {sign: f"\\{sign}" for sign in "#$%&_{}"}
     # After the end of a row, a bare [ or * would be read as its argument.
@@ -42,6 +44,10 @@ def markdown_text(text: str) -> str:
     return MARKDOWN_SIGNS.sub(r"\\\g<0>", visible(text))
 
 
+def _markdown_paragraph(text: str) -> str:
+    return LIST_MARK.sub(r"\g<0>\\", markdown_text(text).lstrip())
+
+
 def latex_text(text: str) -> str:
     """Doubled hyphens and commas are parted, since fonts join them."""
     return re.sub(r"([-,])(?=\1)", r"\1{}", visible(text).translate(LATEX_SIGNS))
@@ -55,8 +61,8 @@ def as_markdown(tables: Iterable[Table]) -> str:
     for table in tables:
         rule = line("---" if side == "l" else "---:" for side in _sides(table))
         heading, *rows = (line(map(markdown_text, row)) for block in [[table.headings], *table.blocks] for row in block)
-        paragraphs += [markdown_text(table.caption), "\n".join([heading, rule, *rows])]
-        paragraphs.append(markdown_text(" ".join(table.notes)))
+        paragraphs += [_markdown_paragraph(table.caption), "\n".join([heading, rule, *rows])]
+        paragraphs.append(_markdown_paragraph(" ".join(table.notes)))
     return "\n\n".join(paragraphs) + "\n"
 
 

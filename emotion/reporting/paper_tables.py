@@ -1,8 +1,12 @@
-"""A comparison as tables for a paper: one for each ranking, and one with a column for each data set."""
+"""A comparison as tables for a paper: each ranking, its ratings and corpora, and the data sets side by side."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain
 
+from emotion.errors import listing
+from emotion.evaluation.intervals import resampled_unit
+from emotion.evaluation.parts import parts
 from emotion.evaluation.ranking import Estimate, Row
 from emotion.evaluation.run_settings import Settings, overrides, telling_settings
 from emotion.reporting.comparison_text import SEARCH_NOTE, Comparison
@@ -10,6 +14,8 @@ from emotion.reporting.markup import Table
 
 #: The settings that say what a ranking was tested on.
 OF_THE_TEST = ("data.", "protocol.")
+#: The protocol's description, the name of the score and the mark of adaptation tell these.
+SAID_OTHERWISE = ("protocol", "target", "adapt")
 SEEDS_NOTE = "After ±: the standard deviation over the seeds."
 
 
@@ -19,7 +25,8 @@ def paper_tables(comparisons: Sequence[Comparison]) -> list[Table]:
         by_measure[comparison.score_name].append(comparison)
     described = {each: _described(each, alike) for alike in by_measure.values() for each in alike}
     studies = [_across_data(alike, study, described) for alike in by_measure.values() if (study := _study(alike))]
-    return [*studies, *(_ranked(each, described[each]) for each in comparisons)]
+    own = ([_ranked(each, described[each]), *_by_parts(each, described[each])] for each in comparisons)
+    return [*studies, *chain.from_iterable(own)]
 
 
 def _ranked(comparison: Comparison, described: str) -> Table:
@@ -48,6 +55,48 @@ def _ranked(comparison: Comparison, described: str) -> Table:
     return Table(caption, [*columns], 2, [lines[: len(rows)], lines[len(rows) :]], notes)
 
 
+def _by_parts(comparison: Comparison, described: str) -> Iterator[Table]:
+    """A table with a column for each rating, and one with a column for each corpus, where there are several."""
+    ranking, rows, found = comparison.ranking, comparison.ranking.ranked, comparison.searches
+    heading, names = _names(rows, [ranking.own(row) for row in rows])
+    blocks = [
+        [(str(rank), name, row.parts) for rank, (name, row) in enumerate(zip(names, rows, strict=True), 1)],
+        [("", comparison.search_name(search), search.parts) for search in found],
+    ]
+    for kind, score in {"rating": "CCC", "corpus": comparison.score_name}.items():
+        if not (columns := [*dict.fromkeys(part for row in rows for part in row.parts if part.kind == kind)]):
+            continue
+        lines = [
+            [
+                line
+                for rank, name, own in block
+                for line in _two_lines([rank, name], [(comparison, own.get(part)) for part in columns])
+            ]
+            for block in blocks
+        ]
+        notes = [*comparison.caveats, comparison.interval_note, *[SEEDS_NOTE] * comparison.has_seeds]
+        notes += _corpus_notes(rows) if kind == "corpus" else []
+        notes += [SEARCH_NOTE, *comparison.search_caveats] if found else []
+        headings = ["#", heading, *(part.name for part in columns)]
+        yield Table(f"{score} by {kind} on {described}.", headings, 2, lines, notes)
+
+
+def _corpus_notes(rows: Sequence[Row]) -> Iterator[str]:
+    corpora = [
+        (part.name, own) for row in rows for part, own in parts(row.predictions).items() if part.kind == "corpus"
+    ]
+    if len({frozenset(each.label for seed in own for each in seed.utterances) for _, own in corpora}) > 1:
+        yield "Each UAR covers only the classes tested in its corpus, so the columns are not directly comparable."
+    if lone := sorted({name for name, own in corpora if resampled_unit(own) != "speakers"}):
+        yield f"With fewer than two named speakers, intervals say nothing of how speakers differ: {listing(lone)}."
+
+
+def _two_lines(names: Sequence[str], scores: Iterable[tuple[Comparison, Estimate | None]]) -> list[list[str]]:
+    """Intervals stand under their scores, to keep the columns narrow."""
+    cells = [_figures(each, estimate) if estimate else ("n/a", "") for each, estimate in scores]
+    return [list(line) for line in zip(*((name, "") for name in names), *cells, strict=True)]
+
+
 def _study(comparisons: Sequence[Comparison]) -> list[tuple[Settings, dict[Comparison, Row]]]:
     """The settings that were run in several rankings, each with its row in those."""
     study: dict[tuple, tuple[Settings, dict[Comparison, Row]]] = {}
@@ -66,12 +115,11 @@ def _across_data(
     study: Sequence[tuple[Settings, dict[Comparison, Row]]],
     described: Mapping[Comparison, str],
 ) -> Table:
-    """A column for each ranking. Intervals stand under their scores, to keep the columns narrow."""
+    """A column for each ranking."""
     columns = {each: own for each in comparisons if (own := [rows[each] for _, rows in study if each in rows])}
 
     def lines(name: str, estimates: Mapping[Comparison, Estimate]) -> list[list[str]]:
-        cells = [_figures(each, estimates[each]) if each in estimates else ("n/a", "") for each in columns]
-        return [list(line) for line in zip((name, ""), *cells, strict=True)]
+        return _two_lines([name], [(each, estimates.get(each)) for each in columns])
 
     firsts = [next(iter(rows.values())) for _, rows in study]
     heading, names = _names(firsts, telling_settings([own for own, _ in study]))
@@ -104,7 +152,9 @@ def _names(rows: Sequence[Row], telling: Sequence[Settings]) -> tuple[str, list[
     """A heading, and each row's name. A lone setting heads the column. A folder is named only if nothing else tells."""
     keys = {name for settings in telling for name in settings}
     lone = len(keys) == 1 and all(telling)
-    names = [" ".join(settings.values() if lone else overrides(settings)) or "default" for settings in telling]
+    # A row is the default only beside others.
+    unnamed = "default" if rows[1:] else rows[0].runs[0].model
+    names = [" ".join(settings.values() if lone else overrides(settings)) or unnamed for settings in telling]
     counts = Counter(names)
     return keys.pop() if lone else "Setting", [
         name + f" ({row.folders})" * (counts[name] > 1) + " [adapted]" * row.adapted
@@ -116,7 +166,8 @@ def _described(comparison: Comparison, alike: Sequence[Comparison]) -> str:
     """What it was tested on, and how. Where the data lie is said only if their name does not tell."""
     ranking = comparison.ranking
     named = sum(each.ranking.tested_on == ranking.tested_on for each in alike) == 1
-    common = {name: value for name, value in ranking.common.items() if not (named and name in ("data", "data.path"))}
+    said = {*SAID_OTHERWISE, *["data", "data.path"] * named}
+    common = {name: value for name, value in ranking.common.items() if name not in said and value != "null"}
     protocols = " or ".join(dict.fromkeys(run.protocol for run in ranking.runs))
     return "; ".join(filter(None, [ranking.tested_on, protocols, " ".join(overrides(common))]))
 

@@ -10,6 +10,8 @@ from tensorboard.plugins.hparams import metadata
 
 from emotion import experiment
 from emotion.cli import sweep as sweeps
+from emotion.errors import InputError
+from emotion.files import write_atomically
 from emotion.workflows import jobs
 
 
@@ -32,6 +34,17 @@ def test_a_failed_job_loses_no_other_and_fails_the_command(launcher, sweep, tmp_
     assert finished(tmp_path) == ["1_model.shrinkage=0.3", "2_model.shrinkage=0.6"]
     assert "against the best" in done.out
     assert len((tmp_path / "sweep" / "comparison.csv").read_text().splitlines()) == 3
+
+
+def test_failures_are_listed_in_the_order_of_their_jobs(tmp_path):
+    def fail():
+        with sweeps.concluded(compare=False):
+            sweeps.Sweep.folder = tmp_path
+            for name in ("10_a=x", "2_a=y"):
+                write_atomically(tmp_path / name / sweeps.FAILURE, "cause\n")
+
+    with pytest.raises(InputError, match=r"2_a=y: cause\s+10_a=x: cause"):
+        fail()
 
 
 def test_a_crash_is_survived_and_forgotten_once_the_job_succeeds(sweep, monkeypatch, tmp_path):

@@ -116,6 +116,22 @@ def test_a_ranking_without_the_reference_keeps_its_best(tmp_path, three, command
     assert (done.status, done.out.count("No row here fits"), done.out.count("against #2")) == (0, 1, 1)
 
 
+def test_a_list_of_corpora_is_shown_and_found_as_it_is_typed(tmp_path, compared):
+    for skill, names in enumerate(["ab", "ac"], 1):
+        data = {"kind": "several", "corpora": {name: {"kind": name} for name in names}}
+        write_run(tmp_path / names, made_up(skill=skill), {"data": data})
+    rows, terminal, _ = compared("data=[a,b]")
+    assert [(row["data"], row["reference"]) for row in rows] == [("[a,c]", "ab"), ("[a,b]", "ab")]
+    assert "data.corpora" not in terminal
+
+
+def test_a_protocol_that_tests_fewer_classes_is_ranked_apart(tmp_path, compared):
+    predictions = made_up()
+    write_run(tmp_path / "all", predictions)
+    write_run(tmp_path / "shared", predictions.subset(predictions.truth < 4), {"protocol": {"kind": "corpora"}})
+    assert [row["ranking"] for row in compared()[0]] == ["1", "2"]
+
+
 def test_ratings_are_ranked_by_ccc_and_apart_from_classes(tmp_path, compared):
     write_run(tmp_path / "classes", made_up())
     write_run(tmp_path / "good", good := rated(noise=0.3))
