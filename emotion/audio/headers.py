@@ -8,10 +8,13 @@ from typing import BinaryIO, Literal
 from emotion.pcm import Fault
 
 CUT_OFF = "cut off: it holds less audio than its header says"
+_JOINED = "several files joined byte by byte, each with its own header: join them in an audio editor"
 #: Bytes by which a header may be wrong either way without any audio to speak of being lost.
 SLACK = 1024
 #: What tagging programs append, with or without a valid size.
 _TAGS = (b"ID3", b"id3 ", b"TAG", b"APETAGEX", b"LIST")
+#: A walk over a file's tags or boxes gives up after so many.
+_MOST_PARTS = 100
 
 
 @dataclass(frozen=True)
@@ -69,10 +72,12 @@ class AudioChunk:
 def audio_chunk(file: BinaryIO) -> AudioChunk | None:
     """None for other formats, and for a header that is too damaged to tell."""
     file.seek(0)
+    origin = _id3_length(file.read(10))
+    file.seek(origin)
     head = file.read(12)
     if not (layout := _LAYOUTS.get(head[:4] + head[8:]) or _LAYOUTS.get(head[:4])):
         return None
-    end, start, long_size = file.seek(0, os.SEEK_END), layout.first_chunk, None
+    end, start, long_size = file.seek(0, os.SEEK_END), origin + layout.first_chunk, None
     while start + layout.header_length <= end:
         file.seek(start)
         header = file.read(layout.header_length)
@@ -89,6 +94,13 @@ def audio_chunk(file: BinaryIO) -> AudioChunk | None:
     return None
 
 
+def _id3_length(head: bytes) -> int:
+    """The bytes of the ID3v2 tag that begins so, or 0. Its size has seven bits a byte, and omits header and footer."""
+    if len(head) < 10 or not head.startswith(b"ID3"):
+        return 0
+    return sum((byte & 127) << 7 * (3 - place) for place, byte in enumerate(head[6:10])) + (20 if head[5] & 16 else 10)
+
+
 def corrected_size(file: BinaryIO, chunk: AudioChunk) -> bytes:
     """What the header's size field should hold if audio goes on past it, as after a recorder's crash. Else nothing."""
     held = file.seek(0, os.SEEK_END) - chunk.start
@@ -97,10 +109,42 @@ def corrected_size(file: BinaryIO, chunk: AudioChunk) -> bytes:
         if chunk.size > held + chunk.start + SLACK and not chunk.size_is_unknown:
             raise Fault(CUT_OFF)
         return b""
-    if held - chunk.size <= SLACK or not _audio_follows(file, chunk, held - chunk.size):
+    if held - chunk.size <= SLACK:
+        return b""
+    _refuse_another_file(file, chunk.layout, chunk.start + chunk.size)
+    if not _audio_follows(file, chunk, held - chunk.size):
         return b""
     size = min(held + chunk.layout.counted, 256**chunk.field_length - 1)
     return size.to_bytes(chunk.field_length, chunk.layout.order)
+
+
+def _refuse_another_file(file: BinaryIO, layout: Layout, end: int) -> None:
+    """FFmpeg would pass over a second file that follows the audio and its tags."""
+    for _ in range(_MOST_PARTS):
+        file.seek(end)
+        ahead = file.read(layout.alignment + 24)
+        # Not every program pads a chunk.
+        header = ahead.lstrip(b"\0")
+        end += len(ahead) - len(header)
+        if header[:4] in (b"RIFF", b"RF64", b"FORM", b"riff", b"caff"):
+            raise Fault(_JOINED)
+        if not re.match(rb"ID3|[ -~]{4}|TAG", header) or layout.size(header) < 0:
+            return
+        end += 128 if header[:3] == b"TAG" else _id3_length(header) or layout.header_length + layout.size(header)
+
+
+def refuse_joined_mp4(file: BinaryIO) -> None:
+    """FFmpeg would read only the first file. Those in fragments it reads one after the other."""
+    start, names = 0, []
+    while len(names) < _MOST_PARTS and file.seek(start) == start and len(header := file.read(16)) >= 8:
+        names.append(header[4:8])
+        size = int.from_bytes(header[:4])
+        # A size of 1 stands for a longer one after the name.
+        if (size := int.from_bytes(header[8:]) if size == 1 else size) < 8:
+            break
+        start += size
+    if names.count(b"ftyp") > 1 and b"moof" not in names:
+        raise Fault(_JOINED)
 
 
 def _audio_follows(file: BinaryIO, chunk: AudioChunk, left: int) -> bool:
@@ -110,8 +154,6 @@ def _audio_follows(file: BinaryIO, chunk: AudioChunk, left: int) -> bool:
     for padding in {0, -chunk.size % layout.alignment}:
         file.seek(end + padding)
         header = file.read(layout.header_length)
-        if header[:4] in (b"RIFF", b"RF64", b"FORM", b"riff", b"caff"):
-            raise Fault("several files joined byte by byte, each with its own header: join them in an audio editor")
         if header.startswith(_TAGS) or (all(32 <= byte < 127 for byte in header[:4]) and layout.size(header) <= left):
             return False
     file.seek(end)

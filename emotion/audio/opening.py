@@ -10,7 +10,7 @@ from typing import Any, BinaryIO
 import av
 from av.container import InputContainer
 
-from emotion.audio.headers import SLACK, audio_chunk, corrected_size, is_chained_ogg
+from emotion.audio.headers import SLACK, audio_chunk, corrected_size, is_chained_ogg, refuse_joined_mp4
 from emotion.errors import InputError
 from emotion.pcm import Fault
 
@@ -92,6 +92,8 @@ class _File:
         view: Any = self
         if chunk := audio_chunk(view):
             self._field, self._size = chunk.field, corrected_size(view, chunk)
+        elif self._head[4:8] == b"ftyp":
+            refuse_joined_mp4(view)
         self.may_seek = not (self._head.startswith(b"OggS") and is_chained_ogg(view))
         self.seek(0)
         self.format = "wav" if chunk and chunk.layout.format == "wav" else "flac" if self._head[:4] == b"fLaC" else None

@@ -98,6 +98,34 @@ def test_wav_files_joined_byte_by_byte():
         read(written() * 2)
 
 
+ID3 = b"ID3\3\0\0\0\0\1\1" + bytes(129)
+
+
+@pytest.mark.parametrize(
+    "tags", [b"LIST\5\0\0\0INFOx\0", b"cue \4\0\0\0\0\0\0\0" * 2, ID3, b"TAG".ljust(128)], ids=range(4)
+)
+def test_wav_files_joined_with_their_tags(tags):
+    np.testing.assert_array_equal(read(written() + tags), read(written()))
+    with pytest.raises(AudioError, match="joined"):
+        read((written() + tags) * 2)
+
+
+@pytest.mark.parametrize("flags", [None, {"movflags": "faststart"}])
+def test_mp4_files_joined_byte_by_byte(tmp_path, flags):
+    content = encode(tmp_path / "a.m4a", SOUND, 16000, "alac", options=flags).read_bytes()
+    assert len(read(content)) == len(SOUND)
+    with pytest.raises(AudioError, match="joined"):
+        read(content * 2)
+
+
+def test_a_tag_before_the_header_hides_no_damage():
+    content = written()
+    for whole in content, resized(content, "WAV", lambda _: 4096):
+        np.testing.assert_array_equal(read(ID3 + whole), read(content))
+    with pytest.raises(AudioError, match="cut off"):
+        read(ID3 + content[:20000])
+
+
 def test_64_bit_integers():
     content = bytearray(written(subtype="DOUBLE"))
     content[20] = 1
