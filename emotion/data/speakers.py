@@ -1,6 +1,7 @@
 """Gives each speaker one name, and no name to a speaker who is not known."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import replace
@@ -11,19 +12,23 @@ from emotion.data.manifest import Manifest
 from emotion.data.spelling import grouped, joined_notes, unaccented, uniform
 from emotion.errors import InputError, listing
 
+_SOMEONE = "(speakers?|spkr?|participant|subject|actor|caller|user|person|voice|(fe)?male|(wo)?man|child)*"
 _UNKNOWN = re.compile(
-    r"(speaker|spk)?"
-    r"((unknown|unk|unidentified)(speaker)?\d*|unnamed|unspecified|unassigned|unlabell?ed|undefined|anonymous|anon"
-    r"|na|nan|none|null|nil|missing|tbd|no(name|speaker)|not(available|applicable|known|given|specified)"
-    r"|others?|various|multiple|unbekannt|inconnue?|desconocid[oa]|未知|不明)"
-    r"(speakers?)?"
+    rf"{_SOMEONE}(unkn?own?|unidentified|unbekannt|inconnue?|desconocid[oa]|未知|不明){_SOMEONE}[a-z]?\d*"
+    rf"|{_SOMEONE}(unk(speaker)?\d*|unnamed|unspecified|unassigned|unlabell?ed|undefined|unsure|anonymous|missing"
+    rf"|no(name|speaker|id|body)|not(available|applicable|known|given|specified|sure)|others?|various|multiple){_SOMEONE}"
+    r"|(speaker|spk)?(anon|na|nan|none|null|nil|tbd|blank|empty)(speakers?)?"
 )
 #: Placeholders without letters: dashes, question marks, and the codes that statistics programs use for no value.
 _PLACEHOLDER = re.compile(r"[-–—?._*/ ]*|-(1|9+)(\.0+)?")
 #: As a spreadsheet's number formats write 1001.
-_THOUSANDS, _EXPONENT = re.compile(r"[1-9]\d{0,2}(,\d{3})+(\.0+)?"), re.compile(r"\d\.\d+e\+\d\d")
+_THOUSANDS, _EXPONENT = re.compile(r"[1-9]\d{0,2}(,\d{3})+(\.0+)?"), re.compile(r"\d(\.\d+)?e\+\d\d")
 #: A leading minus, a fraction's digits with their zeros, a number without its leading zeros, or a word.
-_PART = re.compile(r"^(-)(?=\d)|(?<=\d[.,])(\d+)|0*(\d+)|([^-–—\d\s_.,:/#']+)")
+_PART = re.compile(r"^(-)(?=\d)|(?<=\d[.,])(\d+)|0*(\d+)|([^-\d\s.,]+)")
+_ROLES = ("speaker", "spk", "spkr", "participant", "subject", "actor")
+#: Letters as they are typed on a keyboard that lacks them, where leaving out an accent does not give that.
+_STROKES = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe"})
+_DIGRAPHS = str.maketrans({"ä": "ae", "ö": "oe", "ü": "ue", "ø": "oe", "å": "aa"})
 #: A speaker with no more utterances may be a typing slip, unless many speakers have so few.
 RARE, MOST_SLIPS = 2, 10
 #: The speaker whom a slip stands for has at least so many utterances.
@@ -32,12 +37,24 @@ FREQUENT = 6
 
 def speaker_key(name: str) -> tuple[str, ...]:
     """Equal for 3, 03 and 3.0, and for p03 and p-3. Different for 1-11 and 11-1, and for 1.1 and 1.10."""
-    if _THOUSANDS.fullmatch(name):
-        name = name.replace(",", "")
-    elif _EXPONENT.fullmatch(name):
-        name = f"{Decimal(name):f}"
-    whole = re.sub(r"^(\d+)(\.0+|,00?)$", r"\1", name)
+    plain = "".join(map(_plain, name.casefold())).strip()
+    if _THOUSANDS.fullmatch(plain):
+        plain = plain.replace(",", "")
+    elif _EXPONENT.fullmatch(plain):
+        plain = f"{Decimal(plain):f}"
+    whole = re.sub(r"^(\D*\d+)(\.0+|,00?)$", r"\1", plain)
     return tuple(map("".join, _PART.findall(whole))) or (name,)
+
+
+def _plain(character: str) -> str:
+    """Any script's digit in ASCII, any dash as a hyphen, and other punctuation as a space, but for decimal marks."""
+    category = unicodedata.category(character)
+    if category == "Nd":
+        return str(int(character))
+    if category == "Pd" or character == "−":
+        return "-"
+    # Programs write ="03" to keep the zero in Excel.
+    return " " if (category[0] == "P" and character not in ".,") or character in "=`" else character
 
 
 def is_unknown(name: str) -> bool:
@@ -76,16 +93,23 @@ def _require_no_slips(counts: Counter[str], distinct: Collection[str]) -> None:
 
 
 def _similar(counts: Counter[str]) -> Iterator[tuple[str, str]]:
-    """Names that differ only in accents or spaces, and rare names that are close to a frequent one."""
+    """Names that differ in accents, spaces, word order or a word such as `speaker`; rare names near a frequent one."""
 
     def run_together(name: str) -> str:
-        return re.sub(r"(?<=\D) | (?=\D)", "", " ".join(speaker_key(unaccented(name))))
+        spaced = " ".join(speaker_key(unaccented(name).translate(_STROKES)))
+        return re.sub(r"(?<=\D) | (?=\D)", "", re.sub(r"^spkr?\b", "speaker", spaced))
+
+    def in_any_order(name: str) -> object:
+        return name if codes(name) else tuple(sorted(speaker_key(name)))
 
     def codes(name: str) -> list[str]:
         """Names that differ in a number or an initial are meant to differ."""
         return [part for part in speaker_key(name) if part.isdecimal() or len(part) == 1]
 
-    alike = {name: group[0] for group in grouped(counts, run_together).values() for name in group[1:]}
+    keys = run_together, lambda name: run_together(name.translate(_DIGRAPHS)), in_any_order
+    alike = {name: group[0] for key in keys for group in grouped(counts, key).values() for name in group[1:]}
+    names = {speaker_key(name): name for name in sorted(counts)}
+    alike |= {name: names[key[1:]] for key, name in names.items() if key[0] in _ROLES and key[1:] in names}
     yield from alike.items()
     rare = sorted(name for name, count in counts.items() if count <= RARE and name not in alike)
     for name in rare if len(rare) <= MOST_SLIPS else ():

@@ -22,6 +22,11 @@ def spoken_by(names, **settings):
         ["p3", "P03", "P-3", "p_03", "P 3", "P.3"],
         ["1001", "1,001", "1,001.00", "1.001E+03"],
         ["0", "00", "0.0"],
+        ["3", "(3)", "[03]", '="03"', "٠٣", "০৩", "3?"],
+        ["p3", "P3.0", "P‑3", "P−3"],
+        ["1e+05", "100000"],
+        ["o'brien", "O’Brien", "O`Brien"],
+        ["strauß", "STRAUSS"],
         ["s1-2", "S01_02", "s 1/2"],
         ["ann lee", "Ann_Lee", "ann-lee", "Ann Lee."],
     ],
@@ -56,6 +61,28 @@ def test_a_placeholder_is_no_speaker(name):
     manifest = spoken_by([name, "nadia"])
     assert [each.speaker for each in manifest.utterances] == [None, "nadia"]
     assert manifest.notes == (f"Read as an unknown speaker: '{name.lower()}'.",)
+
+
+@pytest.mark.parametrize(
+    "name", ["Unknown male", "unknown_F", "Unknown Speaker A", "unkown", "caller unknown", "(blank)"]
+)
+def test_a_described_stranger_is_no_speaker(name):
+    others = ["anonymous 1", "male", "nathan", "spk3 unknown"]
+    assert spoken_by([name, *others]).speakers == others
+
+
+@pytest.mark.parametrize(
+    "pair", ["Lee, Ann|Ann Lee", "Søren|Soren", "Müller|Mueller", "Speaker 3|03", "spk3|speaker_3", "Actor_01|1"]
+)
+def test_two_ways_to_write_one_name_stop_the_run(pair):
+    names = pair.split("|") * 6
+    with pytest.raises(InputError, match="may be one person"):
+        spoken_by(names)
+    assert len(spoken_by(names, distinct=names[0]).speakers) == 2
+
+
+def test_roles_and_codes_tell_people_apart():
+    assert len(spoken_by(["actor 1", "participant 1", "a b", "b a", "speaker"] * 6).speakers) == 5
 
 
 def test_distinct_names_stand_as_they_are():
