@@ -40,7 +40,8 @@ def name_speakers_by_corpus(manifest: Manifest, distinct: Collection[str], share
     if repeated := sorted({name for name in names if counts[speaker_key(name)] > 1}):
         notes.append(
             f"These speakers' names occur in several corpora, and count as different people: {listing(repeated, 6)}. "
-            "If they are the same people, add data.shared_speakers=true, or their voices are in both training and test."
+            "protocol=speakers tests each name in one fold. For protocol=corpora, add data.shared_speakers=true if "
+            "they are the same people."
         )
     return replace(manifest, utterances=tuple(utterances), notes=tuple(notes))
 

@@ -12,6 +12,7 @@ from emotion.data.corpora import corpora_of_labels
 from emotion.data.manifest import Manifest, Utterance
 from emotion.data.overlaps import Overlaps
 from emotion.data.reading import Clip
+from emotion.data.speakers import speaker_key
 from emotion.errors import listing, require, require_range
 from emotion.registry import Registry
 
@@ -102,35 +103,46 @@ def by_speaker(columns: Columns) -> Tests:
 
 def _speaker_folds(columns: Columns) -> tuple[list[np.ndarray], str]:
     manifest, named = columns.manifest, columns.named
-    speakers = np.unique(columns.speakers[named])
+    people = _people(columns)
+    speakers = np.unique(people[named])
     names = np.array([utterance.speaker or "" for utterance in manifest.utterances])
     # Published folds serve a part of their corpus too, as long as they still divide its speakers.
     published = [mask for fold in manifest.speaker_folds if (mask := np.isin(names, fold)).any()]
     if len(published) > 1 and np.any(published, axis=0)[named].all() and len(speakers) == len(manifest.speakers):
         return published, f"{len(published)} published speaker folds"
-    if len(np.unique(columns.corpora[named])) > 1 and (masks := _speakers_of_each_corpus(columns)):
+    if len(np.unique(columns.corpora[named])) > 1 and (masks := _speakers_of_each_corpus(columns, people)):
         return masks, f"{len(masks)} folds, speakers of each corpus left out"
     if len(speakers) <= MOST_SPEAKERS_LEFT_OUT_SINGLY:
-        return [columns.speakers == speaker for speaker in speakers], f"{len(speakers)} folds, one speaker left out"
+        return [people == speaker for speaker in speakers], f"{len(speakers)} folds, one speaker left out"
     from sklearn.model_selection import GroupKFold
 
-    groups = columns.speakers[named]
+    groups = people[named]
     splits = GroupKFold(SPEAKER_GROUPS).split(groups, groups=groups)
-    masks = [np.isin(columns.speakers, groups[test]) for _, test in splits]
+    masks = [np.isin(people, groups[test]) for _, test in splits]
     return masks, f"{SPEAKER_GROUPS} folds, a group of speakers left out"
 
 
-def _speakers_of_each_corpus(columns: Columns) -> list[np.ndarray]:
+def _people(columns: Columns) -> np.ndarray:
+    """The voices, with one number for `lab/ann` and `phone/ann`, who may be one person, and so share a fold."""
+    prefixes = [f"{corpus}/" for corpus in columns.manifest.corpora]
+    keys: dict[str | None, str] = {}
+    for voice in filter(None, set(columns.voices)):
+        own = [" ".join(speaker_key(voice.removeprefix(prefix))) for prefix in prefixes if voice.startswith(prefix)]
+        keys[voice] = own[0] if own else voice
+    return _numbered(map(keys.get, columns.voices)) if len(set(keys.values())) > 1 else columns.speakers
+
+
+def _speakers_of_each_corpus(columns: Columns, people: np.ndarray) -> list[np.ndarray]:
     """Folds that each test speakers of every corpus that has several, in shares as even as they can be.
 
     Speakers go, the largest first, to the fold that has least of their corpus. No folds if no corpus has two speakers.
     """
-    speakers, corpora = columns.speakers[columns.named], columns.corpora[columns.named]
+    speakers, corpora = people[columns.named], columns.corpora[columns.named]
     members = [np.unique(speakers[corpora == corpus], return_counts=True) for corpus in np.unique(corpora)]
     sizes = [len(own) for own, _ in members if len(own) > 1]
     if not sizes:
         return []
-    count, folds = min(*sizes, SPEAKER_GROUPS), np.full(columns.speakers.max() + 1, -1)
+    count, folds = min(*sizes, SPEAKER_GROUPS), np.full(people.max() + 1, -1)
     totals = np.zeros(count)
     for own, utterances in sorted(members, key=lambda each: len(each[0])):
         placed = folds[own] >= 0  # Through another corpus that shares them.
@@ -140,7 +152,7 @@ def _speakers_of_each_corpus(columns: Columns) -> list[np.ndarray]:
                 folds[own[index]] = fold = np.lexsort((totals, loads))[0]
                 loads[fold] += utterances[index]
         totals += loads
-    return [folds[columns.speakers] == fold for fold in range(count) if fold in folds]
+    return [folds[people] == fold for fold in range(count) if fold in folds]
 
 
 @PROTOCOLS.register("corpora")

@@ -180,6 +180,17 @@ def test_every_speaker_fold_tests_every_corpus(sizes):
     assert all(set(columns.corpora[fold.test]) == set(range(len(sizes))) for fold in plan.folds)
 
 
+@given(st.lists(st.tuples(st.sampled_from("abc"), st.integers(0, 7)), max_size=20))
+def test_a_name_in_several_corpora_is_never_both_learned_and_tested(tmp_path_factory, pairs):
+    cells = [f"{corpus},{'0' * (corpus == 'b')}{name}" for corpus, name in [("a", 0), ("b", 1), *pairs]]
+    lines = [f"{row}{label},{cell},{label}" for row, cell in enumerate(cells) for label in "xy"]
+    manifest = table_manifest(tmp_path_factory.getbasetemp(), "\n".join(["path,corpus,speaker,label", *lines]))
+    names = np.array([int(each.speaker[2:]) for each in manifest.utterances])
+    folds = planned(manifest, "speakers")[1].folds
+    assert sorted(np.concatenate([fold.test for fold in folds])) == list(range(len(names)))
+    assert not any(np.isin(names[fold.test], names[np.r_[fold.training, fold.validation]]).any() for fold in folds)
+
+
 def test_a_users_config_joins_a_list_and_the_recorded_command_repeats_the_run(command, tmp_path, cache_dir):
     (tmp_path / "own/data").mkdir(parents=True)
     (tmp_path / "own/data/mine.yaml").write_text(
