@@ -1,20 +1,15 @@
 """What deserves caution in data that can be used."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
 from emotion.data.corpora import unshared_labels
+from emotion.data.label_checks import swapped_emotions
 from emotion.data.manifest import Utterance
 from emotion.data.overlaps import Overlaps
 from emotion.errors import listing
-
-EMOTION = re.compile(
-    "anger|angry|bored(om)?|calm|disgust(ed)?|fear(ful)?|happy|happiness|joy|neutral|sad(ness)?|surprised?"
-    "|positive|negative"
-)
 
 
 def cautions(utterances: Sequence[Utterance], overlaps: Overlaps) -> list[str]:
@@ -61,9 +56,8 @@ def _repeated_audio(utterances: Sequence[Utterance], overlaps: Overlaps) -> Iter
 
 
 def _swapped_roles(by_speaker: Mapping[str, Counter[str]]) -> Iterator[str]:
-    emotions = sorted(name for name in by_speaker if EMOTION.fullmatch(name.rpartition("/")[2]))
     labels = {label for counts in by_speaker.values() for label in counts}
-    if len(emotions) > max(1, sum(map(bool, map(EMOTION.fullmatch, labels)))):
+    if emotions := swapped_emotions(by_speaker, labels):
         yield (
             f"The speakers are called {listing(emotions, 4)}, so speakers and labels may be swapped. "
             "If the folders are <label>/<speaker>/, add data.layout=label/speaker."

@@ -13,6 +13,8 @@ RATINGS_ADVICE = "To predict ratings, use target=ratings 'data.columns.ratings=[
 #: More distinct numbers than these are ratings: where some have fractions, and where all are whole.
 MOST_FRACTIONS, MOST_WHOLE_NUMBERS = 10, 30
 MISSING = {"nan", "n/a", "<na>", "null"}
+#: Typed for no label, unless there is a plus: then the classes are signs.
+_MARKS = {"-", "--", "?", "."}
 
 #: JSON, or a list or a dict as Python prints it. A tag such as [laughter] is neither.
 _STRUCTURED = re.compile(r"""[\[{] ?[\[{"']|\[\]$|\[[^]]*,.*\]$""")
@@ -38,6 +40,10 @@ _EMOTIONS = {
     "surprise": ("surprised", "sur"),
 }
 _USUAL = {form: name for name, forms in _EMOTIONS.items() for form in (name, *forms)}
+_EMOTION = re.compile(
+    "ang(er|ry)?|bored(om)?|calm|disgust(ed)?|fear(ful)?|hap(py|piness)?|joy|neu(tral)?|sad(ness)?|surprised?"
+    "|positive|negative"
+)
 #: What turns a noun into its adjective or its plural, and back: bored and boredom, anxious and anxiety.
 _ENDING = re.compile(r"(?<=\w{3})(i?ness|e?ment|e?dom|i?ed|ful|ous|ety|ity|ion|ance|e|y|(?<![su])s)$")
 
@@ -63,7 +69,7 @@ def require_class_labels(counts: Counter[str], merges: dict[str, str], distinct:
         f"rather than classes. {RATINGS_ADVICE} If they are classes, add data.distinct=all.",
     )
     labels = [label for label in counts if label not in distinct]
-    missing = ",".join(sorted(MISSING.intersection(labels)))
+    missing = ",".join(sorted((MISSING if "+" in counts else MISSING | _MARKS).intersection(labels)))
     require(
         not missing,
         f"The label '{missing}' stands for a missing value. Leave those utterances out with 'data.drop=[{missing}]' "
@@ -89,6 +95,12 @@ def _are_ratings(counts: Counter[str]) -> bool:
     return len(numbers) > min(MOST_FRACTIONS, max(4, counts.total() // 2))
 
 
+def swapped_emotions(speakers: Collection[str], labels: Collection[str]) -> list[str]:
+    """The speakers who are named like emotions, if there are several, and more than there are such labels."""
+    emotions = sorted(name for name in speakers if _EMOTION.fullmatch(name.rpartition("/")[2]))
+    return emotions if len(emotions) > max(1, sum(map(bool, map(_EMOTION.fullmatch, labels)))) else []
+
+
 def twin_labels(labels: list[str]) -> dict[str, str]:
     """For each label that is another form or a misspelling of another label, that other label."""
     emotions = [label for label in labels if label in _USUAL]
@@ -106,5 +118,6 @@ def twin_labels(labels: list[str]) -> dict[str, str]:
 
 def _stem(label: str) -> str:
     """Signs and numbers stay, as in arousal+ and 1_11."""
-    words = re.split(r"(?<=\D)[ _]|[ _](?=\D)|(?<=[a-z])-(?=[a-z])", unaccented(label).rstrip(".,;?!") or label)
+    bare = unaccented(label).strip("'\"‘’“”").rstrip(".,;?!") or label
+    words = re.split(r"(?<=\D)[ _]|[ _](?=\D)|(?<=[a-z])-(?=[a-z])", bare)
     return "".join(_ENDING.sub("", _USUAL.get(word, word)) for word in words)

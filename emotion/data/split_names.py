@@ -16,6 +16,9 @@ _SPLITS = {
 def splits_named(names: Iterable[str]) -> dict[str, str]:
     """The part that each name stands for, if any. `eval` is the test, unless it is the third beside train and test."""
     stems = {name: re.sub(r"[\W_]|(set|data|split)$", "", uniform(name)) for name in set(names)}
+    # MSP-Podcast has Test1 and Test2. Beside train1 and train2, the numbers would be those of folds.
+    if "train" in map(_SPLITS.get, stems.values()):
+        stems = {name: re.sub(r"(?<=^test)\d$", "", stem) for name, stem in stems.items()}
     others = {_SPLITS.get(stem) for stem in stems.values() if stem not in _HELD_OUT}
     held_out = "validation" if "test" in others and "validation" not in others else "test"
     return {name: held_out if stem in _HELD_OUT else _SPLITS[stem] for name, stem in stems.items() if stem in _SPLITS}

@@ -112,7 +112,10 @@ def test_check_says_how_the_table_was_read(read, tmp_path, command):
     read("file,channel,mood,speaker,notes\ncall,1,1,03,x\ncall,2,1.0,3,y\none,1,2,unknown,\n", first_channel=1)
     words = ["data=table", f"data.path={tmp_path / 'table.csv'}", "data.columns.label=mood", "data.first_channel=1"]
     printed = command("check", *words).out
-    assert "Columns read: mood as label, file as path, speaker, channel. Ignored: notes." in printed
+    assert (
+        "Columns read: mood as label, file as path, speaker, channel. Other columns, not learned from: notes."
+        in printed
+    )
     assert "Read as one speaker: '3' = '03'." in printed
     assert "Read as one label: '1' = '1.0'." in printed
 

@@ -75,7 +75,9 @@ def test_one_number_in_two_cell_formats_is_one_speaker(load):
 
 def test_the_columns_read_and_ignored_are_named(load):
     manifest = load(",File,Label,duration,Mood,\n0,a.wav,sad,2.5,low,\n")
-    assert manifest.notes == ("Columns read: File as path, Label. Ignored: column 1, duration, Mood.",)
+    assert manifest.notes == (
+        "Columns read: File as path, Label. Other columns, not learned from: column 1, duration, Mood.",
+    )
 
 
 RECORDS = [

@@ -4,6 +4,7 @@ import filecmp
 from pathlib import Path
 
 from emotion.audio import AUDIO_SUFFIXES
+from emotion.data.label_checks import swapped_emotions
 from emotion.data.manifest import Manifest, Utterance
 from emotion.data.sources import SOURCES
 from emotion.data.sources.locations import located
@@ -91,6 +92,14 @@ def _usual_layout(places: dict[Place, Path], root: Path) -> list[str]:
         else:
             require(len(names) == 1, f"The files in {root} lie too deep: {listing(examples.values())}. {advice}")
             roles.append(IGNORED)
+    named = dict(zip(roles, levels, strict=True))
+    if "label" in named and (emotions := swapped_emotions(named.get("speaker", ()), named["label"])):
+        swapped = "/".join({"speaker": "label", "label": "speaker"}.get(role, role) for role in roles)
+        raise InputError(
+            f"In {root}, the folders {listing(emotions, 4)} stand where speakers are expected. If they are the labels, "
+            f"add data.layout={swapped}, or data.layout={swapped.replace('speaker', IGNORED)} if the folders in them "
+            f"are not speakers. If they are speakers, add data.layout={'/'.join(roles)}."
+        )
     return roles
 
 

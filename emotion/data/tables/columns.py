@@ -7,6 +7,7 @@ from itertools import chain, product
 from typing import Any
 
 from emotion.data.spelling import uniform
+from emotion.data.split_names import splits_named
 from emotion.data.tables.ratings import rating_headings
 from emotion.data.tables.table import Table
 from emotion.data.tables.times import UNITS, first_times
@@ -23,8 +24,11 @@ def _with_units(*names: str) -> list[str]:
 
 
 _AUDIO = [kind + ending for kind in ("audio", "wav") for ending in ("", "path", "file", "filepath", "filename")]
-_SPEAKERS = ("speaker", "participant", "subject", "actor", "spk", "spkr")
+_SPEAKERS = ("speaker", "spk", "spkr", "participant", "subject", "actor")
 _RATERS = ("rater", "annotator", "listener", "judge", "coder", "labeler", "labeller", "evaluator", "worker")
+_CHANNELS = ("channel", "audiochannel", "speakerchannel", "chan", "chnl", "ch")
+#: Headings of a split that may also mean something else, so that their cells decide.
+_MAYBE_SPLIT = re.compile(r".*(split|set|partition).*|part|fold|usage|phase")
 #: The keys of each role's usual headings. Where a table has several, the earliest counts.
 ROLES = {
     "path": ["path", "file", "filepath", "filename", "audiofile", "audio", "recording", *_AUDIO],
@@ -33,7 +37,7 @@ ROLES = {
     "split": ["split"],
     "corpus": ["corpus", "corpusid", "corpusname"],
     "rater": [name + ending for name in _RATERS for ending in ("", "id", "name")],
-    "channel": ["channel", "channelid", "channelidx", "channelindex", "channelno", "channelnumber", "audiochannel"],
+    "channel": [name + ending for name in _CHANNELS for ending in ("", "id", "idx", "index", "no", "num", "number")],
     "start": _with_units("start", "begin", "beginning", "onset"),
     "end": _with_units("end", "stop"),
     "duration": _with_units("duration", "dur", "length"),
@@ -83,6 +87,10 @@ def find_roles(table: Table, choices: Choices) -> None:
         table.votes, choices = named["label"], choices | {"label": False}
     for role, keys in ROLES.items():
         claim(role, keys)
+    splits = [key for key, name in table.ignored().items() if _MAYBE_SPLIT.fullmatch(key) and _is_split(table, name)]
+    claim("split", splits if len(splits) == 1 else ())
+    if choices.get("speaker") is None:
+        _require_no_other_speaker(table)
     starts = [key for key, name in table.ignored().items() if _START.fullmatch(key) and first_times(table.column(name))]
     # An offset ends what an onset began. Without one, it is how far into the file the cut begins.
     claim("start", starts if len(starts) == 1 else _with_units("offset"))
@@ -90,6 +98,24 @@ def find_roles(table: Table, choices: Choices) -> None:
         prefix = start["prefix"] if (start := _START.fullmatch(key(table.roles["start"]))) else ""
         claim("end", (prefix + name for name in _with_units("end", "stop", "offset", "to", "tmax", "xmax")))
         claim("duration", (prefix + name for name in ROLES["duration"]))
+
+
+def _is_split(table: Table, heading: str) -> bool:
+    cells = [cell for _, cell in table.column(heading)]
+    return len(cells) == len(table.rows) and splits_named(cells).keys() == set(cells)
+
+
+def _require_no_other_speaker(table: Table) -> None:
+    """Beside an `actor`, a `participant` may be the listener."""
+    heading = table.roles.get("speaker", "")
+    actor = next(filter(None, map(table.ignored().get, ("actor", "actorid", "actorname"))), None)
+    if actor and key(heading).startswith(("participant", "subject")):
+        pairs = {(row.get(actor), row.get(heading)) for row in table.rows.values() if actor in row}
+        require(
+            len(pairs) == len(dict(pairs)),
+            f"In {table.file}, either '{heading}' or '{actor}' may be who speaks. Say which, as in "
+            f"'data.columns.speaker={actor}'.",
+        )
 
 
 def which_is_which(header: Iterable[str]) -> str:

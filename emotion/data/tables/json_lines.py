@@ -12,6 +12,7 @@ from emotion.errors import InputError, require
 MOST_KEYS = 200
 #: EmoBox's keys. Its `channel` is how many channels the file has.
 _EMOBOX = {"key", "dataset", "wav", "channel"}
+_STARTS, _ENDS = ("start", "begin", "offset", "start_time"), ("end", "stop", "duration", "end_time")
 _NEXT_VALUE = re.compile(r"[^\s,]")
 
 
@@ -29,6 +30,7 @@ def json_objects(path: Path, text: str) -> Sheet:
     require_within_limits(path, lines=len(objects))
     for number, value in objects:
         require(isinstance(value, dict), f'Row {number} of {path} is not a JSON object, such as {{"path": "a.wav"}}.')
+    objects = [(number, _with_nested_cut(value)) for number, value in objects]
     keys = dict.fromkeys(key for _, value in objects for key in value)
     require(len(keys) <= MOST_KEYS, f"{path} has more than the limit of {MOST_KEYS} keys. Write one object a row.")
     renamed = {"channel": "channels"} if keys.keys() >= _EMOBOX else {}
@@ -51,8 +53,19 @@ def _numbered_values(path: Path, text: str) -> Iterator[tuple[int, Any]]:
         yield line, value
 
 
+def _with_nested_cut(row: dict[str, Any]) -> dict[str, Any]:
+    """The times in `"audio": {"path": "a.wav", "start": 1, "end": 2}` are the row's, unless it has a start itself."""
+    cuts = [cell for cell in row.values() if isinstance(cell, dict) and cell.keys() & _STARTS and cell.keys() & _ENDS]
+    if len(cuts) != 1 or row.keys() & _STARTS:
+        return row
+    return row | {key: cell for key, cell in cuts[0].items() if key in _STARTS + _ENDS}
+
+
 def _as_cell(value: Any) -> str:
     # Hugging Face writes an audio column as {"bytes": null, "path": "a.wav"}.
     if isinstance(value, dict) and "path" in value:
         value = value["path"]
+    if isinstance(value, list) and len(value) == 2 and all(re.fullmatch(r"[\d.:]+", str(each)) for each in value):
+        # A range, as a CSV file would hold it.
+        return f"[{value[0]}, {value[1]}]"
     return "" if value is None else value.strip() if isinstance(value, str) else json.dumps(value)

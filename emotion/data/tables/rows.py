@@ -16,6 +16,7 @@ from emotion.data.tables.raters import read_labels
 from emotion.data.tables.ratings import read_ratings
 from emotion.data.tables.table import Place, Table
 from emotion.data.tables.unread_cuts import require_whole_files
+from emotion.data.tables.workbook import UNCALCULATED
 
 SPREADSHEET_ERRORS = {"#n/a", "#ref!", "#value!", "#name?", "#div/0!", "#num!", "#null!", "#spill!"}
 
@@ -55,6 +56,10 @@ def read_rows(table: Table, folder: Path, first_channel: int | None, whole_files
 
 
 def find_formula_errors(table: Table, rows: Mapping[Place, Utterance], in_labels: bool) -> None:
+    read = table.read
+    for at, row in table.rows.items():
+        if UNCALCULATED in map(row.get, read):
+            table.fault(at, "A formula was never calculated (open the workbook in a spreadsheet, and save it)")
     for at, each in rows.items():
         if not SPREADSHEET_ERRORS.isdisjoint((each.speaker, each.label, *each.votes) if in_labels else [each.speaker]):
             table.fault(at, "A formula's error stands for the label or the speaker")

@@ -50,7 +50,8 @@ class Table:
         read += [f"{' + '.join(self.votes)} as votes"] if self.votes else []
         read += [name if own == [name] else f"{' + '.join(own)} as {name}" for name, own in self.ratings.items()]
         ignored = listing([name for name in self.ignored().values() if any(self.column(name))], 50) or "none"
-        return f"{sheets if len(self.sheets) > 1 else ''}Columns read: {listing(read, 50)}. Ignored: {ignored}."
+        columns = f"Columns read: {listing(read, 50)}. Other columns, not learned from: {ignored}."
+        return sheets + columns if len(self.sheets) > 1 else columns
 
 
 def require_within_limits(path: Path, size: int = 0, lines: int = 0) -> None:
