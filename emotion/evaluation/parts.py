@@ -18,7 +18,7 @@ class Part(NamedTuple):
 
 def parts(seeds: Sequence[Predictions]) -> dict[Part, list[Predictions]]:
     """Each part's predictions, for each seed that tested it. A lone rating or corpus is the whole, and no part."""
-    found = defaultdict(list)
+    found: dict[Part, list[Predictions]] = defaultdict(list)
     for seed in seeds:
         if isinstance(seed, RatingPredictions):
             for name in seed.labels:
