@@ -135,7 +135,8 @@ def _refuse_another_file(file: BinaryIO, layout: Layout, end: int) -> None:
 
 def refuse_joined_mp4(file: BinaryIO) -> None:
     """FFmpeg would read only the first file. Those in fragments it reads one after the other."""
-    start, names = 0, []
+    start = 0
+    names: list[bytes] = []
     while len(names) < _MOST_PARTS and file.seek(start) == start and len(header := file.read(16)) >= 8:
         names.append(header[4:8])
         size = int.from_bytes(header[:4])
