@@ -66,7 +66,7 @@ def test_a_timeline_gives_its_speech_with_each_recording_as_a_speaker(read, cont
     assert any("each recording counts as one" in note for note in manifest.notes)
 
 
-@pytest.mark.parametrize("pause", ["", "0"])
+@pytest.mark.parametrize("pause", ["", "0", "neutral"])
 def test_an_added_label_column_counts_in_place_of_predicted(read, pause):
     manifest = read(with_column("Label", pause, "neutral", "sadness", "neutral", pause))
     assert ([each.label for each in manifest.utterances], manifest.unlabelled) == (
@@ -75,9 +75,11 @@ def test_an_added_label_column_counts_in_place_of_predicted(read, pause):
     )
 
 
-def test_speech_that_the_model_missed_can_be_labelled(read):
-    assert [each.row for each in read(with_column("label", "fear", "anger", "x", "x", "")).utterances] == [2, 3, 4, 5]
-    assert [each.row for each in read(with_column("label", "0", "0", "1", "1", "")).utterances] == [2, 3, 4, 5]
+def test_a_labelled_pause_is_named_and_can_be_kept_as_added_rows_are(read):
+    content = with_column("label", "fear", "anger", "x", "x", "x") + "calls/a.wav,1,,,,7,9,,joy\n"
+    manifest = read(content.replace("1.024,,fear", "1.024,true,fear"))
+    assert [each.row for each in manifest.utterances] == [2, 3, 4, 5, 7]
+    assert any("found no speech in them: 6." in note for note in manifest.notes)
 
 
 def test_an_empty_label_beside_an_answer_is_not_taken_for_agreement(read):

@@ -10,7 +10,7 @@ from emotion.data.spelling import uniform
 from emotion.data.tables.columns import Choices, key
 from emotion.data.tables.ratings import rating_headings
 from emotion.data.tables.table import Place, Table
-from emotion.errors import require
+from emotion.errors import listing, require
 
 BY_RECORDING = (
     "The table names no speakers, so each recording counts as one. Anyone who speaks in several recordings may be "
@@ -48,12 +48,17 @@ def take_answers(table: Table, choices: Choices) -> None:
         table.roles["label"] = table.headings["predicted"]
         table.notes.append("The labels are those in `predicted`. Any that was not corrected counts as true.")
     outputs = _outputs(table)
-    pauses = _pauses(table, outputs)
-    for at in pauses:
+    unjudged, pauses = _unjudged(table, outputs), _pauses(table, outputs)
+    if unjudged:
+        table.notes.append(f"Rows left out as having no speech, or an emptied answer: {len(unjudged):,}.")
+    if labelled := [str(number) for _, number in sorted(pauses - unjudged)]:
+        table.notes.append(
+            f"Rows left out despite a label, since the model found no speech in them: {listing(labelled)}. "
+            "To keep one, write true under `familiar`."
+        )
+    for at in unjudged | pauses:
         del table.rows[at]
     require(table.rows or table.faults, f"{table.file} has no row with speech and a label.")
-    if pauses:
-        table.notes.append(f"Rows left out as having no speech, or an emptied answer: {len(pauses):,}.")
     unread = outputs - table.read
     table.rows = {at: {name: row[name] for name in row if name not in unread} for at, row in table.rows.items()}
     for at, path in table.cells("path").items():
@@ -88,16 +93,25 @@ def _outputs(table: Table) -> set[str]:
     return {heading for heading in table.headings.values() if _OUTPUT.match(uniform(heading))}
 
 
-def _pauses(table: Table, outputs: set[str]) -> list[Place]:
+def _unjudged(table: Table, outputs: set[str]) -> set[Place]:
     """Rows with no label, rating or answer. Beside an answer, no label may mean "right" or "not checked": it stays."""
     labels = table.cells("label")
     judgements = {*table.votes, *(heading for own in table.ratings.values() for heading in own)}
     answers = {heading for heading in outputs if uniform(heading).startswith("predicted")}
-    if not (labels or judgements):
-        answers = outputs
-    # A formula that copies `predicted` gives 0 for an empty cell.
-    zeros = {at for at, label in labels.items() if label == "0"}
-    if table.roles.get("label") in answers or not answers or any(answers & table.rows[at].keys() for at in zeros):
-        zeros = set()
-    filled = judgements | answers
-    return [at for at, row in table.rows.items() if (at not in labels or at in zeros) and filled.isdisjoint(row)]
+    filled = judgements | answers if labels or judgements else outputs
+    return {at for at, row in table.rows.items() if at not in labels and filled.isdisjoint(row)}
+
+
+def _pauses(table: Table, outputs: set[str]) -> set[Place]:
+    """Spans in which the model found no speech. A label gets there when it is filled down over a range of rows.
+
+    A timeline's spans meet, which tells them from rows that a person has added.
+    """
+    others = outputs - table.read
+    silent = [at for at, row in table.rows.items() if others.isdisjoint(row)]
+    if len(silent) == len(table.rows):
+        return set()
+    paths = table.cells("path")
+    starts, ends = ({at: (paths.get(at), time) for at, time in table.cells(role).items()} for role in ("start", "end"))
+    joints = set(starts.values()) & set(ends.values())
+    return {at for at in silent if starts.get(at) in joints or ends.get(at) in joints}
