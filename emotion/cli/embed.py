@@ -51,7 +51,9 @@ def _write_npz(path: Path, rows: Rows) -> None:
         sources, vectors = zip(*rows, strict=True)
         names, channels, _ = zip(*sources, strict=True)
         arrays: dict[str, Any] = {"paths": names, "vectors": np.stack(vectors)}
-        np.savez(file, **arrays, **({} if None in channels else {"channels": channels}))
+        if None not in channels:
+            arrays["channels"] = channels
+        np.savez(file, **arrays)
 
 
 def _write_csv(path: Path, rows: Rows) -> None:

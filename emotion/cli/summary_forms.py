@@ -29,7 +29,7 @@ def summary_cells(summary: Summary, labels: Sequence[str]) -> dict[str, object]:
         cells |= {f"{kind}_{label}": number(by_label.get(label)) for kind, by_label in overall.items()}
         for kind, by_label in moments.items():
             moment = by_label.get(label)
-            cells[f"{kind}_{label}"] = number(moment and moment.value)
+            cells[f"{kind}_{label}"] = number(moment.value if moment else None)
             cells[f"time_of_{kind}_{label}"] = moment and clock(moment.start)
     return cells
 

@@ -108,9 +108,10 @@ def _pauses(table: Table, outputs: set[str]) -> set[Place]:
     A timeline's spans meet, which tells them from rows that a person has added.
     """
     others = outputs - table.read
-    silent = [at for at, row in table.rows.items() if others.isdisjoint(row)]
-    if len(silent) == len(table.rows):
+    # `familiar` alone does not show them: it is also empty where the model cannot tell.
+    if not any(any(table.column(heading)) for heading in others - {table.headings.get("familiar", "")}):
         return set()
+    silent = [at for at, row in table.rows.items() if others.isdisjoint(row)]
     paths = table.cells("path")
     starts, ends = ({at: (paths.get(at), time) for at, time in table.cells(role).items()} for role in ("start", "end"))
     joints = set(starts.values()) & set(ends.values())
