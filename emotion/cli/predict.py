@@ -3,16 +3,16 @@
 import argparse
 import itertools
 import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from emotion.audio import AudioError, decode_pieces
+from emotion.audio import decode_pieces
 from emotion.cli.outputs import require_output
 from emotion.cli.printing import Form, Output, mark_as_utf8, with_channel
 from emotion.cli.recordings import STANDARD_INPUT, SYNTHETIC, Recordings, Source, recognizer_for
 from emotion.errors import require
 from emotion.files import atomically
-from emotion.inference.answers import Explanation, Prediction, Span, merged
+from emotion.inference.answers import Span, merged
 from emotion.inference.recognizer import WINDOW_SECONDS, Recognizer
 
 
@@ -37,10 +37,11 @@ def run(arguments: argparse.Namespace) -> None:
             for source in recordings.sources():
                 with recordings.trying(source):
                     _show_timeline(source, recognizer, output, window, arguments)
+        elif arguments.explain:
+            for source, explanation in recordings.answers(recognizer.explain_many):
+                output.answer(source.name, explanation, source.channel)
         else:
-            hear_many: Callable[..., Iterable[Prediction | Explanation | AudioError]]
-            hear_many = recognizer.explain_many if arguments.explain else recognizer.predict_many
-            for source, answer in recordings.answers(hear_many):
+            for source, answer in recordings.answers(recognizer.predict_many):
                 output.answer(source.name, answer, source.channel)
 
 
