@@ -15,6 +15,7 @@ defaults:
   - override hydra/job_logging: none
   - override hydra/hydra_logging: none
 
+start_from: null # a saved model to improve with these data; it brings its own preparation, front end and encoder
 adapt: none # speakers: centre each speaker on their own unlabelled audio, which assumes that each shows several emotions
 report:
   by: null # other columns of the data to give the score by, such as [sex,age]; null: sex, where it is known

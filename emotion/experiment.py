@@ -7,6 +7,7 @@ import shlex
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -20,7 +21,7 @@ from omegaconf.errors import OmegaConfBaseException
 
 from emotion.errors import InputError, require
 from emotion.evaluation.wording import dotted
-from emotion.workflows.settings import SETTINGS
+from emotion.workflows.settings import SETTINGS, Preparation, TrainSettings
 
 if TYPE_CHECKING:
     from emotion.workflows.run import Run
@@ -37,6 +38,7 @@ _PATH_KEYS = {
     "augment.rooms",
     "cache_dir",
     "model_path",
+    "start_from",
     "frontend.name",
     "hydra.run.dir",
     "hydra.sweep.dir",
@@ -72,12 +74,37 @@ def train(*overrides: str) -> "Run":
 
 def run(verb: str, config: DictConfig, path: Path, words: Sequence[str]) -> "Run":
     """Do a verb's job in the folder at `path`. `words` are those that repeat it."""
-    settings = typed(config, SETTINGS[verb])
+    settings = settings_of(verb, config, words)
     # Only now, with the settings known to be sound, is Lightning's slow import paid for.
     with slow_imports():
         from emotion.workflows.jobs import start_job
 
     return start_job(verb, settings, path.absolute(), shlex.join(["emotion", verb, *map(_plainly, words)]))
+
+
+def settings_of(verb: str, config: DictConfig, words: Sequence[str]) -> Any:
+    """With `start_from`, the pipeline's defaults are left out, since the starting model's settings take their place."""
+    settings = typed(config, SETTINGS[verb])
+    if not isinstance(settings, TrainSettings) or settings.start_from is None:
+        return settings
+    options = {f"{group}={option}" for group in ("frontend", "model") for option in bundled(group)}
+    usual = compose(verb, [word for word in words if word in options])
+    named = {word.partition("=")[0].lstrip("+") for word in words}
+
+    def chosen(group: str, values: dict[str, Any]) -> dict[str, Any]:
+        return {
+            name: value
+            for name, value in values.items()
+            if f"{group}.{name}" in named or (name == "kind" and group in named) or value != usual[group].get(name)
+        }
+
+    prepare = chosen("prepare", vars(settings.prepare))
+    return replace(
+        settings,
+        prepare=Preparation(prepare.get("level"), prepare.get("voiced_parts")),
+        frontend=chosen("frontend", settings.frontend),
+        model={"kind": settings.model.get("kind")} | chosen("model", settings.model),
+    )
 
 
 @contextmanager
@@ -144,6 +171,8 @@ def _quote(override: str, sweeping: bool) -> str:
     is_path, is_name = name in _PATH_KEYS, _NAME_KEYS.fullmatch(name)
 
     def quoted(text: str) -> str:
+        if text == "null" and name == "start_from":
+            return text
         if is_name and text.lower() in ("null", "false"):
             return text
         return QuotedString(os.path.expanduser(text) if is_path else text, Quote.single).with_quotes()  # noqa: PTH111

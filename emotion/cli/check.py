@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig
 from rich.console import Console
 from rich.table import Table
@@ -14,7 +15,6 @@ from rich.text import Text
 
 from emotion import experiment
 from emotion.cli.configured import launch
-from emotion.workflows.settings import TrainSettings
 
 if TYPE_CHECKING:
     from emotion.data.audit import Audit
@@ -31,15 +31,18 @@ def run(words: Sequence[str]) -> None:
 
 
 def _task(config: DictConfig) -> None:
-    settings = experiment.typed(config, TrainSettings)
+    settings = experiment.settings_of("train", config, HydraConfig.get().overrides.task)
 
     from emotion.cli.summary import say
     from emotion.evaluation.wording import counted
 
     with experiment.slow_imports():
-        from emotion.workflows.check import audit_corpus, plan_training
+        from emotion.workflows.check import audit_corpus, plan_audited
+        from emotion.workflows.start import Start
 
-    audit = audit_corpus(settings)
+    start = Start.of(settings)
+    settings = start.settings if start else settings
+    audit = audit_corpus(settings, start)
     manifest = audit.usable_manifest()
     minutes = sum(clip.seconds for clip in audit.clips.values()) / 60
     name = f"{manifest.name} (synthetic)" if manifest.synthetic else manifest.name
@@ -52,7 +55,7 @@ def _task(config: DictConfig) -> None:
     audit.require_usable(settings.skip_bad_files)
     if audit.causes:
         say(f"Training would skip {counted(len(audit.causes), 'file')}; skip_bad_files=false lists them.", "yellow")
-    plan = plan_training(manifest, audit.digests(), settings, audit.manifest.labels, audit.overlaps)
+    plan = plan_audited(audit, settings, start)
     for note in plan.notes:
         say(note)
     shared = ", with speakers shared between training and test" if plan.shares_speakers else ""

@@ -69,6 +69,9 @@ class Sketch:
         kept = [words[::stride] for words, stride in zip(sounds, strides, strict=True)]
         return cls(_joined(kept).view(np.int32), np.array([*map(len, kept)], np.int16), np.array(strides, np.uint8))
 
+    def joined(self, other: "Sketch") -> "Sketch":
+        return Sketch(*map(np.concatenate, zip(vars(self).values(), vars(other).values(), strict=True)))
+
     def matches(self, signatures: Sequence[np.ndarray], own: bool = False) -> np.ndarray:
         """[matches, 3]: the signature, the sketched one, and the frame of the first at which the second's sound begins.
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from emotion.evaluation.agreement import agreement
 from emotion.evaluation.grouping import column_groups, rows_by
-from emotion.evaluation.intervals import interval, resampled_unit
+from emotion.evaluation.intervals import interval, paired_interval, resampled_unit
 from emotion.evaluation.predictions import ClassPredictions, Predictions, RatingPredictions
 from emotion.evaluation.wording import MEASURES
 
@@ -37,6 +37,11 @@ def score(predictions: Predictions, by: Sequence[str] = ()) -> dict[str, Any]:
         "folds": _briefly(predictions, "fold", predictions.folds.tolist()),
         "speakers": _briefly(predictions, "speaker", predictions.speakers),
     }
+
+
+def alternative(other: Predictions, own: Predictions) -> dict[str, Any]:
+    """Another model's scores on the same utterances, with what the run's own model gains over it."""
+    return _with_interval(other) | {"gain": own.score - other.score, "gain_interval": paired_interval([own], [other])}
 
 
 def _with_interval(predictions: Predictions) -> dict[str, Any]:

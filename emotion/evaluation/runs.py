@@ -124,6 +124,9 @@ def _read(folder: Path, name: str) -> Run:
     settings["code"] = str(record.get("source_digest", ""))[:7] or str(record["versions"]["emotion"])
     if settings.get("data.kind") == "several":
         settings["data.kind"] = f"[{','.join(record['settings']['data']['corpora'])}]"
+    if "start_digest" in record:
+        # One path may hold several models in turn.
+        settings["start_digest"] = record["start_digest"][:7]
     if "model_path" in settings:
         # `evaluate` cannot know that speakers are apart, though version 0.1 wrote that they were.
         metrics["shares_speakers"] = metrics["shares_speakers"] or None

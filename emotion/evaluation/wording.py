@@ -132,6 +132,8 @@ def tested_on(metrics: Mapping[str, Any]) -> str:
 
 
 def model_name(settings: Mapping[str, Any]) -> str:
+    if settings.get("start_from"):
+        return f"started from {settings['start_from']}"
     return settings.get("model_path") or f"{settings['model']['kind']} on {settings['frontend']['kind']}"
 
 

@@ -57,10 +57,19 @@ class SavedModel:
 
     def heard(self, clips: Sequence[Clip]) -> int:
         """How many of the clips have audio in common with the training audio."""
+        return len(self.heard_clips(clips))
+
+    def heard_clips(self, clips: Sequence[Clip]) -> list[int]:
         heard = {index for index, clip in enumerate(clips) if clip.digest in self.training_digests}
         if self.sketch:
             heard.update(self.sketch.matches([clip.words for clip in clips])[:, 0].tolist())
-        return len(heard)
+        return sorted(heard)
+
+    @property
+    def digest(self) -> str:
+        """Equal for models with equal settings, weights and training audio."""
+        weights = {name: tensor.cpu().contiguous() for name, tensor in self.pipeline.state_dict().items()}
+        return _checksum(json.dumps([self.pipeline.settings, sorted(self.training_digests)]), weights)
 
     @property
     def unheard_note(self) -> str:

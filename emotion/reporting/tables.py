@@ -52,8 +52,9 @@ def chance(scores: Metrics) -> float:
 
 
 def breakdowns(metrics: Metrics) -> list[Table]:
-    """By corpus, by the columns of `report.by`, and against the raters, where the run has those."""
-    tables = [_with_intervals(metrics, "corpus", metrics["corpora"], "corpus")] if len(metrics["corpora"]) > 1 else []
+    """Beside a starting model, by corpus, by `report.by`, and against the raters, where the run has those."""
+    tables = [_alternatives(metrics)] if "start_from" in metrics else []
+    tables += [_with_intervals(metrics, "corpus", metrics["corpora"], "corpus")] if len(metrics["corpora"]) > 1 else []
     tables += [_with_intervals(metrics, name, groups, "value") for name, groups in metrics["by"].items()]
     return [*tables, _raters(metrics)] if metrics["raters"] else tables
 
@@ -100,6 +101,29 @@ def _details(group: Metrics) -> dict[str, str]:
 def _untested(scores: Metrics, metrics: Metrics, where: str) -> list[str]:
     labels = [label for label in metrics.get("labels", ()) if label not in scores["recall"]]
     return [f"Not tested{where}: {listing(labels)}."] if labels else []
+
+
+def _alternatives(metrics: Metrics) -> Table:
+    kind, others, start = measure(metrics), metrics["alternatives"], metrics["start_from"]
+    models = {"This model": metrics, "Starting model alone": others.get("start"), "New model alone": others["new"]}
+    rows = []
+    for name, each in models.items():
+        if each:
+            score, ends = each[kind.key], each[kind.interval_key]
+            gain = f"{_points(each['gain'])} ({span(each['gain_interval'], _points)})" if "gain" in each else ""
+            rows.append(Row(name, [kind.text(score), span(ends, kind.text), gain], score, ends))
+    hints = [f"All on the same folds and utterances. This model is {start['model']} and these data together."]
+    if "start" not in others:
+        hints.append("The starting model alone has no score, as it knows fewer than two of these labels.")
+    elif len(start["matched"]) < len(metrics["labels"]):
+        hints.append("The starting model alone is always wrong on the labels that are new to it.")
+    if not start["heard"]:
+        hints.append("Its training audio was not found here. Whether it has heard these speakers cannot be checked.")
+    return Table("Beside the alternatives", ["Model", kind.name, "95% interval", "Gain over it"], rows, hints, [1])
+
+
+def _points(difference: float) -> str:
+    return f"{100 * difference:+.1f}"
 
 
 def _raters(metrics: Metrics) -> Table:

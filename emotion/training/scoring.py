@@ -38,13 +38,25 @@ def gather_evidence(pipeline: Pipeline, examples: StoredExamples, device: torch.
 
 
 @torch.no_grad()
-def learn_familiarity(pipeline: Pipeline, training: StoredExamples, device: torch.device) -> None:
-    """Give the pipeline a measure of what its training audio is like, before any calibration."""
+def learn_familiarity(
+    pipeline: Pipeline, training: StoredExamples, device: torch.device, earlier: Familiarity | None = None
+) -> None:
+    """Give the pipeline a measure of what its training audio, and an `earlier` model's, is like. It is uncalibrated."""
     pipeline.to(device).eval()
     encoded = (pipeline.after_prefix(*batch[:2]) for batch in batches(training.sample(FAMILIAR_SAMPLE), device))
     samples = torch.cat([sampled(pipeline.model.summarise(*batch)) for batch in encoded]).cpu()
+    # A file of format 1 has no such measure.
+    if earlier and earlier.whitening.any():
+        samples = torch.cat([samples, _sigma_points(earlier)])
     pipeline.familiarity = Familiarity()
     pipeline.familiarity.learn(samples, torch.from_numpy(training.originals().piece_seconds()))
+
+
+def _sigma_points(familiarity: Familiarity) -> Tensor:
+    """Twice as many samples as there are columns, which have the measure's own mean and covariance."""
+    factor = familiarity.whitening.cpu().double().inverse().float()
+    steps = len(factor) ** 0.5 * factor.T * familiarity.spread.cpu()
+    return familiarity.centre.cpu() + torch.cat([steps, -steps])
 
 
 def fit_scaling(pipeline: Pipeline, training: StoredExamples) -> None:

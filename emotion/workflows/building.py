@@ -14,6 +14,7 @@ from emotion.models.base import CodeModel, SelfFittingModel
 from emotion.pipeline.pipeline import DEGRADED_COPIES, Pipeline
 from emotion.targets import TARGETS
 from emotion.workflows.settings import AugmentSettings, PipelineSettings
+from emotion.workflows.start import Start
 
 
 def build_manifest(settings: PipelineSettings) -> Manifest:
@@ -25,14 +26,17 @@ def build_manifest(settings: PipelineSettings) -> Manifest:
     )
 
 
-def build_pipeline(settings: PipelineSettings, manifest: Manifest) -> Pipeline:
+def build_pipeline(settings: PipelineSettings, manifest: Manifest, start: Start | None = None) -> Pipeline:
     target = target_of(settings)
+    labels = target.names_in(manifest) or ["any"]
+    if start:
+        return start.pipeline(labels)
     pipeline = Pipeline(
-        labels=target.names_in(manifest) or ["any"],
+        labels=labels,
         frontend=_frontend_settings(settings, manifest),
         model=settings.model,
-        level=settings.prepare.level,
-        voiced_parts=settings.prepare.voiced_parts,
+        level=bool(settings.prepare.level),
+        voiced_parts=bool(settings.prepare.voiced_parts),
         seed=settings.seed,
         target=target.kind,
     )

@@ -1,6 +1,9 @@
 """`emotion check`: the checks that training makes, without the training."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
 
 from emotion.data.audit import Audit, require_classes
 from emotion.data.manifest import Manifest
@@ -11,11 +14,13 @@ from emotion.evaluation.grouping import chosen_columns
 from emotion.progress import progress_bar
 from emotion.workflows.building import build_manifest, build_pipeline, chosen_copies, target_of
 from emotion.workflows.settings import TrainSettings
+from emotion.workflows.start import Start
+from emotion.workflows.start_folds import plan_from_start
 
 
-def audit_corpus(settings: TrainSettings) -> Audit:
+def audit_corpus(settings: TrainSettings, start: Start | None = None) -> Audit:
     manifest = build_manifest(settings)
-    audit, pipeline = Audit(manifest), build_pipeline(settings, manifest)
+    audit, pipeline = Audit(manifest), build_pipeline(settings, manifest, start)
     chosen_columns(manifest.utterances, settings.report.by)
     chosen_copies(settings.augment, pipeline)
     with progress_bar("Reading", len(manifest.utterances)) as advance:
@@ -30,8 +35,19 @@ def plan_training(
     settings: TrainSettings,
     expected: Sequence[str] = (),
     overlaps: Overlaps | None = None,
+    heard: np.ndarray | None = None,
 ) -> Plan:
     """The folds, or the reason why these data cannot be trained on, such as the loss of an `expected` label."""
     if not target_of(settings).regression:
         require_classes(manifest, expected)
-    return plan_folds(Columns.of(manifest, digests, settings.seed, overlaps), settings.protocol)
+    columns = Columns.of(manifest, digests, settings.seed, overlaps)
+    if settings.start_from is None:
+        return plan_folds(columns, settings.protocol)
+    return plan_from_start(columns, settings.protocol, np.zeros(len(digests), bool) if heard is None else heard)
+
+
+def plan_audited(audit: Audit, settings: TrainSettings, start: Start | None) -> Plan:
+    """The plan for the usable utterances, once all have been read."""
+    manifest, heard = audit.usable_manifest(), start.heard(audit) if start else None
+    plan = plan_training(manifest, audit.digests(), settings, audit.manifest.labels, audit.overlaps, heard)
+    return replace(plan, notes=[*start.notes(manifest.labels), *plan.notes]) if start else plan

@@ -20,6 +20,7 @@ from emotion.targets.base import Calibration
 from emotion.training import SpeechDataModule
 from emotion.training.corpus import EncodedCorpus
 from emotion.training.encoding import Feed
+from emotion.training.examples import StoredExamples
 from emotion.training.scoring import gather_evidence, learn_familiarity
 from emotion.workflows.ranks import gather
 from emotion.workflows.run import Job
@@ -40,6 +41,8 @@ class FoldResult:
     validation_outputs: list[list[float]] = field(default_factory=list)
     #: For audio as `predict` gets it, which is never adapted. Empty without validation utterances.
     calibration: Calibration = field(default_factory=dict)
+    #: The test answers of other models that the run is compared with, by name.
+    alternatives: dict[str, list[list[float]]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -71,10 +74,10 @@ class CrossValidation:
                     job.folder.keep(name, vars(results[name]))
                 advance(len(turn))
             in_order = [results[name] for name in names]
-            return in_order, self.fit_final(in_order) if together or job.leading else None
+            return in_order, self.fit_final(folds, in_order) if together or job.leading else None
 
     def run_fold(self, name: str, fold: Fold) -> FoldResult:
-        pipeline, history, epochs = Fit(self.settings, self.job, name).run(self.data.with_fold(fold))
+        pipeline, history, epochs = self._fit(name).run(self.data.with_fold(fold))
         result, corpus = FoldResult(history, epochs), self.data.corpus
         if pipeline.learns_by_gradients and not self.job.leading:
             return result
@@ -83,7 +86,7 @@ class CrossValidation:
                 # The encoder has learned from the speakers that a rotation would hold out.
                 return replace(frozen.run_fold("", replace(fold, rotations=())), history=history, epochs=epochs)
         known, training = np.union1d(fold.training, fold.validation), corpus.examples(fold.training)
-        learn_familiarity(pipeline, training, self.job.device)
+        self._learn_familiarity(pipeline, training)
         if len(fold.validation):
             held_out = [self._held_out(pipeline, fold.validation)]
             evidence = held_out[0][-1]
@@ -101,13 +104,19 @@ class CrossValidation:
         result.test_familiar = judged.flags
         return result
 
-    def fit_final(self, results: Sequence[FoldResult]) -> Pipeline:
+    def fit_final(self, folds: Sequence[Fold], results: Sequence[FoldResult]) -> Pipeline:
         """A pipeline fitted on all the data, with the folds' typical epoch and calibration."""
         epochs = [result.epochs for result in results if result.epochs]
         pipeline = self._refit(self.data.corpus.everything, "final", median_high(epochs) if epochs else None)
         fitted = [result.calibration for result in results if result.calibration]
         apply_calibration(pipeline, {name: median(each[name] for each in fitted) for name in (fitted or [{}])[0]})
         return pipeline
+
+    def _fit(self, name: str, epochs: int | None = None) -> Fit:
+        return Fit(self.settings, self.job, name, epochs)
+
+    def _learn_familiarity(self, pipeline: Pipeline, training: StoredExamples) -> None:
+        learn_familiarity(pipeline, training, self.job.device)
 
     def _held_out(self, pipeline: Pipeline, validation: np.ndarray) -> list[Evidence]:
         """The evidence on the audio as it is and, if the run adapts to speakers, as adapted."""
@@ -117,11 +126,11 @@ class CrossValidation:
 
     def _refit(self, training: np.ndarray, name: str = "", epochs: int | None = None) -> Pipeline:
         data = self.data.with_fold(Fold(training, training[:0], training[:0]))
-        pipeline, _, _ = Fit(self.settings, self.job, name, epochs).run(data)
+        pipeline, _, _ = self._fit(name, epochs).run(data)
         if _is_fine_tuned(pipeline) and self.job.leading:
             with self._on_frozen(pipeline) as frozen:
                 return frozen._refit(training)
-        learn_familiarity(pipeline, data.corpus.examples(training), self.job.device)
+        self._learn_familiarity(pipeline, data.corpus.examples(training))
         return pipeline
 
     @contextmanager

@@ -3,7 +3,7 @@
 import shlex
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +15,7 @@ from lightning.pytorch.loggers import Logger
 from emotion.data.manifest import Manifest
 from emotion.devices import device_name
 from emotion.errors import listing
-from emotion.evaluation.metrics import score
+from emotion.evaluation.metrics import alternative, score
 from emotion.evaluation.predictions import PREDICTIONS
 from emotion.evaluation.wording import ADAPTED_CAVEAT
 from emotion.pipeline.pipeline import Pipeline
@@ -114,6 +114,7 @@ class Job:
         scaled: bool = False,
         by: Sequence[str] = (),
         cues: object = None,
+        alternatives: Mapping[str, np.ndarray] | None = None,
         **facts: Any,
     ) -> dict[str, Any]:
         """Write the predictions and the report for the utterances tested in each fold, and return the metrics."""
@@ -129,6 +130,11 @@ class Job:
             **corpus.columns.dependence(rows),
         )
         metrics = score(predictions, by) | self.describe(corpus) | facts
+        if alternatives:
+            metrics["alternatives"] = {
+                name: alternative(replace(predictions, answers=each), predictions)
+                for name, each in alternatives.items()
+            }
         if metrics["adapted"]:
             metrics["notes"] = [ADAPTED_CAVEAT, *metrics["notes"]]
         predictions.write_csv(self.folder.path / "predictions.csv")

@@ -78,14 +78,19 @@ class RunFolder:
             lock.release()
             Path(lock.lock_file).unlink(missing_ok=True)
 
-    def begin(self, manifest: Manifest, digests: Sequence[str], other_input: bytes = b"") -> None:
-        """Record the settings and the data, once the data have passed their checks."""
+    def begin(
+        self, manifest: Manifest, digests: Sequence[str], other_input: bytes = b"", start: str | None = None
+    ) -> None:
+        """Record the settings, the data and a starting model's digest, once the data have passed their checks."""
         rows = [
             [each.label, each.speaker, each.split, each.corpus, each.ratings, each.votes, digest]
             for each, digest in zip(manifest.utterances, digests, strict=True)
         ]
         self.record["data_digest"] = hashlib.sha256(json.dumps(rows).encode() + other_input).hexdigest()
+        self.record |= {"start_digest": start} if start else {}
         if earlier := self._earlier():
+            same = earlier.get("start_digest") == start
+            require(same, f"{self.path} holds a run from another starting model. Choose another hydra.run.dir.")
             same = earlier.get("data_digest") == self.record["data_digest"]
             require(same, f"{self.path} holds a run on other data. Choose another hydra.run.dir.")
         _write_json(self._record_path, self.record)

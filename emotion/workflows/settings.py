@@ -19,8 +19,9 @@ PRECISIONS = (None, 32, "32", "32-true", 16, "16", "16-mixed", "bf16", "bf16-mix
 
 @dataclass
 class Preparation:
-    level: bool
-    voiced_parts: bool
+    #: None, with `start_from`, stands for the starting model's.
+    level: bool | None
+    voiced_parts: bool | None
 
 
 @dataclass
@@ -71,11 +72,17 @@ class PipelineSettings(CorpusSettings):
     frontend: dict[str, Any]
     model: dict[str, Any]
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        is_set = None not in vars(self.prepare).values() or getattr(self, "start_from", None) is not None
+        require(is_set, "prepare.level and prepare.voiced_parts must be true or false.")
+
 
 @dataclass
 class TrainSettings(PipelineSettings):
     protocol: dict[str, Any]
     target: dict[str, Any]
+    start_from: str | None
     adapt: str
     report: ReportSettings
     augment: AugmentSettings
@@ -89,6 +96,7 @@ class TrainSettings(PipelineSettings):
     def __post_init__(self) -> None:
         super().__post_init__()
         trainer = self.trainer
+        require(self.start_from != "", "start_from is empty. Name a model, or leave the setting out.")
         require_range("trainer.max_epochs", trainer.get("max_epochs"), 1, whole=True)
         require(trainer.get("precision") in PRECISIONS, "trainer.precision must be null, 32, 16-mixed or bf16-mixed.")
         require_range("frontend_learning_rate", self.frontend_learning_rate, 0, 10)

@@ -17,20 +17,24 @@ from emotion.training import Augmentation
 from emotion.training.corpus import EncodedCorpus
 from emotion.training.encoding import Feed
 from emotion.workflows.building import build_manifest, build_pipeline, chosen_copies
-from emotion.workflows.check import plan_training
+from emotion.workflows.check import plan_audited, plan_training
 from emotion.workflows.crossvalidation import CrossValidation, FoldResult
 from emotion.workflows.loggers import log_result
 from emotion.workflows.run import MODEL_FILE, Job
 from emotion.workflows.settings import TrainSettings
+from emotion.workflows.start import Start
+from emotion.workflows.start_validation import StartedValidation
 from emotion.workflows.trainers import Fit
 
 
 def train(settings: TrainSettings, job: Job) -> dict[str, Any] | None:
+    start = Start.of(settings)
+    settings = start.settings if start else settings
     manifest = build_manifest(settings)
     by = chosen_columns(manifest.utterances, settings.report.by)
     # A protocol or a Trainer that cannot work is refused before any audio is decoded.
     plan_training(manifest, [*map(str, range(len(manifest.utterances)))], settings)
-    pipeline = build_pipeline(settings, manifest)
+    pipeline = build_pipeline(settings, manifest, start)
     Fit(settings, job, "fold_00").check(pipeline)
     copies = chosen_copies(settings.augment, pipeline)
     recorded = Recorded.read(settings.augment.noise, settings.augment.rooms, pipeline.frontend.sample_rate)
@@ -38,10 +42,15 @@ def train(settings: TrainSettings, job: Job) -> dict[str, Any] | None:
 
     with job.encoded(manifest, pipeline, settings, feed, batch_size=settings.batch_size, adapt=settings.adapt) as data:
         corpus = data.corpus
-        plan = plan_training(corpus.manifest, corpus.digests, settings, manifest.labels, corpus.audit.overlaps)
+        plan = plan_audited(corpus.audit, settings, start)
+        origin = start.facts(corpus.audit) if start else {}
         if job.leading:
-            job.folder.begin(corpus.manifest, corpus.digests, json.dumps([recorded.digest, pipeline.settings]).encode())
-        results, final = CrossValidation(data, settings, job).run(plan.folds)
+            inputs = json.dumps([recorded.digest, pipeline.settings]).encode()
+            job.folder.begin(corpus.manifest, corpus.digests, inputs, origin.get("digest"))
+        study = CrossValidation(data, settings, job)
+        if start:
+            study = StartedValidation(data, settings, job, start, start.prior(pipeline.labels))
+        results, final = study.run(plan.folds)
         if not (job.leading and final):
             return None
         metrics = job.write_results(
@@ -51,16 +60,23 @@ def train(settings: TrainSettings, job: Job) -> dict[str, Any] | None:
             familiar=[flag for result in results for flag in result.test_familiar],
             curves=_curves(results),
             labels=pipeline.labels,
+            scaled=bool(start),
             by=by,
+            alternatives={
+                name: np.concatenate([result.alternatives[name] for result in results])
+                for name in results[0].alternatives
+            },
             protocol=plan.description,
             shares_speakers=plan.shares_speakers,
             is_test=True,
             notes=[*corpus.notes(), *plan.notes, *job.unused(pipeline.idle_settings(), pipeline.learns_by_gradients)],
             adapted=settings.adapt == "speakers",
             cues=cue_table(final, corpus.examples(corpus.everything).originals().sample(CUE_SAMPLE)),
+            **({"start_from": origin} if start else {}),
             **_validation(corpus, plan.folds, results),
         )
-        save_model(job.folder.path / MODEL_FILE, corpus.saved_model(final, corpus.everything))
+        saved = corpus.saved_model(final, corpus.everything)
+        save_model(job.folder.path / MODEL_FILE, start.continued(saved) if start else saved)
     with write_errors(job.folder.path):
         log_result(job.loggers(settings, ""), metrics, job.folder.record["settings"])
     return metrics

@@ -3,7 +3,7 @@
 import logging
 import signal
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -42,6 +42,8 @@ class Fit:
     job: Job
     name: str = ""
     epochs: int | None = None
+    #: Takes the place of the module that suits the pipeline.
+    own_module: Callable[[Pipeline], PipelineModule] | None = None
 
     def run(self, data: SpeechDataModule) -> tuple[Pipeline, list[dict[str, float]], int | None]:
         """A trained copy of the data's pipeline, each epoch's figures, and the epochs that gradient training chose."""
@@ -81,6 +83,8 @@ class Fit:
                     module.scheduler(optimizer)
 
     def module(self, pipeline: Pipeline) -> PipelineModule:
+        if self.own_module:
+            return self.own_module(pipeline)
         if not pipeline.learns_by_gradients:
             return MixtureModule(pipeline) if isinstance(pipeline.model, CodeModel) else SelfFittingModule(pipeline)
         settings, recipe = self.settings, pipeline.model.recipe

@@ -1,0 +1,58 @@
+"""Cross-validation with `start_from`, which also tests the starting model alone and a new model alone."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+import torch
+
+from emotion.data.splits import ENOUGH_FOR_CALIBRATION, Fold
+from emotion.evaluation.calibration import Evidence, apply_calibration, calibrate
+from emotion.models.meslin.blending import Prior
+from emotion.pipeline.pipeline import Pipeline
+from emotion.training.examples import StoredExamples
+from emotion.training.scoring import learn_familiarity
+from emotion.training.started_module import StartedModule
+from emotion.workflows.crossvalidation import CrossValidation, FoldResult
+from emotion.workflows.start import Start
+from emotion.workflows.trainers import Fit
+
+
+@dataclass(frozen=True)
+class StartedValidation(CrossValidation):
+    start: Start
+    #: None for the new model alone.
+    prior: Prior | None
+
+    def run_fold(self, name: str, fold: Fold) -> FoldResult:
+        result, known = super().run_fold(name, fold), np.union1d(fold.training, fold.validation)
+        labels, old = self.data.pipeline.labels, self.start.saved.pipeline
+        logits = {"new": self._test(replace(self, prior=None)._refit(known), known, fold.test).logits}
+        if len(matches := self.start.matches(labels)) > 1:
+            own = self._test(old, known, fold.test).logits
+            lacking = np.full(len(own), -np.inf)
+            columns = [own[:, old.labels.index(matches[label])] if label in matches else lacking for label in labels]
+            logits["start"] = np.stack(columns, axis=1)
+        result.alternatives = {name: torch.from_numpy(each).softmax(1).tolist() for name, each in logits.items()}
+        return result
+
+    def fit_final(self, folds: Sequence[Fold], results: Sequence[FoldResult]) -> Pipeline:
+        """Calibrated on the folds' held-out utterances together, since each fold may have only a handful."""
+        corpus, held_out, count = self.data.corpus, [], 0
+        for fold in folds:
+            known = np.union1d(fold.training, fold.validation)
+            rows = fold.test[np.isin(corpus.truth[fold.test], corpus.truth[known])]
+            if len(rows) and count < ENOUGH_FOR_CALIBRATION:
+                held_out.append(self._held_out(self._refit(known), rows)[0])
+                count += len(rows)
+        pipeline = self._refit(corpus.everything, "final")
+        if held_out:
+            apply_calibration(pipeline, calibrate(Evidence.joined(held_out), pipeline, corpus.truth))
+        return pipeline
+
+    def _fit(self, name: str, epochs: int | None = None) -> Fit:
+        return Fit(self.settings, self.job, name, epochs, partial(StartedModule, prior=self.prior))
+
+    def _learn_familiarity(self, pipeline: Pipeline, training: StoredExamples) -> None:
+        learn_familiarity(pipeline, training, self.job.device, self.start.saved.pipeline.familiarity)
