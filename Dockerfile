@@ -1,5 +1,27 @@
+# `--target light`: predicts with an exported file, without PyTorch.
+FROM python:3.11-slim-bookworm AS light
+
+COPY requirements-light.txt /src/
+RUN pip install --no-cache-dir -r /src/requirements-light.txt
+
+COPY pyproject.toml README.md LICENSE /src/
+COPY conf /src/conf
+COPY emotion /src/emotion
+# silero-vad asks for PyTorch, but only its ONNX file is used.
+# hadolint ignore=DL3013
+RUN pip install --no-cache-dir --no-deps /src "silero-vad>=6.3,<7" && rm -rf /src
+
+RUN useradd --uid 1000 emotion && install --directory --mode 1777 /data
+USER 1000
+WORKDIR /data
+
+STOPSIGNAL SIGINT
+ENTRYPOINT ["emotion"]
+CMD ["--help"]
+
+# The default target, which must stay the last.
 # PyTorch's wheels bring CUDA, cuDNN and Triton, so the host needs only NVIDIA's driver and container toolkit.
-FROM python:3.11-slim-bookworm
+FROM python:3.11-slim-bookworm AS full
 
 # Triton compiles its launcher with a C compiler when a kernel first runs.
 # hadolint ignore=DL3008

@@ -40,6 +40,16 @@ def save_encoder(name, folder, **saving):
     return folder
 
 
+def save_whisper(folder):
+    """A very small Whisper with random weights and large-v3's 128 bands, as transformers saves it."""
+    transformers = pytest.importorskip("transformers")
+    torch.manual_seed(0)
+    sizes = {"d_model": 16, "num_mel_bins": 128, "encoder_layers": 4, "decoder_layers": 1, "init_std": 0.2}
+    sizes |= {"encoder_attention_heads": 2, "decoder_attention_heads": 2, "encoder_ffn_dim": 32, "decoder_ffn_dim": 8}
+    transformers.WhisperModel(transformers.WhisperConfig(**sizes)).half().save_pretrained(folder)
+    return folder
+
+
 def speech(seconds, level=0.3, seed=0):
     return torch.from_numpy(speak(Voice(level=level), seconds, seed))
 

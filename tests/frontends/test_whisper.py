@@ -17,7 +17,7 @@ from emotion.inference.model_file import SavedModel, load_model, read_file, save
 from emotion.kernels.precision import without_tf32
 from emotion.pipeline.pipeline import Pipeline
 from emotion.ragged import pad
-from tests.frontends.encoders import alone, relative_error, speech
+from tests.frontends.encoders import alone, relative_error, save_whisper, speech
 
 hub = pytest.importorskip("huggingface_hub")
 transformers = pytest.importorskip("transformers")
@@ -32,13 +32,7 @@ def tiny():
 
 @pytest.fixture(scope="module")
 def saved_folder(tmp_path_factory):
-    """A very small Whisper with random weights and large-v3's 128 bands, as transformers saves it."""
-    torch.manual_seed(0)
-    sizes = {"d_model": 16, "num_mel_bins": 128, "encoder_layers": 4, "decoder_layers": 1, "init_std": 0.2}
-    sizes |= {"encoder_attention_heads": 2, "decoder_attention_heads": 2, "encoder_ffn_dim": 32, "decoder_ffn_dim": 8}
-    folder = tmp_path_factory.mktemp("whisper")
-    transformers.WhisperModel(transformers.WhisperConfig(**sizes)).half().save_pretrained(folder)
-    return folder
+    return save_whisper(tmp_path_factory.mktemp("whisper"))
 
 
 @pytest.fixture

@@ -3,6 +3,7 @@
 from functools import cache
 
 import numpy as np
+import pytest
 import torch
 
 from emotion.data.voice import Voice, speak
@@ -35,6 +36,15 @@ def fitted(voices, truth, names, frontend="acoustic", units=8, **settings):
     else:
         pipeline.target.gain.fill_(0.8)
     return Recognizer(pipeline, speech_test=False, lengths=Lengths(2, 1.5)), Examples(list(codes), steps, truth, owners)
+
+
+def assert_same_answers(ours, theirs, **tolerance):
+    """Predictions or spans that differ only in their numbers, and by no more than this."""
+    assert any(answer.has_speech for answer in theirs)
+    for own, other in zip(ours, theirs, strict=True):
+        assert own.values == pytest.approx(other.values, **tolerance)
+        numbers = {"probabilities": None, "ratings": None}
+        assert (type(own), vars(own) | numbers) == (type(other), vars(other) | numbers)
 
 
 @cache

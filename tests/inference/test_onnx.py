@@ -1,5 +1,6 @@
 import json
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -14,26 +15,17 @@ from emotion.audio import decode
 from emotion.data.voice import Voice, speak
 from emotion.errors import InputError
 from emotion.inference.model_file import SavedModel, load_model, save_model
+from emotion.models.base import Examples
 from emotion.pipeline.pipeline import Pipeline
 from emotion.ragged import pad
-from tests.inference.small_models import small
+from tests.frontends.encoders import save_whisper
+from tests.inference.small_models import LONG, assert_same_answers, small
 
 onnx = pytest.importorskip("onnx")
 onnxruntime = pytest.importorskip("onnxruntime")
 onnx_export = pytest.importorskip("emotion.inference.onnx_export")
 
 ROOT = Path(__file__).parents[2]
-
-
-@pytest.fixture(scope="module")
-def exported(trained, tmp_path_factory):
-    """The default model, exported in a process of its own, so that all that it prints is seen."""
-    out = tmp_path_factory.mktemp("onnx") / "new folder" / "model.onnx"
-    command = [sys.executable, "-m", "emotion", "export", trained.model_path, out]
-    done = subprocess.run(command, capture_output=True, text=True)
-    assert (done.returncode, done.stderr) == (0, "")
-    assert done.stdout.startswith("Wrote")
-    return out
 
 
 def untrained(frontend, model, **settings):
@@ -168,10 +160,43 @@ def test_a_missing_extra_is_named(command, trained, monkeypatch):
 
 def test_a_model_of_ratings_is_exported_with_them(command):
     recognizer = small("ratings", frontend="mfcc", units=0, level=False)
-    save_model(Path("model.safetensors"), SavedModel(recognizer.pipeline, frozenset(), synthetic=False))
+    save_model(
+        Path("model.safetensors"), SavedModel(recognizer.pipeline, frozenset(), False, False, recognizer.lengths)
+    )
     assert "PyTorch's ratings" in command("export", "model.safetensors", "model.onnx").out
     session = onnxruntime.InferenceSession("model.onnx")
     assert json.loads(session.get_modelmeta().custom_metadata_map["labels"]) == ["height", "sheen"]
     for clip in generated(16000)[1:3]:
         (ratings,) = session.run(["ratings"], {"waveform": clip[None]})
         assert ratings[0] == pytest.approx([*recognizer.predict(clip, 16000).ratings.values()], rel=1e-3)
+
+    loaded = emotion.load("model.onnx")
+    assert (loaded.rates, loaded.speech_test, loaded.lengths) == (True, False, recognizer.lengths)
+    assert loaded.ranges == {"height": (80, 300), "sheen": (200, 2000)}
+    ours, theirs = ([each.predict(LONG, 16000), *each.timeline(LONG, 16000)] for each in (loaded, recognizer))
+    assert_same_answers(ours, theirs, rel=1e-3)
+
+
+def test_whisper_agrees_at_any_length_and_takes_its_encoder_along(tmp_path):
+    folder = save_whisper(tmp_path / "encoder")
+    saved = untrained({"kind": "whisper", "name": str(folder)}, {"kind": "meslin"})
+    pipeline, clips = saved.pipeline, generated(16000)
+    with torch.no_grad():
+        codes, steps = pipeline.encode(*pipeline.trim(*pad([*map(torch.from_numpy, clips)])))
+        truth = torch.arange(len(clips)) % 3
+        list(pipeline.model.fit(Examples(list(codes), steps, truth, torch.arange(len(clips)))))
+        pipeline.temperature.fill_(pipeline.target.unit(pipeline.model(codes, steps), truth))
+    onnx_export.export(saved, tmp_path / "model.onnx")
+    shutil.rmtree(folder)
+    assert_agreement(tmp_path / "model.onnx", pipeline, [*clips, with_digital_pause(16000), clips[1][2000:2400]])
+    ours, theirs = emotion.load(tmp_path / "model.onnx"), emotion.Recognizer(pipeline)
+    assert_same_answers(ours.timeline(LONG, 16000), theirs.timeline(LONG, 16000), abs=1e-3)
+
+
+def test_what_onnx_cannot_hold_is_refused_before_tracing(tmp_path, monkeypatch):
+    frontend = {"kind": "whisper", "name": str(save_whisper(tmp_path / "encoder"))}
+    with pytest.raises(InputError, match=r"frontend\.precision=float32"):
+        onnx_export.export(untrained(frontend | {"precision": "bfloat16"}, {"kind": "meslin"}), tmp_path / "a.onnx")
+    monkeypatch.setattr(onnx_export, "LARGEST_FILE", 100_000)
+    with pytest.raises(InputError, match="more than an ONNX file holds"):
+        onnx_export.export(untrained(frontend, {"kind": "meslin"}), tmp_path / "a.onnx")
