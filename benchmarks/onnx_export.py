@@ -67,7 +67,7 @@ def talk() -> np.ndarray:
     files = random.choice(audio_files(corpus("ravdess")), CALL_SECONDS // 2, replace=False)
     turns = [np.pad(decode(file, RATE), (0, random.integers(RATE))) for file in files]
     samples = np.concatenate([0.1 * turn / np.abs(turn).max() for turn in turns])[: CALL_SECONDS * RATE]
-    return telephone(samples + random.normal(0, 5e-4, len(samples)), random)
+    return telephone(samples + random.normal(0, 5e-4, len(samples)), random).astype(np.float32)
 
 
 def export(name: str, model: Path | str, path: Path) -> Row:

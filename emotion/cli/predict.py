@@ -4,6 +4,7 @@ import argparse
 import itertools
 import sys
 from collections.abc import Iterable, Sequence
+from importlib import import_module
 from pathlib import Path
 
 from emotion.audio import decode_pieces
@@ -14,6 +15,7 @@ from emotion.errors import require
 from emotion.files import atomically
 from emotion.inference.answers import Span, merged
 from emotion.inference.recognizer import WINDOW_SECONDS, Recognizer
+from emotion.installs import needing_full_install
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -60,6 +62,8 @@ def _check(arguments: argparse.Namespace) -> None:
         require_output(picture, ".png", Path(words[0]), arguments.model)
         require(len(words) == 1 and not Path(words[0]).is_dir(), "--plot draws one recording at a time.")
         require(arguments.channel != "each", "--plot draws one channel at a time: give --channel its number.")
+        with needing_full_install("--plot"):
+            import_module("emotion.reporting.timeline_plot")
 
 
 def _show_timeline(

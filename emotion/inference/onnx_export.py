@@ -50,13 +50,9 @@ class OneClip(nn.Module):
 
     def forward(self, waveform: Tensor) -> tuple[Tensor, ...]:
         found = self.pipeline.examine(waveform, torch.full((1,), waveform.shape[1]))
-        return (
-            self.pipeline.target.answers(found.outputs),
-            found.outputs,
-            found.familiar,
-            found.seconds,
-            found.summaries,
-        )
+        # Ratings are their own answers, and one value cannot have two names.
+        answers = self.pipeline.target.answers(found.outputs).clone()
+        return answers, found.outputs, found.familiar, found.seconds, found.summaries
 
 
 class OneTrimmed(TrimAndLevel):
