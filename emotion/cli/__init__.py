@@ -119,6 +119,9 @@ def _parser() -> argparse.ArgumentParser:
     predict.add_argument("--summary", action="store_true", help="give each label's share and strongest moment")
     predict.add_argument("--window", type=float, metavar="S", help="the longest span of the timeline (4 s by default)")
     predict.add_argument("--plot", type=Path, metavar="OUT.png", help="draw the timeline of one recording")
+    predict.add_argument(
+        "--baseline", nargs="+", action="extend", metavar="AUDIO", help="the speaker's neutral speech, to compare with"
+    )
     predict.add_argument("--explain", action="store_true", help="show the cues behind each answer")
 
     export = verb("export", "write a saved model as one ONNX file, from waveform to probabilities or ratings")

@@ -7,13 +7,14 @@ from collections.abc import Iterable, Sequence
 from importlib import import_module
 from pathlib import Path
 
-from emotion.audio import decode_pieces
+from emotion.audio import channel_count, decode_pieces
 from emotion.cli.outputs import require_output
 from emotion.cli.printing import Form, Output, mark_as_utf8, with_channel
 from emotion.cli.recordings import STANDARD_INPUT, SYNTHETIC, Recordings, Source, recognizer_for
 from emotion.errors import require
 from emotion.files import atomically
 from emotion.inference.answers import Span, merged
+from emotion.inference.inputs import Audio, channel_of
 from emotion.inference.recognizer import WINDOW_SECONDS, Recognizer
 from emotion.installs import needing_full_install
 
@@ -24,6 +25,8 @@ def run(arguments: argparse.Namespace) -> None:
     encoding = "utf-8" if form == "csv" else None
     sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")  # type: ignore[union-attr]  # A text file.
     recognizer = recognizer_for(arguments)
+    if arguments.baseline:
+        recognizer = recognizer.relative_to(_baseline(arguments, recognizer.takes_audio))
     output = Output(recognizer.labels, form, recognizer.rates, recognizer.cue_names if arguments.explain else ())
     if recognizer.synthetic:
         output.note(SYNTHETIC)
@@ -58,12 +61,26 @@ def _check(arguments: argparse.Namespace) -> None:
         not (arguments.summary and (arguments.timeline or arguments.explain)),
         "--summary stands in place of --timeline and --explain: give only one of them.",
     )
+    if arguments.baseline:
+        require(not arguments.explain, "--explain shows the model's own answer: leave --baseline out.")
+        require(arguments.channel != "each", "A baseline is one speaker's: give --channel that speaker's number.")
+        require(STANDARD_INPUT not in arguments.baseline, "--baseline takes files or folders, not standard input.")
     if picture:
         require_output(picture, ".png", Path(words[0]), arguments.model)
         require(len(words) == 1 and not Path(words[0]).is_dir(), "--plot draws one recording at a time.")
         require(arguments.channel != "each", "--plot draws one channel at a time: give --channel its number.")
         with needing_full_install("--plot"):
             import_module("emotion.reporting.timeline_plot")
+
+
+def _baseline(arguments: argparse.Namespace, takes_audio: bool) -> list[Audio]:
+    """--channel applies to those of its recordings that have several."""
+    with Recordings(arguments.baseline, takes_audio) as recordings:
+        chosen = arguments.channel
+        return [
+            name if chosen is None or channel_count(name) == 1 else channel_of(name, chosen)
+            for name in recordings.names
+        ]
 
 
 def _show_timeline(

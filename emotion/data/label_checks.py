@@ -53,6 +53,10 @@ def number_or_text(label: str) -> Decimal | str:
     return Decimal(label.replace(",", ".")) if _NUMBER.fullmatch(label) else label
 
 
+def is_neutral(label: str) -> bool:
+    return _USUAL.get(label.casefold()) == "neutral"
+
+
 def require_class_labels(counts: Counter[str], merges: dict[str, str], distinct: Collection[str]) -> None:
     """`merges` are the user's own, which the advice repeats. The labels in `distinct` are classes as they stand."""
     if "all" in distinct:

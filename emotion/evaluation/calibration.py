@@ -1,6 +1,7 @@
 """Fits a pipeline's confidence, and its measure of familiarity, on held-out speakers."""
 
 from collections.abc import Sequence
+from statistics import median
 from typing import NamedTuple
 
 import numpy as np
@@ -70,7 +71,16 @@ def calibrate(held_out: Evidence, pipeline: Pipeline, trained: Tensor) -> Calibr
         return held_out.judged(pipeline).logits
 
     truth = held_out.by_recording(held_out.targets)
-    return novelty | dict(pipeline.target.calibration(outputs_at, truth, held_out.is_copy, trained))
+    fitted = novelty | dict(pipeline.target.calibration(outputs_at, truth, held_out.is_copy, trained))
+    originals = held_out.copies == 0
+    scores = held_out.scores[originals] / fitted.get("temperature", 1)
+    return fitted | dict(pipeline.target.typical_scores(scores, held_out.targets[originals], trained))
+
+
+def median_calibration(calibrations: Sequence[Calibration]) -> Calibration:
+    """Each value's median over those that have it."""
+    names = {name for each in calibrations for name in each}
+    return {name: median(each[name] for each in calibrations if name in each) for name in names}
 
 
 def apply_calibration(pipeline: Pipeline, calibration: Calibration) -> None:

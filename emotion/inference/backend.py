@@ -17,8 +17,9 @@ if TYPE_CHECKING:
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-#: What to measure of each piece beside its answer: the model's summary, or [1 + cues, labels] terms of its logits.
-Detail = Literal["summary", "cues"] | None
+#: What to measure of each piece beside its answer: the model's summary, its scores before doubt flattens them,
+#: or [1 + cues, labels] terms of its logits.
+Detail = Literal["summary", "scores", "cues"] | None
 #: A batch of pieces -> a row of judgements for each, and [pieces, ...] details. All are float64.
 Examine = Callable[[Sequence[Samples]], tuple[Judgements, np.ndarray]]
 
@@ -27,6 +28,8 @@ class Backend(ABC):
     labels: list[str]
     #: The lowest and highest of each rating. None for a model of classes.
     ranges: dict[str, tuple[float, float]] | None
+    #: The typical scores of neutral speech by unheard speakers. Empty if they are not known.
+    neutral_scores: dict[str, float]
     sample_rate: int
     #: The fewest samples that the model takes.
     shortest: int

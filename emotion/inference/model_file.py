@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
-from torch import Tensor
+from torch import Tensor, nn
 
 from emotion import __version__
 from emotion.data.copies import Sketch
@@ -23,6 +23,7 @@ from emotion.inference.ready import model_path
 from emotion.inference.restoring import RestoredPipeline
 from emotion.pipeline.familiarity import Familiarity
 from emotion.pipeline.pipeline import Pipeline
+from emotion.targets import Classes
 
 FORMAT = 2
 HEADER_KEY, CHECKSUM_KEY = "emotion", "emotion_sha256"
@@ -131,7 +132,8 @@ def _take_sketch(tensors: dict[str, Tensor]) -> Sketch | None:
 
 def _from_format_1(header: dict[str, Any], tensors: dict[str, Tensor]) -> tuple[dict[str, Any], dict[str, Tensor]]:
     """Format 1 kept neither the lengths of the training clips nor what they were like."""
-    return header | {"lengths": asdict(Lengths())}, tensors | Familiarity().state_dict(prefix="familiarity.")
+    unfitted = nn.ModuleDict({"familiarity": Familiarity(), "target": Classes(header["pipeline"]["labels"])})
+    return header | {"lengths": asdict(Lengths())}, tensors | unfitted.state_dict()
 
 
 def write_file(path: Path, header: Mapping[str, Any], tensors: dict[str, Tensor]) -> None:

@@ -17,7 +17,7 @@ from emotion.inference.speech import onnx_runtime
 from emotion.pcm import Samples
 
 #: Values inside the graph. The file has one output, the answer, and these become outputs as it is loaded.
-INNER_VALUES = ("logits", "familiar", "seconds", "summary")
+INNER_VALUES = ("logits", "familiar", "seconds", "summary", "scores")
 #: The graph takes one piece at a time, so a batch is only a thread's share of the work.
 BATCH_SECONDS = 15
 NO_CUES = "An exported model cannot be explained. Use the model.safetensors that it was made from."
@@ -30,6 +30,7 @@ class OnnxBackend(Backend):
         self._threads, self._trimming_model = usable_threads(), bytes(exported.trimmer)
         with self._faults():
             self.ranges = None
+            self.neutral_scores = {label: float(score) for label, score in facts.neutral_scores.items()}
             if facts.ranges is not None:
                 ends = ((float(lowest), float(highest)) for lowest, highest in facts.ranges)
                 self.ranges = dict(zip(self.labels, ends, strict=True))
@@ -66,14 +67,14 @@ class OnnxBackend(Backend):
     def _examine(self, detail: Detail, pieces: Sequence[Samples]) -> tuple[Judgements, np.ndarray]:
         with self._faults():
             rows = [self.session.run(INNER_VALUES, {"waveform": piece[None]}) for piece in pieces]
-            logits, familiar, seconds, summaries = (
+            logits, familiar, seconds, summaries, scores = (
                 np.concatenate(each, dtype=float) for each in zip(*rows, strict=True)
             )
             count = len(pieces)
             judged = Judgements(
                 logits.reshape(count, len(self.labels)), familiar.reshape(count), seconds.reshape(count)
             )
-            return judged, summaries.reshape(count, -1)[:, : None if detail else 0]
+            return judged, (scores if detail == "scores" else summaries).reshape(count, -1)[:, : None if detail else 0]
 
     @cached_property
     def _trimmer(self) -> Any:

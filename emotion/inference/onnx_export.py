@@ -52,7 +52,7 @@ class OneClip(nn.Module):
         found = self.pipeline.examine(waveform, torch.full((1,), waveform.shape[1]))
         # Ratings are their own answers, and one value cannot have two names.
         answers = self.pipeline.target.answers(found.outputs).clone()
-        return answers, found.outputs, found.familiar, found.seconds, found.summaries
+        return answers, found.outputs, found.familiar, found.seconds, found.summaries, found.scores
 
 
 class OneTrimmed(TrimAndLevel):
@@ -110,6 +110,7 @@ def _facts(saved: SavedModel, backend: TorchBackend) -> Facts:
         longest_seconds=saved.lengths.whole,
         piece_seconds=saved.lengths.piece,
         ranges=[*backend.ranges.values()] if backend.ranges else None,
+        neutral_scores=backend.neutral_scores,
         speech_test=saved.speech,
         synthetic=saved.synthetic,
     )

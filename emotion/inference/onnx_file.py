@@ -30,6 +30,7 @@ class Facts:
     piece_seconds: float
     #: The lowest and highest of each rating, in the labels' order. None for a model of classes.
     ranges: list[tuple[float, float]] | None
+    neutral_scores: dict[str, float]
     speech_test: bool
     synthetic: bool
 

@@ -1,5 +1,6 @@
 """A saved model, ready to label clips, long recordings and live audio."""
 
+import copy
 import os
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
@@ -13,6 +14,7 @@ from emotion.audio import AudioError
 from emotion.errors import require
 from emotion.inference.answers import Explanation, Prediction, RatedPrediction, Span, most_probable, worth
 from emotion.inference.backend import Backend, Detail
+from emotion.inference.baseline import less_offset, speaker_offset
 from emotion.inference.cutting import Cutter
 from emotion.inference.hearing import Heard, Listener
 from emotion.inference.inputs import UNNAMED, Array, Audio, audio_pieces, channel_of, chunk_pieces, name_of
@@ -59,6 +61,7 @@ class Recognizer:
         self.speech_test = speech_test
         #: Whether the model was trained on generated voices, and so knows nothing of real ones.
         self.synthetic = synthetic
+        self._offset: np.ndarray | None = None
 
     @property
     def labels(self) -> list[str]:
@@ -96,6 +99,28 @@ class Recognizer:
     def pipeline(self) -> "Pipeline":
         """The PyTorch module. An exported model has none."""
         return self.backend.pipeline
+
+    def relative_to(
+        self, baseline: Iterable[Audio], sample_rate: int | None = None, *, channel: int | None = None
+    ) -> "Recognizer":
+        """A recogniser for one speaker, given some recordings of their neutral speech. This one stays as it is."""
+        neutral = self.backend.neutral_scores
+        require(
+            neutral,
+            "A baseline needs a model that has learned the label 'neutral' and was calibrated on it. "
+            "If this one has that label, train it again.",
+        )
+        require(not isinstance(baseline, str | os.PathLike), "relative_to takes a list of recordings, not one path.")
+        listener, scores, seconds = self._listener("scores"), [], []
+        for audio in baseline:
+            if not (heard := listener.hear(channel_of(audio, channel), sample_rate)):
+                raise AudioError(name_of(audio), "holds no speech, so it cannot be a baseline")
+            scores.append(heard.detail)
+            seconds.append(heard.seconds.sum())
+        require(scores, "A baseline needs at least one recording.")
+        relative = copy.copy(self)
+        relative._offset = speaker_offset(np.average(scores, 0, seconds), sum(seconds), neutral, self.labels)
+        return relative
 
     def predict(self, audio: Audio, sample_rate: int | None = None, *, channel: int | None = None) -> Prediction:
         """One answer for the recording. One that is longer than the training clips is cut at its pauses."""
@@ -173,7 +198,11 @@ class Recognizer:
         return Cutter(self.lengths, self.sample_rate, self.backend.shortest, self.speech_test, self.backend.trim)
 
     def _listener(self, detail: Detail = None) -> Listener:
-        return Listener(self.backend, self._cutter, self.backend.examiner(detail))
+        examine = self.backend.examiner(detail)
+        if self._offset is not None:
+            require(detail != "cues", "Cues explain the model's own answer, and not one relative to a baseline.")
+            examine = examine if detail else partial(less_offset, self.backend.examiner("scores"), self._offset)
+        return Listener(self.backend, self._cutter, examine)
 
     def _spans(self, found: Iterable[Segment], name: object) -> list[Span]:
         return [

@@ -1,5 +1,6 @@
 """Runs a `Pipeline` in PyTorch, on the CPU or a GPU."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 
@@ -17,7 +18,7 @@ from emotion.pipeline.cues import Cues
 from emotion.pipeline.level import trimmed_alone
 from emotion.pipeline.pipeline import Findings, Pipeline
 from emotion.ragged import pad
-from emotion.targets import Ratings
+from emotion.targets import Classes, Ratings
 
 
 class TorchBackend(Backend):
@@ -25,10 +26,13 @@ class TorchBackend(Backend):
         self._pipeline, frontend = pipeline, pipeline.frontend
         self.labels, self.sample_rate, self.shortest = pipeline.labels, frontend.sample_rate, frontend.shortest
         self.columns = None if pipeline.takes_audio else frontend.width
-        self.ranges = None
+        self.ranges, self.neutral_scores = None, {}
         if isinstance(target := pipeline.target, Ratings):
             ends = zip(target.lowest.tolist(), target.highest.tolist(), strict=True)
             self.ranges = dict(zip(self.labels, ends, strict=True))
+        elif isinstance(target, Classes):
+            scores = zip(self.labels, target.neutral_scores.tolist(), strict=True)
+            self.neutral_scores = {label: score for label, score in scores if math.isfinite(score)}
 
     @property
     def pipeline(self) -> Pipeline:
@@ -49,6 +53,8 @@ class TorchBackend(Backend):
     def examiner(self, detail: Detail) -> Examine:
         if detail == "cues":
             return partial(self._examine, Cues(self.pipeline).of_clips)
+        if detail == "scores":
+            return partial(self._examine, lambda found: found.scores)
         return partial(self._examine, Findings.mean_summaries if detail else lambda found: found.outputs[:, :0])
 
     def trim(self, samples: Samples, sample_rate: int) -> Samples:

@@ -97,6 +97,10 @@ class Target(nn.Module):
         """From held-out recordings, whose outputs depend on `Familiarity.shortness`, and the training set's truth."""
         raise NotImplementedError
 
+    def typical_scores(self, scores: np.ndarray, truth: np.ndarray, trained: Tensor) -> Calibration:
+        """What prediction needs to know of the calibrated scores of held-out audio."""
+        return {}
+
     def apply_calibration(self, calibration: Calibration) -> None:
         """Take those of the values that are the target's own."""
 

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy, one_hot
 
+from emotion.data.label_checks import is_neutral
 from emotion.data.manifest import Manifest
 from emotion.models.recipe import Recipe
 from emotion.targets.base import TARGETS, Calibration, Doubt, Figures, Target
@@ -26,10 +27,13 @@ class Classes(Target):
 
     kind, score_name, answer_name, regression, fewest_names = "classes", "uar", "probabilities", False, 2
     weights: Tensor
+    #: The mean scores of held-out neutral speech, with which a speaker's baseline is compared. NaN where not known.
+    neutral_scores: Tensor
 
     def __init__(self, names: Sequence[str]) -> None:
         super().__init__(names)
         self.register_buffer("weights", torch.ones(len(names)), persistent=False)
+        self.register_buffer("neutral_scores", torch.full([len(names)], math.nan))
 
     @staticmethod
     def names_in(manifest: Manifest) -> list[str]:
@@ -90,6 +94,21 @@ class Classes(Target):
         fits = {each: fit_temperature(torch.from_numpy(outputs_at(each)), *known) for each in SHORTNESS}
         shortness = min(fits, key=lambda each: fits[each][1])
         return {"shortness": shortness, "temperature": fits[shortness][0]}
+
+    def typical_scores(self, scores: np.ndarray, truth: np.ndarray, trained: Tensor) -> Calibration:
+        known = trained.unique().tolist()
+        neutral = np.isin(truth, [number for number in known if is_neutral(self.names[number])])
+        if not neutral.any():
+            return {}
+        means = scores[neutral][:, known].mean(0)
+        return {
+            f"neutral {self.names[number]}": mean
+            for number, mean in zip(known, (means - means.mean()).tolist(), strict=True)
+        }
+
+    def apply_calibration(self, calibration: Calibration) -> None:
+        scores = [calibration.get(f"neutral {name}", math.nan) for name in self.names]
+        self.neutral_scores.copy_(torch.tensor(scores))
 
 
 def fit_temperature(scores: Tensor, targets: Tensor, trained: Tensor, is_copy: Tensor) -> tuple[float, float]:

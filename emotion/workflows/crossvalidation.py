@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field, replace
-from statistics import median, median_high
+from statistics import median_high
 
 import numpy as np
 import torch
@@ -11,7 +11,7 @@ from lightning.pytorch.strategies import SingleDeviceStrategy
 
 from emotion.data.splits import Fold
 from emotion.errors import require
-from emotion.evaluation.calibration import Evidence, apply_calibration, calibrate
+from emotion.evaluation.calibration import Evidence, apply_calibration, calibrate, median_calibration
 from emotion.inference.answers import Judgements
 from emotion.models.base import CodeModel
 from emotion.pipeline.pipeline import Pipeline
@@ -108,8 +108,7 @@ class CrossValidation:
         """A pipeline fitted on all the data, with the folds' typical epoch and calibration."""
         epochs = [result.epochs for result in results if result.epochs]
         pipeline = self._refit(self.data.corpus.everything, "final", median_high(epochs) if epochs else None)
-        fitted = [result.calibration for result in results if result.calibration]
-        apply_calibration(pipeline, {name: median(each[name] for each in fitted) for name in (fitted or [{}])[0]})
+        apply_calibration(pipeline, median_calibration([result.calibration for result in results]))
         return pipeline
 
     def _fit(self, name: str, epochs: int | None = None) -> Fit:

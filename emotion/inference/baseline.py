@@ -1,0 +1,35 @@
+"""Answers relative to a speaker's own neutral speech."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from emotion.inference.answers import Judgements
+from emotion.inference.backend import Examine
+from emotion.pcm import Samples
+
+#: The share of a speaker's difference in neutral speech that also holds when they are not neutral.
+CARRIES_OVER = 0.7
+#: So many seconds of speech show half of that difference above their own noise.
+HALF_SECONDS = 2.5
+
+
+def speaker_offset(
+    scores: np.ndarray, seconds: float, neutral: Mapping[str, float], labels: Sequence[str]
+) -> np.ndarray:
+    """0.7 · t / (t + 2.5 s) · (scores − neutral), for the mean scores of t seconds of the speaker's neutral speech.
+
+    `neutral` has the typical scores of neutral speech. A class that it lacks gets no offset.
+    """
+    differences = scores - [neutral.get(label, np.nan) for label in labels]
+    return CARRIES_OVER * seconds / (seconds + HALF_SECONDS) * np.nan_to_num(differences - np.nanmean(differences))
+
+
+def less_offset(
+    examine_scores: Examine, offset: np.ndarray, pieces: Sequence[Samples]
+) -> tuple[Judgements, np.ndarray]:
+    """The pieces' judgements with the offset taken from their scores. Doubt flattens it as it does the scores."""
+    judged, scores = examine_scores(pieces)
+    flattened, plain = (np.linalg.norm(np.nan_to_num(each, neginf=0), axis=1) for each in (judged.logits, scores))
+    factors = flattened / np.maximum(plain, 1e-30)
+    return judged._replace(logits=judged.logits - factors[:, None] * offset), scores[:, :0]
