@@ -70,7 +70,7 @@ class GradientModule(PipelineModule):
         factory = factory or partial(AdamW, lr=recipe.learning_rate, weight_decay=recipe.weight_decay)
         if isinstance(factory, partial) and factory.func is AdamW:
             # Lightning cannot clip the gradients of a fused optimiser under mixed precision.
-            factory = partial(AdamW, **{"fused": not self.trainer.gradient_clip_val} | factory.keywords)
+            factory = partial(factory, fused=factory.keywords.get("fused", not self.trainer.gradient_clip_val))
         by_scale = defaultdict(list)
         for weights in (each for each in self.pipeline.model.parameters() if each.requires_grad):
             by_scale[min(1, WIDE_LAYER / weights.shape[1]) if weights.ndim == 2 else 1].append(weights)

@@ -136,7 +136,7 @@ class CrossValidation:
     def _on_frozen(self, tuned: Pipeline) -> Iterator["CrossValidation"]:
         """The same study on a tuned front end, which learns no more. Its encodings serve this fit alone."""
         corpus = self.data.corpus
-        options = vars(corpus.options) | {"cache_gigabytes": 0, "skip_bad_files": False}
+        options = vars(replace(corpus.options, cache_gigabytes=0, skip_bad_files=False))
         tuned.requires_grad_(False)
         with closing(SpeechDataModule(corpus.manifest, tuned, feed=corpus.feed, **options)) as data:
             data.encode(SingleDeviceStrategy(self.job.device))

@@ -44,6 +44,12 @@ def test_timelines_and_streams_have_the_same_spans(pair):
     assert_same_answers(list(ours.stream(np.array_split(CALL, 101))), expected, abs=1e-3)
 
 
+def test_a_baseline_has_the_same_effect(pair):
+    ours, theirs = (list(each.relative_to([LONG], RATE).predict_many(CLIPS, RATE)) for each in pair)
+    assert theirs[0].probabilities != pytest.approx(pair[1].predict(CLIPS[0], RATE).probabilities, abs=1e-3)
+    assert_same_answers(ours, theirs, abs=1e-3)
+
+
 def test_vectors_are_the_same(pair):
     np.testing.assert_allclose(*(each.embed(LONG, RATE) for each in pair), atol=1e-3)
 
