@@ -2,6 +2,7 @@
 
 import math
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -31,7 +32,12 @@ def count_frames(lengths: Tensor, window: int, step: int) -> Tensor:
 
 def power_spectrum(frames: Tensor, size: int) -> Tensor:
     """|DFT|² of frames zero-padded to `size`, unnormalised: size/2 + 1 bins."""
-    squares = torch.view_as_real(torch.fft.rfft(frames, size)).square()
+    if torch.compiler.is_exporting() and size != fft_size(size):
+        # ONNX Runtime's transform is slow and inexact unless its size is a power of two. A matrix product is neither.
+        basis = np.fft.rfft(np.eye(frames.shape[-1], size)).astype(np.complex64).view(np.float32)
+        squares = (frames @ torch.from_numpy(basis)).unflatten(-1, (-1, 2)).square()
+    else:
+        squares = torch.view_as_real(torch.fft.rfft(frames, size)).square()
     return squares[..., 0] + squares[..., 1]
 
 

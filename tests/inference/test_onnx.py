@@ -14,6 +14,7 @@ import emotion
 from emotion.audio import decode
 from emotion.data.voice import Voice, speak
 from emotion.errors import InputError
+from emotion.frontends.spectra import power_spectrum
 from emotion.inference.model_file import SavedModel, load_model, save_model
 from emotion.models.base import Examples
 from emotion.pipeline.pipeline import Pipeline
@@ -200,3 +201,16 @@ def test_what_onnx_cannot_hold_is_refused_before_tracing(tmp_path, monkeypatch):
     monkeypatch.setattr(onnx_export, "LARGEST_FILE", 100_000)
     with pytest.raises(InputError, match="more than an ONNX file holds"):
         onnx_export.export(untrained(frontend, {"kind": "meslin"}), tmp_path / "a.onnx")
+
+
+def test_a_spectrum_of_whisper_s_size_keeps_its_precision():
+    """ONNX Runtime's own transform errs by 7e-6, which moved a whisper-small model's probabilities by 0.002."""
+
+    class Spectra(torch.nn.Module):
+        def forward(self, waveform):
+            return power_spectrum(waveform.unfold(1, 400, 160), 400)
+
+    clip = speak(Voice(), 1)[None]
+    session = onnxruntime.InferenceSession(onnx_export._trace(Spectra(), 16000, ["power"]).SerializeToString())
+    exact = np.abs(np.fft.rfft(torch.from_numpy(clip).double().unfold(1, 400, 160).numpy()))
+    assert np.abs(np.sqrt(session.run(None, {"waveform": clip})[0]) - exact).max() < 1e-6 * exact.max()
