@@ -37,37 +37,43 @@ class Prior:
 
 
 def blend(model: MESLiN, prior: Prior, old: Tensor, new: Tensor, targets: Tensor, counts: Tensor) -> Tensor:
-    """Make the model's head the weighted sum of both, each in units of its spread, and return its scores.
+    """Make the model's head the `combination` of itself and the prior, and return its scores.
 
     `old` and `new` are the prior's and the model's scores of some training codes, and `counts` the utterances of each
     class. A class without any keeps the starting model's score, if it has one.
     """
-    head, form, present = model.mixture, model.linear_form(), counts > 0
+    head, form, new = model.mixture, model.linear_form(), new.cpu().double()
     assert isinstance(head, SharedMixture)
     assert form
-    members = one_hot(targets, len(counts)).double()
+    of_old, of_new, offsets = combination(old, new, targets, counts.double(), prior.matches)
+    weights, biases = _affine(form)
+    weights, biases = of_old @ prior.weights + of_new @ weights, of_old @ prior.biases + of_new @ biases + offsets
+    head.directions.copy_(weights * head.spread.cpu())
+    head.biases.copy_(biases + weights @ head.centre.cpu().double())
+    head.log_weights.copy_(torch.where((counts > 0) | prior.matches.any(1), 0.0, ABSENT)[:, None])
+    model.log_priors.zero_()
+    return old @ of_old.T + new @ of_new.T + offsets
+
+
+def combination(
+    old: Tensor, new: Tensor, targets: Tensor, counts: Tensor, matches: Tensor
+) -> tuple[Tensor, Tensor, Tensor]:
+    """A, B and c of the scores A·old + B·new + c, in which each of the two counts in units of its spread."""
+    present, members = counts > 0, one_hot(targets, len(counts)).double()
     averaging = members / members.sum(0).clamp(min=1)
     shares = averaging.sum(1) / present.sum()
 
-    mapping, offsets = _discriminant(old, averaging, counts.double(), prior.matches)
+    of_old, offsets = _discriminant(old, averaging, counts, matches)
     # Scores that tell the classes apart badly spread by less than 1, and are not magnified.
-    scale = max(_spread(old @ mapping.T, shares, present), 1.0)
-    mapping, offsets = mapping / scale, offsets / scale
+    scale = max(_spread(old @ of_old.T, shares, present), 1.0)
 
     centring = torch.diag(present.double()) - torch.outer(present, present).double() / present.sum()
-    new = new.cpu().double() @ centring
-    gain = (counts[present].double().log().mean().exp() / EVEN_AT) ** GROWTH / (_spread(new, shares, present) or 1.0)
+    weight = (counts[present].log().mean().exp() / EVEN_AT) ** GROWTH
+    of_new = centring * weight / (_spread(new @ centring, shares, present) or 1.0)
     # The noise in the mean of a rare class reads as distance from all audio, so such a class is centred instead.
-    centre = shares @ new
-    offsets -= gain * (centre - centre[counts.argmax()]) * (1 - counts / counts.max()) * present
-
-    weights, biases = (gain * centring @ each for each in _affine(form))
-    weights, biases = weights + mapping @ prior.weights, biases + mapping @ prior.biases + offsets
-    head.directions.copy_(weights * head.spread.cpu())
-    head.biases.copy_(biases + weights @ head.centre.cpu().double())
-    head.log_weights.copy_(torch.where(present | prior.matches.any(1), 0.0, ABSENT)[:, None])
-    model.log_priors.zero_()
-    return old @ mapping.T + gain * new + offsets
+    centre = shares @ (new @ of_new.T)
+    correction = (centre[counts.argmax()] - centre) * (1 - counts / counts.max()) * present
+    return of_old / scale, of_new, offsets / scale + correction
 
 
 def _discriminant(scores: Tensor, averaging: Tensor, counts: Tensor, matches: Tensor) -> tuple[Tensor, Tensor]:
