@@ -35,6 +35,8 @@ LIBRARIES = (
 )
 #: Settings that say only where the work is done or how it is shown, and may change when a run is resumed.
 INCIDENTAL = ("cache_", "batch_seconds", "logger", "report.", *(f"trainer.{name}" for name in PLACEMENT))
+#: With `start_from`, these are known only once the starting model is open.
+ADOPTED = ("prepare.", "frontend.", "model.")
 RESULTS = ("metrics.json", "predictions.csv", "clusters.csv", "model.safetensors", "report.html", "unfinished")
 ANOTHER_FOLDER = "Repeat that run's command to resume it, or choose another hydra.run.dir."
 
@@ -72,11 +74,16 @@ class RunFolder:
         except Timeout:
             raise InputError(f"Another run is writing to {self.path}. Choose another hydra.run.dir.") from None
         try:
-            self._require_same_settings()
+            self._require_same_settings(ADOPTED if self.record["settings"].get("start_from") else ())
             yield self
         finally:
             lock.release()
             Path(lock.lock_file).unlink(missing_ok=True)
+
+    def adopt(self, settings: CorpusSettings) -> None:
+        """Record the settings as a starting model has completed them."""
+        self.record["settings"] = asdict(settings)
+        self._require_same_settings()
 
     def begin(
         self, manifest: Manifest, digests: Sequence[str], other_input: bytes = b"", start: str | None = None
@@ -120,7 +127,7 @@ class RunFolder:
         except (ValueError, KeyError, TypeError, AttributeError):
             raise InputError(f"{self._record_path} is not a run's record. Choose another hydra.run.dir.") from None
 
-    def _require_same_settings(self) -> None:
+    def _require_same_settings(self, pending: tuple[str, ...] = ()) -> None:
         if not (earlier := self._earlier()):
             taken = [name for name in RESULTS if (self.path / name).exists()]
             require(not taken, f"{self.path} already holds {', '.join(taken)}. Choose another hydra.run.dir.")
@@ -131,9 +138,8 @@ class RunFolder:
             f"{self.path} holds a run by another version of emotion or its libraries. Choose another hydra.run.dir.",
         )
         before, now = earlier["settings"], flattened(self.record["settings"])
-        changed = [
-            name for name in {**before, **now} if not name.startswith(INCIDENTAL) and before.get(name) != now.get(name)
-        ]
+        compared = [name for name in {**before, **now} if not name.startswith((*INCIDENTAL, *pending))]
+        changed = [name for name in compared if before.get(name) != now.get(name)]
         changes = "; ".join(f"{name} was {before.get(name)}, is {now.get(name)}" for name in changed[:3])
         require(not changed, f"{self.path} holds a run with other settings ({changes}). {ANOTHER_FOLDER}")
 

@@ -51,7 +51,7 @@ class Start:
         """The starting model's stages and their weights, under an unfitted head for these labels."""
         pipeline = self.saved.pipeline.copy_to_train()
         pipeline.labels, pipeline.target, encoder = list(labels), Classes(labels), pipeline.model.encoder
-        pipeline.settings |= {"labels": list(labels), "model": MODELS.complete(self.settings.model, "task")}
+        pipeline.settings |= {"labels": list(labels), "model": self.settings.model}
         pipeline.model = pipeline.untrained_model()
         pipeline.model.encoder = encoder
         require(pipeline.model.linear_form(), f"start_from needs a linear head: {LINEAR_HEAD}.")
@@ -124,4 +124,5 @@ def _adopted(settings: TrainSettings, pipeline: Pipeline) -> TrainSettings:
             f"start_from keeps the preparation, front end and encoder of {settings.start_from}, with {shown}={found}. "
             f"Leave out {shown}={wanted}, or train without start_from.",
         )
-    return replace(settings, prepare=prepare, frontend=own["frontend"], model=settings.model | encoder)
+    model = MODELS.complete(settings.model | encoder, "task")
+    return replace(settings, prepare=prepare, frontend=own["frontend"], model=model)

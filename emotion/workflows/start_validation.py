@@ -44,7 +44,10 @@ class StartedValidation(CrossValidation):
             known = np.union1d(fold.training, fold.validation)
             rows = fold.test[np.isin(corpus.truth[fold.test], corpus.truth[known])]
             if len(rows) and count < ENOUGH_FOR_CALIBRATION:
-                held_out.append(self._held_out(self._refit(known), rows)[0])
+                evidence = self._held_out(self._refit(known), rows)[0]
+                # A class that this fold lacks counts as its least likely, since the final model will have it.
+                lowest = evidence.scores[:, corpus.truth[known].unique().tolist()].min(1, keepdims=True)
+                held_out.append(evidence._replace(scores=np.maximum(evidence.scores, lowest)))
                 count += len(rows)
         pipeline = self._refit(corpus.everything, "final")
         if held_out:

@@ -30,6 +30,8 @@ from emotion.workflows.trainers import Fit
 def train(settings: TrainSettings, job: Job) -> dict[str, Any] | None:
     start = Start.of(settings)
     settings = start.settings if start else settings
+    if start and job.leading:
+        job.folder.adopt(settings)
     manifest = build_manifest(settings)
     by = chosen_columns(manifest.utterances, settings.report.by)
     # A protocol or a Trainer that cannot work is refused before any audio is decoded.

@@ -4,10 +4,14 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import soundfile
 import torch
+from safetensors.torch import load_file
 
 import emotion
 from emotion.inference.model_file import load_model
+from emotion.workflows.crossvalidation import CrossValidation
+from tests.frontends.encoders import save_encoder
 from tests.training.runs import listing, predictions, probabilities, table
 
 FORMAT_1 = Path(__file__).parents[1] / "inference" / "format_1"
@@ -135,11 +139,10 @@ def test_a_class_of_one_speaker_does_not_spoil_the_confidence(sequences, started
     rows = sequences([10, 10, 10, 10, 2], shift=4, labels=[*FOUR, "fear"])
     run = started([[path, label, "s0" if label == "fear" else speaker] for path, label, speaker in rows])
     assert np.mean([max(answer.probabilities.values()) for answer in answers(run.model_path, unseen)]) > 0.5
+    assert load_model(run.model_path).pipeline.target.neutral_scores.abs().max() < 50
 
 
 def test_heard_sequences_are_neither_tested_nor_calibrated_on(sequences, started, old, monkeypatch):
-    from emotion.workflows.crossvalidation import CrossValidation
-
     held_out, plain = set(), CrossValidation._held_out
 
     def spy(study, pipeline, rows):
@@ -155,9 +158,7 @@ def test_heard_sequences_are_neither_tested_nor_calibrated_on(sequences, started
         started(old[1][::10])
 
 
-def test_a_chain_of_models_remembers_copies_of_all_its_audio(train, voices, command, cache_dir, tmp_path):
-    import soundfile
-
+def test_a_chain_of_models_remembers_copies_of_all_its_audio(train, voices, tmp_path):
     rows, start = listing(voices), []
     for number in range(2):
         data = table(tmp_path / f"{number}.csv", rows[number::3])
@@ -181,6 +182,19 @@ def test_a_model_of_format_1_keeps_its_encoder(name, train):
     )
     assert torch.equal(before, after)
     assert run.metrics["uar"] > 0.5
+
+
+def test_a_tuned_encoder_keeps_its_weights_and_learns_no_more(train, tmp_path):
+    save_encoder("w2v-bert", tmp_path)
+    brief = "protocol=holdout", "protocol.repeats=1", "augment=none", QUICK
+    encoder = "frontend=huggingface", f"frontend.name={tmp_path}", "frontend.trainable_layers=1"
+    tuned = train(*encoder, "trainer.max_epochs=1", *brief).model_path
+    before, after = map(load_file, (tuned, train(*OTHER_VOICES, f"start_from={tuned}", *brief).model_path))
+    names = [name for name in before if "layers" in name]
+    assert names
+    assert all(torch.equal(before[name], after[name]) for name in names)
+    with pytest.raises(emotion.InputError, match="trainable_layers=1, or"):
+        train(*OTHER_VOICES, f"start_from={tuned}", *encoder)
 
 
 @pytest.mark.parametrize(
@@ -216,6 +230,8 @@ def test_runs_from_two_models_at_one_path_are_told_apart(sequences, started, old
     assert "Labels matched with those of a model: anger," in command("check", *data).out
     assert "New model alone" in command("train", *data, "hydra.run.dir=runs/0").out
     assert command("train", *data, "hydra.run.dir=runs/0", QUICK).status == 0
+    assert "model.shrinkage was null" in command("train", *data, "hydra.run.dir=runs/0", "model.shrinkage=0.9").err
+    assert json.loads((tmp_path / "runs/0/settings.json").read_text())["settings"]["model"]["units"] == 0
     shutil.copy(other, tmp_path / "a model")
     assert "another starting model" in command("train", *data, "hydra.run.dir=runs/0").err
     command("train", *data, "seed=1", "hydra.run.dir=runs/1")
