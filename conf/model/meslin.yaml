@@ -8,7 +8,7 @@ leak_rates: [1.0, 0.08]
 bidirectional: true
 input_scale: 1.2
 bias_scale: 1.0
-pooling: views              # over voiced, unvoiced, early and late frames; or mean_deviation, over all; or last
+pooling: views              # over voiced, unvoiced, early and late frames; or mean_deviation or mean, over all; or last
 washout: 0                  # frames that are read once beforehand, to settle the state
 random_start: false         # start from a random state, not from zero
 reservoir_per_class: false  # needs covariance=diagonal

@@ -14,31 +14,34 @@ from emotion.models.meslin.corpus_effects import equal_weights, remove_confoundi
 from emotion.models.meslin.mixture import DiagonalMixture, Mixture, SharedMixture
 from emotion.models.meslin.reservoir import Pooling, ReservoirBank
 from emotion.models.meslin.ridge import Ridge
-from emotion.ragged import mean_and_deviation
+from emotion.ragged import mean_and_deviation, mean_over_time
 
 MIXTURES = {"shared": SharedMixture, "diagonal": DiagonalMixture}
 SHRINKAGE, PRETRAINED_SHRINKAGE = 0.5, 0.85
 RESERVOIR_SETTINGS = (
     *("connectivity", "spectral_radius", "leak_rates", "bidirectional", "input_scale", "bias_scale"),
-    *("pooling", "washout", "random_start", "reservoir_per_class"),
+    *("washout", "random_start", "reservoir_per_class"),
 )
 ASCENT_SETTINGS = ("objective", "mixing_rate", "mean_rate", "deviation_rate")
 
 
 class Moments(Encoder):
-    """The code without a reservoir: each feature's mean and standard deviation over time."""
+    """The code without a reservoir: each feature's mean over time and, with `deviations`, its standard deviation."""
 
-    def __init__(self, width: int) -> None:
+    def __init__(self, width: int, deviations: bool = True) -> None:
         super().__init__()
-        self.size = 2 * width
+        self.width, self.size = width, (1 + deviations) * width
+        self._pool = mean_and_deviation if deviations else mean_over_time
 
     def sources(self) -> tuple[Streams, Tensor]:
         """Each column alone, and for each number of the code, the column that it is made from."""
-        width = self.size // 2
-        return tuple((column,) for column in range(width)), torch.arange(self.size) % width
+        return tuple((column,) for column in range(self.width)), torch.arange(self.size) % self.width
 
     def forward(self, features: Tensor, frames: Tensor) -> tuple[Tensor, Tensor]:
-        return mean_and_deviation(features, frames)[:, None], torch.ones_like(frames)
+        return self._pool(features, frames)[:, None], torch.ones_like(frames)
+
+    def extra_repr(self) -> str:
+        return f"size={self.size}"
 
 
 @MODELS.register("meslin")
@@ -46,7 +49,7 @@ class MESLiN(CodeModel):
     """Bayes' rule, log p(code | class) + log P(class). `conf/model/meslin.yaml` describes the settings."""
 
     exportable = True
-    encoder_settings = ("units", *RESERVOIR_SETTINGS)
+    encoder_settings = ("units", "pooling", *RESERVOIR_SETTINGS)
     encoder: Moments | ReservoirBank
     log_priors: Tensor
 
@@ -94,7 +97,8 @@ class MESLiN(CodeModel):
         self.rates = (mixing_rate, mean_rate, deviation_rate)
 
         has_reservoirs = units > 0 and not task.pretrained
-        unused = () if has_reservoirs else self.encoder_settings if task.pretrained else RESERVOIR_SETTINGS
+        unused = [] if has_reservoirs else [*RESERVOIR_SETTINGS, *["units"] * task.pretrained]
+        unused += ["pooling"] * (not has_reservoirs and pooling in ("views", "last"))
         self.idle_settings = (*unused, *(["shrinkage"] if self.by_ascent else ASCENT_SETTINGS))
         self.copies = task.classes if has_reservoirs and reservoir_per_class else 1
         if has_reservoirs:
@@ -115,7 +119,7 @@ class MESLiN(CodeModel):
                 seed=task.seed,
             )
         else:
-            self.encoder = Moments(task.width)
+            self.encoder = Moments(task.width, deviations=pooling != "mean")
         self.mixture: Mixture | Ridge
         if task.regression:
             plain = (kernels, covariance) == (1, "shared")

@@ -16,7 +16,7 @@ from emotion.kernels.reservoir_weights import Weights, spectral_radius_of
 from emotion.models.base import Encoder
 from emotion.models.size import require_weights
 
-Pooling = Literal["views", "mean_deviation", "last"]
+Pooling = Literal["views", "mean_deviation", "mean", "last"]
 #: Added to a deviation before its logarithm, so that a unit that hardly moves does not magnify noise.
 LEAST_DEVIATION = 0.01
 
@@ -30,8 +30,9 @@ class ReservoirBank(Encoder):
     given spectral radius, and `connectivity` is the share of its wrapped diagonals, drawn at random, that are filled.
 
     h starts at zero or, with `random_start`, at a stored random state. It reads the first `washout` frames, and then
-    the whole sequence. A reservoir's code is its units' means and then their deviations over time, or its last state.
-    With `pooling="views"` each unit weights the frames by one of the `views`, and the deviations are logarithmic.
+    the whole sequence. A reservoir's code is its units' means and then their deviations over time, its means alone,
+    or its last state. With `pooling="views"` each unit weights the frames by one of the `views`, and the deviations
+    are logarithmic.
     """
 
     def __init__(
@@ -77,7 +78,7 @@ class ReservoirBank(Encoder):
         directions = (False, True) if bidirectional else (False,)
         count = copies * len(streams) * len(leak_rates) * len(directions)
         width, links = max(map(len, streams)), max(1, round(connectivity * units))
-        self.size = count * units * (1 if pooling == "last" else 2)
+        self.size = count * units * (1 if pooling in ("mean", "last") else 2)
         self.working_width = working_width(count, width, units)
         require_weights(count * (units + 1) * (width + links + 2), f"{count} reservoirs of {units} units")
 
@@ -122,6 +123,7 @@ class ReservoirBank(Encoder):
             codes = torch.cat([means, (deviations + LEAST_DEVIATION).log()], dim=2)
         else:
             codes = encode(features, frames, self.weights, self.washout, last=self.pooling == "last")
+            codes = codes.chunk(2, dim=2)[0] if self.pooling == "mean" else codes
         return codes.reshape(-1, 1, self.size), torch.ones_like(frames)
 
     def sources(self) -> tuple[Streams, Tensor]:
