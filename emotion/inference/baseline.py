@@ -9,15 +9,15 @@ from emotion.inference.backend import Examine
 from emotion.pcm import Samples
 
 #: The share of a speaker's difference in neutral speech that also holds when they are not neutral.
-CARRIES_OVER = 0.7
+CARRIES_OVER = 0.55
 #: So many seconds of speech show half of that difference above their own noise.
-HALF_SECONDS = 2.5
+HALF_SECONDS = 1.5
 
 
 def speaker_offset(
     scores: np.ndarray, seconds: float, neutral: Mapping[str, float], labels: Sequence[str]
 ) -> np.ndarray:
-    """0.7 · t / (t + 2.5 s) · (scores − neutral), for the mean scores of t seconds of the speaker's neutral speech.
+    """0.55 · t / (t + 1.5 s) · (scores − neutral), for the mean scores of t seconds of the speaker's neutral speech.
 
     `neutral` has the typical scores of neutral speech. A class that it lacks gets no offset.
     """
