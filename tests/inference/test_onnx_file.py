@@ -16,7 +16,7 @@ from emotion.inference.onnx_wire import metadata, metadata_entry
 onnx = pytest.importorskip("onnx")
 helper, parser = onnx.helper, pytest.importorskip("onnx.parser")
 
-FACTS = Facts(["a", "b"], 16000, 400, 9.0, 4.0, None, speech_test=False, synthetic=False)
+FACTS = Facts(["a", "b"], 16000, 400, 9.0, 4.0, None, neutral_scores={}, speech_test=False, synthetic=False)
 SOUND = np.sin(np.arange(16000, dtype=np.float32))
 
 
@@ -31,6 +31,7 @@ def small_model():
             familiar = Identity(one)
             seconds = Identity(one)
             summary = Identity(odds)
+            scores = Identity(logits)
         }
     """)
 
