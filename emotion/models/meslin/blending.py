@@ -11,7 +11,7 @@ from emotion.models.meslin.mixture import SharedMixture
 from emotion.models.meslin.model import MESLiN
 
 #: The utterances that a prior is worth: on the mean of a matched class, on that of another, and on the covariance.
-MATCHED_PRIOR, UNMATCHED_PRIOR, COVARIANCE_PRIOR = 30, 1, 20
+MATCHED_PRIOR, UNMATCHED_PRIOR, COVARIANCE_PRIOR = 30, 1, 50
 #: Against the starting model, the new head weighs (n / EVEN_AT)^GROWTH for n utterances of a typical class.
 EVEN_AT, GROWTH = 15, 0.7
 
