@@ -11,12 +11,16 @@ from emotion.data.splits import ENOUGH_FOR_CALIBRATION, Fold
 from emotion.evaluation.calibration import Evidence, apply_calibration, calibrate
 from emotion.models.meslin.blending import Prior
 from emotion.pipeline.pipeline import Pipeline
+from emotion.targets.base import Calibration
 from emotion.training.examples import StoredExamples
 from emotion.training.scoring import learn_familiarity
 from emotion.training.started_module import StartedModule
 from emotion.workflows.crossvalidation import CrossValidation, FoldResult
 from emotion.workflows.start import Start
 from emotion.workflows.trainers import Fit
+
+#: The inverse temperature that usually suits a blend's scores in units of their spread, and the utterances it is worth.
+USUAL_SHARPNESS, SHARPNESS_PRIOR = 1.5, 20
 
 
 @dataclass(frozen=True)
@@ -51,7 +55,7 @@ class StartedValidation(CrossValidation):
                 count += len(rows)
         pipeline = self._refit(corpus.everything, "final")
         if held_out:
-            apply_calibration(pipeline, calibrate(Evidence.joined(held_out), pipeline, corpus.truth))
+            apply_calibration(pipeline, _steadied(Evidence.joined(held_out), pipeline, corpus.truth))
         return pipeline
 
     def _fit(self, name: str, epochs: int | None = None) -> Fit:
@@ -59,3 +63,14 @@ class StartedValidation(CrossValidation):
 
     def _learn_familiarity(self, pipeline: Pipeline, training: StoredExamples) -> None:
         learn_familiarity(pipeline, training, self.job.device, self.start.saved.pipeline.familiarity)
+
+
+def _steadied(held_out: Evidence, pipeline: Pipeline, trained: torch.Tensor) -> Calibration:
+    """A calibration whose temperature, which a few unlucky utterances would send far off, leans on the usual one."""
+    fitted, count = calibrate(held_out, pipeline, trained), len(np.unique(held_out.utterances))
+    sharpness = (count / fitted["temperature"] + SHARPNESS_PRIOR * USUAL_SHARPNESS) / (count + SHARPNESS_PRIOR)
+    originals = held_out.copies == 0
+    typical = pipeline.target.typical_scores(
+        sharpness * held_out.scores[originals], held_out.targets[originals], trained
+    )
+    return {**fitted, **typical, "temperature": 1 / sharpness}
