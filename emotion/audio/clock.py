@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable, Iterator
 import av
 from av.container import InputContainer
 
+from emotion.audio.opening import sound_track
 from emotion.pcm import Fault
 
 #: A frame, its timestamp and its duration, in seconds.
@@ -24,10 +25,12 @@ _MOST_SILENCE, _SILENCE_PER_SOUND = 3600, 20
 
 def zero_time(container: InputContainer, first: av.AudioFrame) -> float:
     """The timestamp, in seconds, that a player shows as 0:00: that of the track which starts first."""
+    played = sound_track(container).index
     starts = [
         float(stream.start_time * stream.time_base)
-        for stream in (*container.streams.video, *container.streams.audio[1:])
-        if stream.start_time is not None
+        for stream in (*container.streams.video, *container.streams.audio)
+        if stream.index != played
+        and stream.start_time is not None
         and stream.time_base
         and not stream.disposition & av.stream.Disposition.attached_pic
     ]

@@ -1,4 +1,4 @@
-"""Decodes a container's first sound track, whole or between two times."""
+"""Decodes a container's sound track, whole or between two times."""
 
 import itertools
 import math
@@ -11,6 +11,7 @@ from av.container import InputContainer
 from emotion.audio.channels import Block
 from emotion.audio.clock import on_grid, with_gaps, zero_time
 from emotion.audio.headers import CUT_OFF
+from emotion.audio.opening import sound_track
 from emotion.pcm import Fault, checked_rate, frame_samples
 
 #: Samples handled at a time. NumPy calls on each of a codec's small frames would cost more than the decoding.
@@ -78,7 +79,7 @@ def _check_length(container: InputContainer, seconds: float) -> None:
 
 def _stated_seconds(container: InputContainer) -> float | None:
     """The length in the header, for the formats in which it is exact."""
-    stream = container.streams.audio[0]
+    stream = sound_track(container)
     is_exact = _kind(container) in _FORMATS_OF_EXACT_LENGTH
     return stream.duration / stream.codec_context.sample_rate if is_exact and stream.duration else None
 
@@ -97,7 +98,7 @@ def _blocks_from(container: InputContainer, seconds: float, size: int) -> Iterat
     if (target := _seek_target(container, first, zero + seconds)) is not None:
         second = time + first.samples / first.sample_rate
         frames.close()
-        container.seek(target, stream=container.streams.audio[0])
+        container.seek(target, stream=sound_track(container))
         frames = _frames(container, after_seek=True)
         if (first := next(frames, None)) is None:
             return
@@ -115,7 +116,7 @@ def _blocks_from(container: InputContainer, seconds: float, size: int) -> Iterat
 
 def _seek_target(container: InputContainer, opening: av.AudioFrame, time: float) -> int | None:
     """The timestamp from which to decode for the sound at this time, or None to go on from the opening frame."""
-    stream, kind = container.streams.audio[0], _kind(container)
+    stream, kind = sound_track(container), _kind(container)
     is_pcm = stream.codec_context.name.startswith("pcm_")
     seekable = kind in _FORMATS_OF_EXACT_SEEKS or (kind in _PCM_FORMATS and is_pcm)
     time = min(time, _stated_seconds(container) or math.inf)
@@ -127,7 +128,7 @@ def _seek_target(container: InputContainer, opening: av.AudioFrame, time: float)
 
 def _frames(container: InputContainer, after_seek: bool = False) -> Generator[av.AudioFrame, None, None]:
     """Like a player, this passes over damaged packets, and over the tags between the frames of an MP3 file."""
-    decoder = container.streams.audio[0].codec_context
+    decoder = sound_track(container).codec_context
     good, bad, is_mp3 = 0, 0, decoder.name.startswith("mp3")
     for packet in _packets(container, after_seek):
         try:
@@ -150,7 +151,7 @@ def _packets(container: InputContainer, begun: bool) -> Iterator[av.Packet]:
     failures = 0
     while failures < _MOST_RETRIES:
         try:
-            for packet in container.demux(container.streams.audio[0]):
+            for packet in container.demux(sound_track(container)):
                 begun, failures = True, 0
                 yield packet
             return

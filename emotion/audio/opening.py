@@ -60,7 +60,7 @@ def opened(source: str | Path | BinaryIO) -> Iterator[tuple[InputContainer, bool
                 stack.enter_context(container)
                 if not container.streams.audio:
                     raise Fault("has no sound track")
-                decoder = container.streams.audio[0].codec_context
+                decoder = sound_track(container).codec_context
                 if decoder is None or not decoder.sample_rate:
                     raise Fault(reader.failure())
                 decoder.thread_count = 1
@@ -77,6 +77,12 @@ def opened(source: str | Path | BinaryIO) -> Iterator[tuple[InputContainer, bool
         raise AudioError(name, "its name cannot be written in this locale: use a UTF-8 one") from None
     except OSError as error:
         raise AudioError(name, f"cannot be read ({error.strerror or error})") from None
+
+
+def sound_track(container: InputContainer) -> av.AudioStream:
+    """The one that a player chooses: the first that is marked as the default, or else the first."""
+    tracks = container.streams.audio
+    return next((track for track in tracks if track.disposition & av.stream.Disposition.default), tracks[0])
 
 
 class _File:

@@ -1,6 +1,7 @@
 import array
 import gc
 
+import av
 import numpy as np
 import pytest
 import soundfile
@@ -64,3 +65,19 @@ def test_decoding_leaves_nothing_for_the_garbage_collector(tmp_path, name, codec
         assert gc.collect(0) == 0
     finally:
         gc.enable()
+
+
+@pytest.mark.parametrize("name", ["two.mka", "two.mp4"])
+@pytest.mark.parametrize(("defaults", "played"), [((), 0), ((0,), 0), ((1,), 1), ((1, 2), 1)])
+def test_the_default_sound_track_is_read(tmp_path, name, defaults, played):
+    sounds = [gain * melody(2, 16000) for gain in (0.25, 0.5, 1)]
+    with av.open(str(tmp_path / name), "w") as container:
+        tracks = [container.add_stream("flac", 16000, layout="mono") for _ in sounds]
+        for index in defaults:
+            tracks[index].disposition = av.stream.Disposition.default
+        for track, sound in zip(tracks, sounds, strict=True):
+            frame = av.AudioFrame.from_ndarray(sound[None], "flt", "mono")
+            frame.sample_rate, frame.pts = 16000, 0
+            container.mux(track.encode(frame) + track.encode(None))
+    np.testing.assert_allclose(decode(tmp_path / name, 16000), sounds[played], atol=1e-4)
+    np.testing.assert_allclose(decode(tmp_path / name, 16000, 1.25, 1.5), sounds[played][20000:24000], atol=1e-4)
