@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
-from scipy.signal import correlate, correlation_lags
+from scipy.signal import correlate, correlation_lags, fftconvolve
 
 from benchmarks.conditions import CORPORA
 from benchmarks.harness import Row, corpus, duration, threads
@@ -18,10 +18,19 @@ from emotion.data.overlaps import Overlaps
 from emotion.data.reading import Clip
 from emotion.data.signature import signature, word_seconds
 from emotion.data.sources import load_manifest
-from tests.data.copying import COPIES, RATE, mp3
+from tests.data.copying import COPIES, RATE, mp3, noisy
 
 SAMPLE = 200
 SIZES = (6_250, 25_000, 100_000)
+
+
+def _reverberant(samples: np.ndarray) -> np.ndarray:
+    """An echo as strong as the direct sound, which falls by 60 dB in 0.3 s."""
+    echo = np.random.default_rng(len(samples)).normal(size=4800) * np.exp(-np.arange(4800) / 700)
+    return samples + fftconvolve(samples, echo / np.linalg.norm(echo))[: len(samples)]
+
+
+KINDS = COPIES | {"white noise 10 dB down": lambda samples: noisy(samples, 0.316), "reverberation": _reverberant}
 
 
 def run() -> Iterator[Row]:
@@ -73,12 +82,12 @@ def _cut_in_two(paths: Sequence[Path]) -> Iterator[Row]:
 
 def _found(files: dict[str, list[Path]], signed: dict[str, list[np.ndarray]]) -> Iterator[Row]:
     """Each copy is sought in its whole corpus."""
-    counts = {kind: np.zeros(2, int) for kind in COPIES}
+    counts = {kind: np.zeros(2, int) for kind in KINDS}
     for name, paths in files.items():
         sounding = [index for index, words in enumerate(signed[name]) if words.any()]
         chosen = np.random.default_rng(0).choice(sounding, SAMPLE, replace=False).tolist()
         originals, sketch = [decode(paths[index], RATE) for index in chosen], Sketch.of(signed[name])
-        for kind, copy in COPIES.items():
+        for kind, copy in KINDS.items():
             copies = [signature(copy(samples), RATE) for samples in originals]
             pairs = {tuple(sorted(pair)) for pair in find_copies([*copies, *signed[name]])[:, :2].tolist()}
             counts[kind][0] += len(pairs & {(number, SAMPLE + index) for number, index in enumerate(chosen)})

@@ -14,12 +14,14 @@ def voices(manifest: Manifest, overlaps: Overlaps) -> list[str | None]:
     """
     utterances, names = manifest.utterances, manifest.speakers
     speakers = [utterance.speaker for utterance in utterances]
+    cuts = [(each.start or 0, each.end, each.channel) for each in utterances]
     copied = {
         (index, speakers[other])
         for pair in overlaps.copies.tolist()
         for index, other in (pair, pair[::-1])
         # Turns that overlap within one file are those of two people.
-        if None not in (speakers[index], speakers[other]) and utterances[index].path != utterances[other].path
+        if None not in (speakers[index], speakers[other])
+        and (utterances[index].path != utterances[other].path or cuts[index] == cuts[other])
     }
     sizes, shared = Counter(speakers), Counter((speakers[index], other) for index, other in copied)
     places = {name: place for place, name in enumerate(names)}

@@ -1,8 +1,8 @@
 """Finds the signatures that hold the same audio, in whole or in part.
 
 Each word of a query is looked up in a hash table of the known words. A near hit proposes an alignment, and the two
-signatures are then compared wherever they overlap. The table grows with the data and a lookup reads a bounded number
-of entries, so the cost is that of sorting the words.
+signatures are then compared wherever they overlap, or else piece by piece. The table grows with the data and a lookup
+reads a bounded number of entries, so the cost is that of sorting the words.
 """
 
 from collections.abc import Sequence
@@ -27,14 +27,22 @@ SHORT_SCORE, FEWEST_FRAMES = 7, 6
 #: Each half must also agree by itself, to this many bits a word. The phases alone agree in any two hums of one pitch.
 MOST_ERRORS_IN_A_HALF = 5.5
 FEWEST_COMPARED = 4
+#: Where pauses were cut out, pieces agree one after the other, each at its own offset. Such a chain is a match if it
+#: has the score of one, less this cost for each piece, and covers this share of the shorter signature's sound.
+PIECE_COST, LEAST_SHARE = 16, 0.4
+#: A piece ends where its score has fallen by this much.
+LARGEST_LOSS = 24
+#: What is kept of a chain: where it ends in each signature, and its sums.
+KNOWN_END, QUERY_END, SCORE, FRAMES, PIECES = range(5)
 
 #: A hit is near if its word and the one `CONTEXT` frames later differ in few bits together or, before a pause, if
 #: its word alone differs in very few.
 CONTEXT, NEAR, NEAR_ALONE = 8, 13, 2
 #: Bounds on the work: the entries that a lookup reads, the words to each side of a hit that are compared first, and
-#: the alignments of one pair that are compared in whole.
+#: the alignments of one pair that are compared in whole. Each piece that is found allows as many more.
 LONGEST_BUCKET, NEIGHBOURS, MOST_TRIES = 48, 4, 8
 FEWEST_KEY_BITS = 12
+DONE = -1
 
 #: The first entry of each key; and for each entry, its word's place in the sketch and the word in its context.
 Table = tuple[np.ndarray, np.ndarray, np.ndarray]
@@ -75,7 +83,8 @@ class Sketch:
     def matches(self, signatures: Sequence[np.ndarray], own: bool = False) -> np.ndarray:
         """[matches, 3]: the signature, the sketched one, and the frame of the first at which the second's sound begins.
 
-        With `own`, these are the signatures that were sketched, and none is matched with itself.
+        With `own`, these are the signatures that were sketched, and none is matched with itself. Matches in pieces
+        come last, with the offset of one piece.
         """
         queries, query_edges = _joined(signatures), np.cumsum([0, *map(len, signatures)])
         edges, strides = np.r_[0, self.lengths.cumsum()], self.strides.astype(np.int64)
@@ -92,8 +101,10 @@ class Sketch:
             entries = np.sort(keys.astype(np.uint64) << 32 | places).astype(np.uint32)
             table = buckets, entries, in_context[entries]
             found += _search(queries, query_edges, words, edges, strides, owners, table, turn, own)
-        rows = np.array(found, int).reshape(-1, 3)
-        return rows[np.unique(rows[:, 0] * len(strides) + rows[:, 1], return_index=True)[1]]
+        rows = np.array(found, int).reshape(-1, 4)
+        rows = rows[rows[:, 3].argsort(kind="stable")]
+        rows = rows[np.unique(rows[:, 0] * len(strides) + rows[:, 1], return_index=True)[1]]
+        return rows[rows[:, 3].argsort(kind="stable"), :3]
 
 
 def find_copies(signatures: Sequence[np.ndarray]) -> np.ndarray:
@@ -162,30 +173,84 @@ def _search(
     table: Table,
     turn: int,
     own: bool,
-) -> list[tuple[int, int, int]]:
+) -> list[tuple[int, int, int, int]]:
+    """The rows of `Sketch.matches`, each followed by whether it matches only in pieces."""
     found = []
     # For each sketched signature: the last query that it was compared with, how often, and at which offset.
     latest, tries, tried = strides * 0 - 1, strides * 0, strides * 0
+    known_frames, chains = strides * 0, np.zeros((len(strides), 5), np.int64)
+    for other in range(len(strides)):
+        known_frames[other] = (np.count_nonzero(words[edges[other] : edges[other + 1]]) - 1) * strides[other] + 1
     for number in range(len(query_edges) - 1):
         query = queries[query_edges[number] : query_edges[number + 1]]
+        sounding = np.count_nonzero(query)
         if own:
-            latest[number], tries[number] = number, MOST_TRIES
+            latest[number], tries[number] = number, DONE
         for frame, hit in _near_hits(query, table, turn):
             other = owners[hit]
             place, stride = hit - edges[other], strides[other]
             offset = frame - place * stride
-            if latest[other] == number and (tries[other] == MOST_TRIES or tried[other] == offset):
+            if latest[other] == number and (tries[other] == DONE or tried[other] == offset):
                 continue
             known, first = words[edges[other] : edges[other + 1]], max(place - NEIGHBOURS, 0)
             if _score(query, known[first : place + NEIGHBOURS + 1], offset + first * stride, stride) <= 0:
                 continue
-            tries[other] = tries[other] + 1 if latest[other] == number else 1
-            latest[other], tried[other] = number, offset
-            longer = max(np.count_nonzero(query), np.count_nonzero(known) * stride - stride + 1, FEWEST_FRAMES)
-            if _score(query, known, offset, stride) >= min(MATCH_SCORE + STRIDE_MARGIN * stride, SHORT_SCORE * longer):
-                found.append((number, other, _best_offset(query, known, offset, stride)))
-                tries[other] = MOST_TRIES
+            if latest[other] != number:
+                latest[other], tries[other], chains[other] = number, 0, 0
+            tries[other], tried[other] = tries[other] + 1, offset
+            known_sounding, needed = known_frames[other], MATCH_SCORE + STRIDE_MARGIN * stride
+            short = SHORT_SCORE * max(sounding, known_sounding, FEWEST_FRAMES)
+            if tries[other] <= MOST_TRIES and _score(query, known, offset, stride) >= min(needed, short):
+                found.append((number, other, _best_offset(query, known, offset, stride), 0))
+                tries[other] = DONE
+                continue
+            chain, least = chains[other], LEAST_SHARE * min(sounding, known_sounding)
+            if (
+                _extend(chain, query, known, offset, stride, place)
+                and chain[SCORE] >= needed
+                and chain[FRAMES] >= least
+            ):
+                found.append((number, other, offset, 1))
+                # The chain is closed, but a whole alignment may still be found, which places the copy better.
+                chain[KNOWN_END], chain[PIECES] = len(known), 0
+            if tries[other] >= MOST_TRIES * (1 + chain[PIECES]):
+                tries[other] = DONE
     return found
+
+
+@compiled()
+def _extend(chain: np.ndarray, query: np.ndarray, known: np.ndarray, offset: int, stride: int, place: int) -> bool:
+    """Add the piece that agrees around `known[place]`, if it follows the chain in both. True from the second on."""
+    first = max(chain[KNOWN_END], -((offset - chain[QUERY_END]) // stride))
+    if place < first:
+        return False
+    start = _reach(query, known, offset, stride, place, first - 1, -1)
+    piece = known[start : _reach(query, known, offset, stride, place, len(known), 1) + 1]
+    score = _score(query, piece, offset + start * stride, stride) - PIECE_COST
+    if score <= 0:
+        return False
+    chain[KNOWN_END], chain[QUERY_END] = start + len(piece), offset + (start + len(piece) - 1) * stride + 1
+    chain[SCORE] += score
+    chain[FRAMES] += np.count_nonzero(piece) * stride
+    chain[PIECES] += 1
+    return chain[PIECES] > 1
+
+
+@compiled()
+def _reach(query: np.ndarray, known: np.ndarray, offset: int, stride: int, place: int, stop: int, step: int) -> int:
+    """The word up to which the alignment gains most, from `place` towards `stop`: BLAST's X-drop extension."""
+    best, loss = place, 0
+    for index in range(place + step, stop, step):
+        frame = offset + index * stride
+        if not 0 <= frame < len(query) or loss > LARGEST_LOSS:
+            break
+        if query[frame] and known[index]:
+            loss += stride * (_ones(np.int64(query[frame] ^ known[index])) - BREAK_EVEN)
+            if loss < 0:
+                best, loss = index, 0
+        else:
+            loss += 1
+    return best
 
 
 @compiled()

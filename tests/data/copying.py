@@ -42,8 +42,14 @@ def telephone(samples):
     )
 
 
-def noisy(samples):
-    return samples + np.random.default_rng(len(samples)).normal(0, 0.1 * samples.std(), len(samples))
+def noisy(samples, level=0.1):
+    return samples + np.random.default_rng(len(samples)).normal(0, level * samples.std(), len(samples))
+
+
+def without_pauses(samples):
+    """Every 30 ms that lies 30 dB under the loudest is cut out, within words too."""
+    frames = samples[: len(samples) // 480 * 480].reshape(-1, 480)
+    return frames[frames.std(1) > 0.03 * frames.std(1).max()].ravel()
 
 
 mp3 = through("mp3", "libmp3lame", RATE, 32000)
@@ -61,4 +67,5 @@ COPIES = WHOLE_COPIES | {
     "telephone band in μ-law": telephone,
     "a fifth trimmed from each end": trimmed,
     "trimmed, quieter and MP3": lambda samples: mp3(0.5 * trimmed(samples)),
+    "pauses removed": without_pauses,
 }

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.signal import resample_poly
+from scipy.signal import correlate, resample_poly
 
 from emotion.data.copies import Sketch, find_copies
 from emotion.data.reading import Clip
@@ -32,7 +32,10 @@ def test_each_copy_is_matched_with_its_original_alone(takes, kind):
 
 @pytest.mark.parametrize("rate", [8000, 11025, 22050, 48000])
 def test_a_cut_is_placed_in_its_recording_at_any_rate(takes, rate):
-    whole, cut = (resample_poly(clip, rate, RATE) for clip in (np.r_[np.zeros(RATE), takes[0]], mp3(takes[0])[9000:]))
+    coded = mp3(takes[0])
+    # FFmpeg's MP3 files may begin late, by the codec's delay.
+    coded = coded[correlate(coded, takes[0]).argmax() - len(takes[0]) + 1 :]
+    whole, cut = (resample_poly(clip, rate, RATE) for clip in (np.r_[np.zeros(RATE), takes[0]], coded[9000:]))
     (found,) = [frames for first, _, frames in find_copies(signed([whole, cut], rate)) if first == 0]
     assert found * word_seconds(rate) == pytest.approx(1 + 9000 / RATE, abs=0.02)
 
@@ -76,3 +79,16 @@ def test_any_audio_makes_a_clip_that_survives_as_bytes(size, rate, level):
     clip = Clip.of(np.random.default_rng(size).normal(0, level, size).astype(np.float32), rate)
     assert Clip.from_bytes(clip.to_bytes()) == clip
     assert pairs([clip.words]) == set()
+
+
+@given(st.integers(0, 7), st.lists(st.integers(1000, 20000), min_size=5, max_size=5), st.booleans())
+def test_a_copy_is_found_whatever_pauses_it_lacks(takes, number, pauses, swapped):
+    words = np.array_split(takes[number], 5)
+    spoken = np.concatenate([np.r_[word, np.zeros(pause)] for word, pause in zip(words, pauses, strict=True)])
+    both = [spoken, takes[number]][:: -1 if swapped else 1]
+    assert pairs(signed([*both, takes[number - 4]])) == {(0, 1)}
+
+
+def test_a_shared_greeting_and_farewell_make_no_copy(takes):
+    talks = [np.r_[takes[0][:8000], takes[at], takes[at + 1][: 5000 * at], takes[0][-8000:]] for at in (2, 4, 6)]
+    assert not pairs(signed(talks))

@@ -122,3 +122,12 @@ def test_a_second_speaker_made_of_copies_leaves_nothing_to_train_on(copied):
     rows = [Utterance(Path(str(row)), f"label{row % 2}", f"s{row // 30}") for row in range(60)]
     with pytest.raises(InputError, match="all the other audio is a copy"):
         plan(rows, "speakers", copied)
+
+
+@pytest.mark.parametrize(("second", "joined"), [({}, True), ({"start": 0}, True), ({"start": 0.1, "end": 1.2}, False)])
+def test_a_file_listed_under_two_names_joins_them_unless_it_is_another_turn(copied, second, joined):
+    rows = [Utterance(Path(str(row)), "label", f"emodb/{row % 3}") for row in range(9)]
+    rows += [Utterance(Path(str(row)), "label", "table/p0", **second) for row in (0, 3)]
+    overlaps = Overlaps.of(rows, [*copied[:9], copied[0], copied[3]])
+    names = Columns.of(Manifest("both", tuple(rows)), [], 0, overlaps).voices
+    assert (names[0] == names[-1], len(set(names))) == (joined, 4 - joined)
