@@ -48,6 +48,8 @@ class Manifest:
     ratings: tuple[str, ...] = ()
     #: Read for a run that predicts ratings: no utterance has a label, and `unlabelled` holds those that lack a rating.
     for_ratings: bool = False
+    #: Some of the speakers are only recordings, so one person may have several of the names.
+    recordings_as_speakers: bool = False
 
     @property
     def corpora(self) -> list[str]:

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ import numpy as np
 from emotion.data.aliases import voices
 from emotion.data.corpora import corpora_of_labels
 from emotion.data.manifest import Manifest, Utterance
-from emotion.data.overlaps import Overlaps
+from emotion.data.overlaps import Overlaps, linked
 from emotion.data.reading import Clip
 from emotion.data.speakers import speaker_key
 from emotion.errors import listing, require, require_range
@@ -50,6 +51,21 @@ class Columns:
     def corpora(self) -> np.ndarray:
         """Each utterance's index in `manifest.corpora`. All 0 for one corpus."""
         return _numbered(each.corpus for each in self.manifest.utterances)
+
+    @cached_property
+    def units(self) -> np.ndarray:
+        """What a random split keeps together, numbered: overlapping utterances, and recordings that stand for speakers.
+
+        A single recording has to be divided.
+        """
+        groups = self.overlaps.groups
+        if not self.manifest.recordings_as_speakers:
+            return groups
+        files = map(cache(Path.resolve), (each.path for each in self.manifest.utterances))
+        firsts: dict[Path, int] = {}
+        links = [(firsts.setdefault(file, group), group, 0.0) for file, group in zip(files, groups, strict=True)]
+        units = np.unique(linked(groups.max() + 1, links)[0], return_inverse=True)[1][groups]
+        return units if units.any() else groups
 
     def dependence(self, rows: np.ndarray) -> dict[str, Any]:
         """The `voices` and `groups` of `Predictions` for these utterances."""
@@ -225,8 +241,8 @@ def given_split(columns: Columns) -> Tests:
 
 
 def _strata(columns: Columns) -> np.ndarray:
-    """The label of each group of overlapping utterances. Where most groups mix labels, all are one stratum."""
-    groups = columns.overlaps.groups
+    """The label of each of the `units`. Where most of them mix labels, all are one stratum."""
+    groups = columns.units
     labels = columns.labels[np.unique(groups, return_index=True)[1]]
     mixed = np.unique(groups[columns.labels != labels[groups]])
     return labels if 2 * len(mixed) <= len(labels) else np.zeros_like(labels)
@@ -234,9 +250,11 @@ def _strata(columns: Columns) -> np.ndarray:
 
 def _chains(columns: Columns) -> str:
     """What to add to a refusal, if overlaps have left fewer things to divide than there are utterances."""
-    groups = columns.overlaps.groups
+    groups = columns.units
     if groups.max() + 1 == len(groups):
         return ""
+    if groups is not columns.overlaps.groups:
+        return f" A recording's spans stay together, so these {len(groups):,} utterances count as {groups.max() + 1:,}."
     return (
         f" Copies and chains of overlapping cuts stay together, so these {len(groups):,} utterances count as "
         f"{groups.max() + 1:,}. Cut the recordings without overlap, or add more recordings."
@@ -244,4 +262,4 @@ def _chains(columns: Columns) -> str:
 
 
 def _split_groups(columns: Columns, splitter: Any, strata: np.ndarray) -> list[np.ndarray]:
-    return [np.isin(columns.overlaps.groups, test) for _, test in splitter.split(strata, strata)]
+    return [np.isin(columns.units, test) for _, test in splitter.split(strata, strata)]

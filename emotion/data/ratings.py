@@ -10,6 +10,7 @@ from emotion.data.spelling import names_in, uniform
 from emotion.errors import listing, require
 
 NAME_THEM = "Name a table's numeric columns, as in 'data.columns.ratings=[arousal,valence]'."
+UNUSED = "data.columns.ratings has no effect on this run. To learn ratings, train with target=ratings."
 
 
 def mean_ratings(each_rating: Sequence[Sequence[float]]) -> tuple[float, ...]:
@@ -50,9 +51,13 @@ def chosen_ratings(manifest: Manifest, columns: Mapping[str, Any] | None) -> Man
 
 
 def for_ratings_run(manifest: Manifest) -> Manifest:
-    """Set aside the utterances that lack a rating, and remove the labels, so that nothing depends on them."""
+    """Set aside the utterances that lack a rating, and make the labels an extra column, from which nothing learns."""
     require(manifest.ratings, f"target=ratings needs ratings, and {manifest.name} gives none. {NAME_THEM}")
-    rated = tuple(replace(each, label=None, votes=()) for each in manifest.utterances if is_rated(each))
+    rated = tuple(
+        replace(each, label=None, votes=(), extras={"label": each.label, **each.extras} if each.label else each.extras)
+        for each in manifest.utterances
+        if is_rated(each)
+    )
     require(rated, f"No utterance has all of the ratings {listing(manifest.ratings)}.")
     for place, name in enumerate(manifest.ratings):
         require(

@@ -55,10 +55,12 @@ def plan_folds(columns: Columns, protocol: Mapping[str, Any]) -> Plan:
     if tests.by_corpus:
         notes = [*tests.notes, *_alias_notes(columns), *_corpus_notes(columns, folds)]
         return Plan(folds, tests.description, shares_speakers=False, notes=notes)
+    by_recording = columns.manifest.recordings_as_speakers
     return Plan(
         folds,
-        tests.description,
-        shares_speakers=any(_overlap(columns, np.r_[fold.training, fold.validation], fold.test) for fold in folds),
+        tests.description + " (recordings stand for speakers)" * (by_recording and "speaker" in tests.description),
+        shares_speakers=by_recording
+        or any(_overlap(columns, np.r_[fold.training, fold.validation], fold.test) for fold in folds),
         notes=[
             *tests.notes,
             *_alias_notes(columns),

@@ -169,7 +169,7 @@ def caveats(metrics: Mapping[str, Any]) -> list[str]:
             "Whether the model has heard these speakers cannot be checked. If it has, expect less on new ones."
         )
     elif metrics["shares_speakers"] and metrics["speakers"]:
-        found.append("Speakers are shared between training and test, so expect less on new speakers.")
+        found.append("Speakers are shared between training and test, or may be, so expect less on new speakers.")
     elif metrics["shares_speakers"]:
         found.append("The data name no speakers, so a voice may be in both training and test. Expect less on new ones.")
     if metrics.get("adapted"):

@@ -7,6 +7,7 @@ from typing import Any
 import torch
 
 from emotion.data.sources import load_manifest
+from emotion.data.spelling import uniform
 from emotion.errors import listing, require
 from emotion.evaluation.grouping import chosen_columns
 from emotion.inference.model_file import load_model
@@ -26,8 +27,14 @@ def evaluate(settings: EvaluateSettings, job: Job) -> dict[str, Any] | None:
     pipeline = saved.pipeline.requires_grad_(False)
     target = pipeline.target
     manifest = load_manifest(
-        settings.data, settings.cache_folder, sequences=not pipeline.takes_audio, ratings=target.regression
+        settings.data,
+        settings.cache_folder,
+        sequences=not pipeline.takes_audio,
+        ratings=target.regression,
+        usual_ratings=tuple(pipeline.labels) if target.regression else (),
     )
+    spelt = {uniform(name): name for name in pipeline.labels}
+    manifest = replace(manifest, ratings=tuple(spelt.get(uniform(name), name) for name in manifest.ratings))
     by = chosen_columns(manifest.utterances, settings.report.by)
     names = target.names_in(manifest)
     shared = [name for name in pipeline.labels if name in names]

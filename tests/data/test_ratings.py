@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from emotion.data.audit import Audit
 from emotion.data.sources import load_manifest
 from emotion.errors import InputError
+from emotion.evaluation.grouping import chosen_columns
 from emotion.experiment import compose
 from tests.data.trees import planned, table_manifest, tree
 
@@ -129,7 +130,11 @@ def test_emotale_gives_its_raters_judgements(tmp_path):
     manifest = load_manifest(source | {"columns": {"ratings": ["valence", "arousal"]}}, ratings=True)
     first, second = manifest.utterances
     assert (first.ratings, first.each_rating) == ((2, 4), ((1, 4), (2, 3), (3, 5)))
-    assert (first.extras, second.extras, len(manifest.unlabelled)) == ({"sex": "female"}, {}, 1)
+    assert (first.extras, second.extras, len(manifest.unlabelled)) == (
+        {"label": "anger", "sex": "female"},
+        {"label": "sadness"},
+        1,
+    )
     assert [each.label for each in load_manifest(source).utterances] == ["anger", "sadness", "sadness"]
     assert [each.label for each in load_manifest(source | {"labels": "voted"}).utterances] == ["happiness", "sadness"]
     with pytest.raises(InputError, match="no rating 'power'"):
@@ -144,3 +149,15 @@ def test_iemocap_rates_the_turns_without_an_agreed_label_too(tmp_path):
     )
     manifest = load_manifest({"kind": "iemocap", "path": tmp_path, "columns": {"ratings": "arousal"}}, ratings=True)
     assert [(each.ratings, each.extras["sex"]) for each in manifest.utterances] == [((3,), "female"), ((4,), "male")]
+
+
+def test_a_ratings_run_keeps_the_label_as_a_column_to_report_by(read):
+    manifest = read("path,emotion,arousal,valence\na,Sad,1,2\nb,,2,3\nc,calm,3,1")
+    assert (manifest.labels, chosen_columns(manifest.utterances, ["label"])) == ([], ["label"])
+    assert [each.extras for each in manifest.utterances] == [{"label": "sad"}, {}, {"label": "calm"}]
+
+
+def test_ratings_that_a_run_of_classes_does_not_use_get_a_note(read):
+    content = "path,label,arousal,valence\na,sad,1,2\nb,calm,2,3"
+    assert "target=ratings" in read(content, ratings=False).notes[-1]
+    assert len(read(content).notes) == len(read(content, ratings=False, columns={}).notes) == 1

@@ -9,6 +9,7 @@ from emotion.data.tables.answers import take_answers
 from emotion.data.tables.table import Table
 from emotion.errors import InputError
 from emotion.evaluation.spreadsheet import guarded
+from tests.data.trees import planned
 
 TIMELINE = """path,channel,predicted,p_anger,p_neutral,start,end,familiar
 calls/a.wav,1,,,,0.0,1.024,
@@ -158,3 +159,35 @@ def test_guarded_cells_are_read_as_they_were(text):
 def test_a_timeline_that_cannot_be_used_says_why(read, content, message):
     with pytest.raises(InputError, match=message):
         read(content)
+
+
+def calls(count):
+    return "path,predicted,start,end\n" + "".join(
+        f"{call}.wav,{'xy'[span % 2]},{span},{span + 1}\n" for call in range(count) for span in range(10)
+    )
+
+
+@pytest.mark.parametrize("kind", ["speakers", "kfold", "holdout"])
+def test_recordings_stay_whole_but_are_not_passed_off_as_unheard_speakers(read, kind):
+    manifest = read(calls(10))
+    _, plan = planned(manifest, kind)
+    assert plan.shares_speakers
+    assert "speaker" not in plan.description or "recordings stand for speakers" in plan.description
+    for fold in plan.folds:
+        sides = [
+            {manifest.utterances[row].path for row in rows} for rows in (fold.training, fold.validation, fold.test)
+        ]
+        assert all(sides)
+        assert sum(map(len, sides)) == 10
+
+
+def test_a_timeline_in_a_list_of_corpora_may_share_speakers_too(read, tmp_path):
+    read(calls(4))
+    corpora = {name: {"kind": "table", "path": tmp_path / "work/timeline.csv"} for name in "ab"}
+    assert load_manifest({"kind": "several", "corpora": corpora}, tmp_path).recordings_as_speakers
+
+
+def test_only_a_single_recording_is_divided(read):
+    assert len(planned(read(calls(1)), "kfold", folds=5)[1].folds) == 5
+    with pytest.raises(InputError, match="spans stay together, so these 30 utterances count as 3"):
+        planned(read(calls(3)), "kfold", folds=5)

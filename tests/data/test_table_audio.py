@@ -150,3 +150,58 @@ def test_milliseconds_under_unknown_headings_are_refused(read, content):
 )
 def test_age_groups_takes_and_pitches_are_not_cuts(read, content):
     assert [(each.start, each.end) for each in read(content)] == [(None, None)] * 2
+
+
+@pytest.mark.parametrize(
+    ("headings", "role"), [("debut,duree", "duration"), ("t,len", "duration"), ("sec1,sec2", "end")]
+)
+def test_the_refusal_names_the_settings_that_read_the_cuts(read, headings, role):
+    content, (first, second) = f"path,{headings}\none,0.25,0.75\ntwo,0.5,1.25", headings.split(",")
+    with pytest.raises(InputError, match=f"'data.columns.start={first}' 'data.columns.{role}={second}'"):
+        read(content)
+    assert read(content, columns={"start": first, role: second})[0].end == (0.75 if role == "end" else 1)
+
+
+@pytest.mark.parametrize("rate", [8000, 16000, 44100, 48000])
+def test_samples_under_unknown_headings_are_refused(read, rate):
+    with pytest.raises(InputError, match="starts and ends of cuts"):
+        read(f"path,von,bis\none,{rate // 2},{rate}\ntwo,{rate},{2 * rate}")
+
+
+@pytest.mark.parametrize("headings", ["id,samples\none,1", "sample_rate,samples\none,16000"])
+def test_a_file_s_count_of_samples_is_no_cut(read, headings):
+    assert [each.end for each in read(f"path,{headings},32000\ntwo,2,31000")] == [None, None]
+
+
+def test_files_on_many_rows_are_never_taken_whole_though_their_labels_agree(read):
+    with pytest.raises(InputError, match="listed again, but differs in 位置"):
+        read("path,label,位置,长度\none,x,0.9,0.5\none,x,1.5,0.5\ntwo,y,0.7,0.5\ntwo,y,1.4,0.5")
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "path,who,start,end\ncall,0,0,1\ncall,1,1,2",
+        "path,who,start,end\ncall,A,0,1\ncall,B,0,1",
+        "path,who\ncall,left\ncopy,right",
+        "path,Kanal\ncall,0\ncopy,1",
+    ],
+)
+def test_channels_under_an_unknown_heading_are_refused_until_it_is_named(read, tmp_path, content):
+    soundfile.write(tmp_path / "copy.wav", TONES, 16000)
+    heading = content.split()[0].split(",")[1]
+    with pytest.raises(InputError, match=f"'data.columns.channel={heading}'"):
+        read(content)
+    assert [pitch(each) for each in read(content, columns={"channel": heading})] == [300, 700]
+    assert {each.channel for each in read(content, columns={"channel": False})} == {None}
+
+
+@pytest.mark.parametrize("content", ["path,side\none,left\ntwo,right", "path,sex\ncall,0\ncopy,1"])
+def test_other_columns_of_two_values_are_no_channels(read, tmp_path, content):
+    soundfile.write(tmp_path / "copy.wav", TONES, 16000)
+    assert [each.channel for each in read(content)] == [None, None]
+
+
+def test_no_channel_lies_before_the_first(read):
+    with pytest.raises(InputError, match="does not say which channel"):
+        read("path,channel\ncall,0\ncall,1", first_channel=1)

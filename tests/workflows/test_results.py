@@ -54,6 +54,18 @@ def test_ratings_are_trained_and_a_model_is_scored_on_some_of_them(run, rows, tm
     assert read.score == pytest.approx(scored.metrics["mean_ccc"], rel=1e-12)
 
 
+def test_a_model_finds_its_ratings_in_a_table_in_any_letter_case(run, rows, tmp_path):
+    trained = run("train", *QUICK, "target=ratings", "data.columns.ratings=[Arousal,valence]", "report.by=label")
+    assert [group["value"] for group in trained.metrics["by"]["label"]] == ["a", "b"]
+    read = Predictions.read_csv(tmp_path / "run/predictions.csv")
+    assert {each.extras["extra_label"] for each in read.utterances} == {"a", "b"}
+
+    unnamed = run("evaluate", "run/model.safetensors", folder="unnamed").metrics["ccc"]
+    assert [*unnamed] == ["Arousal", "valence"]
+    named = run("evaluate", "run/model.safetensors", "data.columns.ratings=[VALENCE,arousal]", folder="named")
+    assert named.metrics["ccc"] == unnamed
+
+
 def test_scores_are_given_by_the_named_columns_which_may_change_between_attempts(run, monkeypatch):
     assert [*run("train", *QUICK).metrics["by"]] == ["sex"]
     again = run("train", *QUICK, "report.by=[age,sex]")

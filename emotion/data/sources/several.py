@@ -19,6 +19,7 @@ def several(
     cache_dir: Path,
     sequences: bool = False,
     for_ratings: bool = False,
+    usual_ratings: tuple[str, ...] = (),
     path: str | None = None,
     corpora: dict[str, Any] | None = None,
     columns: dict[str, Any] | None = None,
@@ -45,7 +46,7 @@ def several(
         if wanted and "columns" in source and isinstance(own := source["columns"] or {}, dict):
             source["columns"] = own | {"ratings": own.get("ratings") or wanted}
         try:
-            part = read_source(source, cache_dir, sequences, for_ratings)
+            part = read_source(source, cache_dir, sequences, for_ratings, usual_ratings)
             require(part.ratings or not for_ratings, f"target=ratings needs ratings, and it gives none. {NAME_THEM}")
             if wanted and for_ratings:
                 part = with_ratings(part, [*rating_headings(wanted)])
@@ -95,6 +96,7 @@ def _joined(parts: dict[str, Manifest], for_ratings: bool) -> Manifest:
         unlabelled=tuple(each for part in parts.values() for each in part.unlabelled),
         notes=tuple(notes),
         ratings=tuple(shared),
+        recordings_as_speakers=any(part.recordings_as_speakers for part in parts.values()),
     )
 
 

@@ -9,7 +9,7 @@ from emotion.data.sources import SOURCES
 from emotion.data.sources.locations import located
 from emotion.data.spelling import names_in
 from emotion.data.tables import answers
-from emotion.data.tables.columns import ROLES, Choices, find_roles, which_is_which
+from emotion.data.tables.columns import ROLES, Choices, find_roles, key, which_is_which
 from emotion.data.tables.raters import joined_raters
 from emotion.data.tables.rows import find_empty_cells, find_formula_errors, read_rows
 from emotion.data.tables.sheets import read_table
@@ -21,6 +21,7 @@ from emotion.folders import absolute_path
 def table(
     cache_dir: Path,
     for_ratings: bool = False,
+    usual_ratings: tuple[str, ...] = (),
     path: str | None = None,
     columns: Choices | None = None,
     root: str | None = None,
@@ -38,6 +39,8 @@ def table(
         f"data.columns names the columns {', '.join(ROLES)}, ratings, as in data.columns.label=mood, not {columns!r}.",
     )
     table = read_table(file, columns, names_in(sheet, "sheet"), encoding)
+    if not columns.get("ratings"):
+        columns = columns | {"ratings": [name for name in usual_ratings if key(name) in table.headings]}
     is_answers = answers.holds_answers(table)
     find_roles(table, answers.with_predicted_ratings(table, columns) if is_answers else columns)
     if is_answers:
@@ -45,19 +48,18 @@ def table(
         folder = answers.starting_folder(table) if root is None else folder
         if first_channel is None and any(cell[0].isdecimal() for cell in table.cells("channel").values()):
             first_channel = 0
-    whole_files = columns.get("start") is False
-    utterances = rows = read_rows(table, folder, first_channel, whole_files)
+    utterances = rows = read_rows(table, folder, first_channel, columns)
     find_formula_errors(table, rows, in_labels=not for_ratings)
     # A cut that could not be read would pass for the whole file.
     if columns.get("rater") is not False and not table.faults:
-        utterances = joined_raters(table, rows, whole_files)
+        utterances = joined_raters(table, rows, whole_files=columns.get("start") is False)
     judged = {at: each for at, each in utterances.items() if (is_rated(each) if for_ratings else each.label)}
     find_empty_cells(table, rows, judged or utterances, folder)
     faults = (f"  {cause}: row{'s' * (len(rows) > 1)} {listing(rows)}" for cause, rows in table.faults.items())
     require(not table.faults, "\n".join([f"{file} has rows to fix:", *faults]))
 
     advice = which_is_which(table.headings.values())
-    if is_answers and answers.lacks_speakers(table):
+    if by_recording := is_answers and answers.lacks_speakers(table):
         utterances, advice = answers.recordings_as_speakers(utterances), answers.ADD_RECORDINGS
         table.notes.append(answers.BY_RECORDING)
     # A ratings run sets its rows aside later, once `keep` and `drop` have acted.
@@ -69,4 +71,5 @@ def table(
         advice=advice,
         notes=(table.summary(), *table.notes),
         ratings=tuple(table.ratings),
+        recordings_as_speakers=by_recording,
     )

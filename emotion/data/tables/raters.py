@@ -46,8 +46,8 @@ def joined_raters(table: Table, rows: dict[Place, Utterance], whole_files: bool)
             groups.setdefault((str(each.path), each.channel, each.start or 0, each.end), []).append(at)
     if not (repeated := [places for places in groups.values() if len(places) > 1]):
         return rows
+    count = len(rows) - sum(len(places) - 1 for places in repeated)
     if not whole_files:
-        count = len(rows) - sum(len(places) - 1 for places in repeated)
         _require_one_speaker(table, [{rows[at].speaker for at in places} for places in repeated], count)
     raters, joined = table.cells("rater"), dict(rows)
     has_judgements = any(each.label or each.ratings for each in rows.values())
@@ -55,7 +55,9 @@ def joined_raters(table: Table, rows: dict[Place, Utterance], whole_files: bool)
         if doubt := _doubt(table, places, rows, raters):
             headings, fix = doubt
             disagree = len({(rows[at].label, rows[at].votes, str(rows[at].ratings)) for at in places}) > 1
-            if (disagree or raters or _CUT.search(headings) or "timestamp" in key(headings)) and not whole_files:
+            named = _CUT.search(headings) or "timestamp" in key(headings)
+            # A few files may be listed twice by mistake, but not a third of the rows.
+            if (disagree or raters or named or len(rows) - count > max(1, len(rows) / 3)) and not whole_files:
                 for at in places[1:]:
                     table.fault(at, f"A file is listed again, but differs in {headings} ({fix}; {_IF_CUTS})")
         elif (raters or has_judgements) and _one_utterance(table, places, rows, bool(raters)):

@@ -8,7 +8,8 @@ from emotion.data.ratings import mean_ratings
 from emotion.data.speakers import speaker_key
 from emotion.data.spelling import grouped
 from emotion.data.split_names import splits_named
-from emotion.data.tables.channels import read_channels
+from emotion.data.tables.channels import read_channels, require_no_channels
+from emotion.data.tables.columns import Choices
 from emotion.data.tables.cuts import read_cuts
 from emotion.data.tables.extras import read_extras
 from emotion.data.tables.listed_paths import listed_files
@@ -21,11 +22,13 @@ from emotion.data.tables.workbook import UNCALCULATED
 SPREADSHEET_ERRORS = {"#n/a", "#ref!", "#value!", "#name?", "#div/0!", "#num!", "#null!", "#spill!"}
 
 
-def read_rows(table: Table, folder: Path, first_channel: int | None, whole_files: bool) -> dict[Place, Utterance]:
-    """A row without a path has `folder` itself. With `whole_files`, no cuts are sought in the ignored columns."""
+def read_rows(table: Table, folder: Path, first_channel: int | None, choices: Choices) -> dict[Place, Utterance]:
+    """A row without a path has `folder` itself. Unless `choices` forbid it, no cut or channel is passed over."""
     files, (starts, ends) = listed_files(table, folder), read_cuts(table)
+    if "channel" not in table.roles and choices.get("channel") is not False:
+        require_no_channels(table, files)
     channels = read_channels(table, files, first_channel)
-    if not starts and not whole_files:
+    if not starts and choices.get("start") is not False:
         require_whole_files(table, files)
     speakers, splits, corpora = map(table.cells, ("speaker", "split", "corpus"))
     (labels, votes), ratings, extras = read_labels(table), read_ratings(table), read_extras(table)

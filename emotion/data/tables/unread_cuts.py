@@ -2,10 +2,9 @@
 
 import re
 from collections.abc import Iterator
-from itertools import islice, pairwise
+from itertools import islice, pairwise, product
 from pathlib import Path
 
-from emotion.data.tables.columns import ROLES
 from emotion.data.tables.cuts import RANGE, WHOLE_FILES
 from emotion.data.tables.listed_paths import has_audio
 from emotion.data.tables.table import Place, Table
@@ -13,12 +12,13 @@ from emotion.data.tables.times import first_times
 from emotion.errors import require
 
 _SAYS_CUT = re.compile(r"(?i)(start|begin|onset|from).* \| .*(end|stop|offset|to)|(time|ms|^t\d) \| .*(time|ms|t\d)$")
-_SAYS_OTHER = re.compile(
-    r"(?i)arous|valen|domin|agree|confid|score|prob|dur|len|^sec|pitch|formant|freq|hz|^f\d|\bage\b"
-)
+_SAYS_OTHER = re.compile(r"(?i)arous|valen|domin|agree|confid|score|prob|rate|pitch|formant|freq|hz|^f\d|\bage\b")
+_SAYS_LENGTH = re.compile(r"(?i)dur|len(?!ce)|^sec(ond)?s?$")
 _SAYS_RANGE = re.compile(r"(?i)time|seg|span|interval|cut")
 #: Seconds by which a typed end may pass the end of its file.
 SLACK = 0.1
+#: Whole numbers may be milliseconds or samples. Samples at a lower rate still lie inside their file at a higher one.
+_PER_SECOND = (1000, 16000, 48000)
 
 
 def require_whole_files(table: Table, files: dict[Place, Path]) -> None:
@@ -26,11 +26,11 @@ def require_whole_files(table: Table, files: dict[Place, Path]) -> None:
     for headings, settings, spans, named_so in _possible_cuts(table):
         cuts = sorted({(files[at], *span) for at, span in spans.items() if at in files})
         whole = all(start.is_integer() and end.is_integer() for _, start, end in cuts)
-        in_seconds = [(file, start / 1000, end / 1000) for file, start, end in cuts] if whole else []
+        scaled = ([(file, start / per, end / per) for file, start, end in cuts] for per in _PER_SECOND if whole)
         require(
-            not (_are_cuts(cuts, named_so) or _are_cuts(in_seconds, named_so)),
-            f"In {table.file}, {headings} of cuts. Add {settings} (and (ms) to the headings, if they hold "
-            f"milliseconds), {WHOLE_FILES}",
+            not (_are_cuts(cuts, named_so) or any(_are_cuts(each, named_so) for each in scaled)),
+            f"In {table.file}, {headings} of cuts. Add {settings} (once they hold seconds, or milliseconds with (ms) "
+            f"in the headings), {WHOLE_FILES}",
         )
 
 
@@ -38,22 +38,15 @@ def _possible_cuts(table: Table) -> Iterator[tuple[str, str, dict[Place, tuple[f
     """Ignored columns that may hold cuts: in words, as settings, their first spans, and whether they are so named."""
     others = [name for name in [*table.ignored().values(), table.roles.get("end", "")] if not _SAYS_OTHER.search(name)]
     times = {name: own for name in others if (own := first_times(table.column(name)))}
-    for first, second in pairwise(times):
+    points = [name for name in times if not _SAYS_LENGTH.search(name)]
+    for first, second in [*pairwise(points), *product(points, [name for name in times if name not in points][:3])]:
+        role = "end" if second in points else "duration"
         yield (
-            f"'{first}' and '{second}' seem to be the starts and ends",
-            f"'data.columns.start={first}' 'data.columns.end={second}'",
-            {at: (start, times[second].get(at, 0.0)) for at, start in times[first].items()},
-            bool(_SAYS_CUT.search(f"{first} | {second}")),
+            f"'{first}' and '{second}' seem to be the starts and {role}s",
+            f"'data.columns.start={first}' 'data.columns.{role}={second}'",
+            {at: (start, times[second].get(at, 0.0) + start * (role != "end")) for at, start in times[first].items()},
+            role == "end" and bool(_SAYS_CUT.search(f"{first} | {second}")),
         )
-    if duration := next(filter(None, map(table.ignored().get, ROLES["duration"])), None):
-        lengths = first_times(table.column(duration))
-        for name in (name for name, starts in times.items() if max(starts.values()) > SLACK):
-            yield (
-                f"'{name}' and '{duration}' seem to be the starts and lengths",
-                f"'data.columns.start={name}'",
-                {at: (start, start + lengths.get(at, 0.0)) for at, start in times[name].items()},
-                False,
-            )
     for name in others:
         cells = dict(islice(table.column(name), 200))
         ranges = {at: found for at, cell in cells.items() if (found := RANGE.fullmatch(cell))}
@@ -72,4 +65,5 @@ def _are_cuts(cuts: list[tuple[Path, float, float]], named_so: bool) -> bool:
     ordered = sum(start + 0.2 < end for _, start, end in cuts) > 0.8 * len(cuts)
     follow = any(end <= start for (file, _, end), (same, start, _) in pairwise(cuts) if file == same)
     vary = len({(start, end) for _, start, end in cuts}) >= min(8, len(cuts))
+    vary = vary and any(start > SLACK for _, start, _ in cuts)
     return ordered and (named_so or follow or (vary and all(has_audio(file, end - SLACK) for file, _, end in cuts)))
