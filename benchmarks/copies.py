@@ -20,7 +20,7 @@ from emotion.data.signature import signature, word_seconds
 from emotion.data.sources import load_manifest
 from tests.data.copying import COPIES, RATE, mp3, noisy
 
-SAMPLE = 200
+SAMPLE, PLANTED = 100, 200
 SIZES = (6_250, 25_000, 100_000)
 
 
@@ -104,12 +104,12 @@ def _costs(paths: Sequence[Path], signatures: Sequence[np.ndarray]) -> Iterator[
     yield Row("Signature and bandwidth of 3 s, CPU time", duration((time.process_time() - start) / len(clips)))
     yield Row("Sketch of CREMA-D", f"{sum(part.nbytes for part in vars(Sketch.of(signatures)).values()) / 1e3:.0f} kB")
     yield Row(f"Overlaps among CREMA-D's {len(signatures):,} utterances, CPU time", duration(_grouped(signatures)[1]))
-    planted = [signature(version, RATE) for samples in clips[:SAMPLE] for version in (samples, mp3(samples))]
+    planted = [signature(version, RATE) for samples in clips[:PLANTED] for version in (samples, mp3(samples))]
     for size in SIZES:
         groups, seconds = _grouped([*_made_up(signatures, size - len(planted)), *planted])
         found = np.count_nonzero(groups[-len(planted) :: 2] == groups[1 - len(planted) :: 2])
         yield Row(
-            f"Overlaps among {size:,} made-up utterances: CPU time; MP3 copies found of {SAMPLE}; others joined",
+            f"Overlaps among {size:,} made-up utterances: CPU time; MP3 copies found of {PLANTED}; others joined",
             f"{duration(seconds)}; {found}; {size - groups.max() - 1 - found}",
         )
 
