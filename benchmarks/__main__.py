@@ -4,14 +4,15 @@ import argparse
 import importlib
 import pkgutil
 from dataclasses import astuple
+from pathlib import Path
 
-import benchmarks
+FOLDERS = "accuracy", "papers", "components", "commands", "gpu"
 
-available = [
-    module.name
-    for module in pkgutil.iter_modules(benchmarks.__path__)
-    if not module.ispkg and module.name not in ("__main__", "harness")
-]
+available = {
+    module.name: f"benchmarks.{folder}.{module.name}"
+    for folder in FOLDERS
+    for module in pkgutil.iter_modules([Path(__file__).parent / folder])
+}
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
 parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(available))
 names = parser.parse_args().names or available
@@ -20,5 +21,5 @@ if unknown := sorted(set(names) - set(available)):
 
 for name in names:
     print(f"\n## {name}\n\n| | emotion | peer | ratio |\n|---|---|---|---|")
-    for row in importlib.import_module(f"benchmarks.{name}").run():
+    for row in importlib.import_module(available[name]).run():
         print("|", " | ".join(astuple(row)), "|", flush=True)

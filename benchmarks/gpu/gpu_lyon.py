@@ -5,7 +5,7 @@ from functools import partial
 
 import torch
 
-from benchmarks.gpu_reservoir import awaited
+from benchmarks.gpu.gpu_reservoir import awaited
 from benchmarks.harness import Row, race
 from emotion.frontends import Lyon
 

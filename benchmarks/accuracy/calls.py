@@ -1,4 +1,4 @@
-"""Whether `predict --summary` ranks the calls with angry turns first: `python -m benchmarks.calls [MODEL]`.
+"""Whether `predict --summary` ranks the calls with angry turns first: `python -m benchmarks.accuracy.calls [MODEL]`.
 
 Each call has two speakers of one corpus, one on each channel, who take turns. In half of the calls, three turns of one
 party are angry. A call's score is that of its higher channel. `mean_anger` is the column that counts: it

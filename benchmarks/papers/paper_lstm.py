@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from benchmarks.harness import Row, scorer
-from benchmarks.paper_meslin import result_rows
+from benchmarks.papers.paper_meslin import result_rows
 
 
 def run() -> Iterator[Row]:

@@ -7,7 +7,7 @@ from statistics import mean, median
 
 from benchmarks.harness import Row, corpus, data, percents, speed_row, train, whole_process
 
-PEER = Path(__file__).parent / "peers" / "compare_svm.py"
+PEER = Path(__file__).parents[1] / "peers" / "compare_svm.py"
 SEEDS = range(3)
 
 

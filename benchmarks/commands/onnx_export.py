@@ -15,7 +15,7 @@ from benchmarks.harness import EMOTION, Row, corpus, data, duration, race, train
 from benchmarks.survey import write
 from emotion.audio import audio_files, decode
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[2]
 OTHER_SYSTEMS = (("rasta_plp", "meslin"), ("mfcc", "lstm"))
 CALL_SECONDS = 120
 

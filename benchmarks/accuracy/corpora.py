@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from statistics import mean
 
-from benchmarks.conditions import CORPORA
+from benchmarks.accuracy.conditions import CORPORA
 from benchmarks.harness import Row, data, percents, train
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 import emotion
-from benchmarks.conditions import Outcomes
+from benchmarks.accuracy.conditions import Outcomes
 from benchmarks.degrading import RATE, telephone
 from benchmarks.harness import Row, corpus, percents
 from emotion.audio import decode

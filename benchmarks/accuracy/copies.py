@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from scipy.signal import correlate, correlation_lags, fftconvolve
 
-from benchmarks.conditions import CORPORA
+from benchmarks.accuracy.conditions import CORPORA
 from benchmarks.harness import Row, corpus, duration, threads
 from emotion.audio import audio_files, decode
 from emotion.data.bandwidth import bandwidth

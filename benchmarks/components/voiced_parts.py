@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
+from benchmarks.components.mfcc import praat
 from benchmarks.harness import Row, one_core
-from benchmarks.mfcc import praat
 from benchmarks.survey import RATES, in_batches, race_sizes, workloads
 from emotion.pipeline.voiced import VoicedParts
 

@@ -1,6 +1,6 @@
 """Peak memory on audio that must be resampled and mixed down, beside that on the same audio at 16 kHz in mono.
 
-`python -m benchmarks.memory FOLDER [VERB...]` keeps the converted copies in FOLDER, and runs only those verbs.
+`python -m benchmarks.commands.memory FOLDER [VERB...]` keeps the converted copies in FOLDER, and runs only those verbs.
 """
 
 import sys

@@ -1,6 +1,6 @@
 """Time and peak memory as the corpus grows. It needs up to 10 GB for temporary files.
 
-`python -m benchmarks.scale PART [SIZE]` runs one part: tenfold, many or capped.
+`python -m benchmarks.commands.scale PART [SIZE]` runs one part: tenfold, many or capped.
 """
 
 import json

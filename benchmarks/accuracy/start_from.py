@@ -1,6 +1,6 @@
 """What 40 labelled clips of a new corpus gain with `start_from`, on that corpus's other speakers.
 
-`python -m benchmarks.start_from --help` lists the choices of the starting model, the corpora and the cache.
+`python -m benchmarks.accuracy.start_from --help` lists the choices of the starting model, the corpora and the cache.
 """
 
 import argparse
@@ -109,7 +109,7 @@ def scores(pipeline: Pipeline, test: EncodedCorpus) -> list[float]:
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(prog="python -m benchmarks.start_from", description=__doc__)
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.accuracy.start_from", description=__doc__)
     parser.add_argument("start", nargs="?", default="general", metavar="MODEL")
     parser.add_argument("--corpora", nargs="+", default=CORPORA)
     parser.add_argument("--draws", type=int, default=DRAWS)

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 import torch
 
-from benchmarks.gpu_reservoir import awaited
+from benchmarks.components.lstm import EVERY_FRAME, bare_epoch, epoch_seconds
+from benchmarks.gpu.gpu_reservoir import awaited
 from benchmarks.harness import Row, best_times, speed_row
-from benchmarks.lstm import EVERY_FRAME, bare_epoch, epoch_seconds
 from emotion.data.sources import load_manifest
 from emotion.devices import cuda_works
 from emotion.pipeline.pipeline import Pipeline

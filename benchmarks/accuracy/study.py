@@ -1,4 +1,7 @@
-"""Ratings, adapting to speakers, and leaving one corpus out. `python -m benchmarks.study PART CACHE` runs one part."""
+"""Ratings, adapting to speakers, and leaving one corpus out.
+
+`python -m benchmarks.accuracy.study PART CACHE` runs one part.
+"""
 
 import sys
 import tempfile
@@ -11,7 +14,7 @@ import numpy as np
 import pandas
 
 import emotion
-from benchmarks.conditions import CORPORA
+from benchmarks.accuracy.conditions import CORPORA
 from benchmarks.harness import Row, corpus, data, percents
 from emotion.audio import decode
 from emotion.concordance import concordance

@@ -9,7 +9,7 @@ import torch
 from lightning.pytorch.strategies import SingleDeviceStrategy
 from torch import Tensor
 
-from benchmarks.gpu_reservoir import awaited
+from benchmarks.gpu.gpu_reservoir import awaited
 from benchmarks.harness import Row, best_times
 from emotion.data.batching import batch_seconds
 from emotion.data.manifest import Manifest

@@ -1,0 +1,1 @@
+"""Scores and error rates of the models, the checks and the intervals."""
