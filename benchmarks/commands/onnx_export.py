@@ -46,7 +46,7 @@ def run() -> Iterator[Row]:
 
 
 def install_light(folder: Path) -> tuple[object, ...]:
-    """As docs/onnx.md says. It returns the command."""
+    """As docs/deploy.md says. It returns the command."""
     full = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
     (detector,) = (line for line in full if line.startswith("silero-vad"))
     alone = "env", "-u", "PYTHONPATH", "-u", "PYTHONDONTWRITEBYTECODE"

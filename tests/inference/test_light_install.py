@@ -58,7 +58,7 @@ def light(absent, tmp_path):
 def test_its_requirements_are_among_those_of_the_full_install():
     full = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
     assert set(LIGHT) < set(full)
-    for name in ("Dockerfile", "docs/onnx.md"):
+    for name in ("Dockerfile", "docs/deploy.md"):
         (detector,) = re.findall(r'--no-deps \S+ "(silero-vad.*?)"', (ROOT / name).read_text())
         assert detector in full
 

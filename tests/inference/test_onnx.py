@@ -86,7 +86,7 @@ def test_silence_gets_probabilities_and_too_short_a_clip_an_error(exported):
 
 
 def test_the_script_in_the_docs_runs_without_torch(exported, trained, tmp_path):
-    (script,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/onnx.md").read_text(), re.DOTALL)
+    (script,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/deploy.md").read_text(), re.DOTALL)
     clip = tmp_path / "clip.wav"
     soundfile.write(clip, speak(Voice(pitch=200), 1.3), 16000)
     without_torch = f"import sys; sys.modules['torch'] = sys.modules['emotion'] = None\n{script}"
