@@ -8,6 +8,9 @@ from pathlib import Path
 
 from emotion.errors import InputError
 
+#: How the file begins that a clone without Git LFS has in place of a large one.
+GIT_LFS_POINTER = b"version https://git-lfs"
+
 
 class WriteError(OSError, InputError):
     """A failed write with its path, which the system's own error lacks when the disk is full."""

@@ -9,8 +9,8 @@ import numpy as np
 
 from benchmarks.harness import EMOTION, Row, corpus, whole_process
 from emotion.data.sources import load_manifest
-from emotion.evaluation.spreadsheet import read_csv, write_csv
 from emotion.evaluation.wording import percent
+from emotion.spreadsheet import read_csv, write_csv
 
 FIXED = ("data=table", "augment=none", "logger=none", "model.bidirectional=false")
 #: The sizes give different reservoirs, so that the settings do not all make the same guesses.

@@ -12,6 +12,7 @@ from av.container import InputContainer
 
 from emotion.audio.headers import SLACK, audio_chunk, corrected_size, is_chained_ogg, refuse_joined_mp4
 from emotion.errors import InputError
+from emotion.files import GIT_LFS_POINTER
 from emotion.pcm import Fault
 
 _OPTIONS = {
@@ -189,5 +190,5 @@ class _Pipe:
 
 
 def _not_audio(head: bytes) -> str:
-    pointer = head.startswith(b"version https://git-lfs")
+    pointer = head.startswith(GIT_LFS_POINTER)
     return "a Git LFS pointer, not the audio: run `git lfs pull`" if pointer else _NOT_AUDIO

@@ -18,6 +18,7 @@ from omegaconf import DictConfig, OmegaConf
 from emotion import experiment
 from emotion.cli import CONFIGURED, exit_on_error, sweep
 from emotion.errors import require
+from emotion.overrides import quote_text
 
 if TYPE_CHECKING:
     from emotion.workflows.run import Run
@@ -40,7 +41,7 @@ def launch(verb: str, words: Sequence[str], task: Callable[[DictConfig], object]
     if any(option in ("-h", "--help") for option in options):
         _introduce(verb, name)
     # Hydra reads `sys.argv`, and refuses an option between two overrides.
-    sys.argv = [f"emotion {verb}", *experiment.quote_text(overrides, sweeping), *options]
+    sys.argv = [f"emotion {verb}", *quote_text(overrides, sweeping), *options]
     # Errors then reach us, where Hydra would print a traceback.
     os.environ["HYDRA_FULL_ERROR"] = "1"
 

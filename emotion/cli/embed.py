@@ -12,9 +12,9 @@ from emotion.cli.outputs import require_output
 from emotion.cli.printing import with_channel
 from emotion.cli.recordings import SYNTHETIC, Recordings, Source, recognizer_for, warn
 from emotion.errors import require
-from emotion.evaluation.spreadsheet import guarded
 from emotion.evaluation.wording import counted
 from emotion.files import atomically
+from emotion.spreadsheet import guarded
 
 Rows = Iterable[tuple[Source, np.ndarray]]
 

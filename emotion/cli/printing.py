@@ -13,10 +13,10 @@ from typing import Literal
 from rich.cells import cell_len, set_cell_size
 
 from emotion.cli.summary_forms import NO_SPEECH, UNFAMILIAR, rating_text, summary_cells, summary_lines
-from emotion.evaluation.spreadsheet import FLAGS, guarded
 from emotion.evaluation.wording import counted, percent, visible
 from emotion.inference.answers import Explanation, Prediction, Span
 from emotion.inference.summary import Summary
+from emotion.spreadsheet import FLAGS, guarded
 
 #: The table sums the rest in one row.
 MOST_CUES = 6

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from rich.cells import cell_len, set_cell_size
 
-from emotion.evaluation.spreadsheet import FLAGS
 from emotion.evaluation.wording import percent, visible
 from emotion.inference.summary import Moment, RatedSummary, Summary
+from emotion.spreadsheet import FLAGS
 
 NO_SPEECH = "(no speech)"
 UNFAMILIAR = "  (unsure: unlike the audio that the model learned from)"

@@ -25,7 +25,7 @@ _PLACEHOLDER = re.compile(r"[-–—?._*/ ]*|-(1|9+)(\.0+)?")
 _THOUSANDS, _EXPONENT = re.compile(r"[1-9]\d{0,2}(,\d{3})+(\.0+)?"), re.compile(r"\d(\.\d+)?e\+\d\d")
 #: A leading minus, a fraction's digits with their zeros, a number without its leading zeros, or a word.
 _PART = re.compile(r"^(-)(?=\d)|(?<=\d[.,])(\d+)|0*(\d+)|([^-\d\s.,]+)")
-_ROLES = ("speaker", "spk", "spkr", "participant", "subject", "actor")
+SPEAKER_WORDS = ("speaker", "spk", "spkr", "participant", "subject", "actor")
 #: Letters as they are typed on a keyboard that lacks them, where leaving out an accent does not give that.
 _STROKES = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe"})
 _DIGRAPHS = str.maketrans({"ä": "ae", "ö": "oe", "ü": "ue", "ø": "oe", "å": "aa"})
@@ -109,7 +109,7 @@ def _similar(counts: Counter[str]) -> Iterator[tuple[str, str]]:
     keys = run_together, lambda name: run_together(name.translate(_DIGRAPHS)), in_any_order
     alike = {name: group[0] for key in keys for group in grouped(counts, key).values() for name in group[1:]}
     names = {speaker_key(name): name for name in sorted(counts)}
-    alike |= {name: names[key[1:]] for key, name in names.items() if key[0] in _ROLES and key[1:] in names}
+    alike |= {name: names[key[1:]] for key, name in names.items() if key[0] in SPEAKER_WORDS and key[1:] in names}
     yield from alike.items()
     rare = sorted(name for name, count in counts.items() if count <= RARE and name not in alike)
     for name in rare if len(rare) <= MOST_SLIPS else ():

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from emotion.inference.answers import Judgements
+from emotion.inference.raw_predictions import Judgements
 from emotion.pipeline.pipeline import Pipeline
 from emotion.targets.base import Calibration
 
@@ -45,7 +45,7 @@ class Evidence(NamedTuple):
         return self.by_recording(self.copies) > 0
 
     def judged(self, pipeline: Pipeline) -> Judgements:
-        """Each recording's answer, in the order of their numbers, as `Pipeline.judge` and `Recognizer` give it."""
+        """Each recording's answer, in the order of their numbers, as `Pipeline.examine` and `Recognizer` give it."""
         scores, distances, seconds = (torch.from_numpy(column).to(pipeline.temperature.device) for column in self[:3])
         doubt, familiar = pipeline.familiarity(distances, seconds)
         outputs = pipeline.target.outputs(scores, doubt)

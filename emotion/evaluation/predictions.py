@@ -8,10 +8,10 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from emotion import spreadsheet
 from emotion.concordance import concordance
 from emotion.data.manifest import Manifest, Utterance
 from emotion.errors import require
-from emotion.evaluation import spreadsheet
 
 #: No rating and no column of the user's takes one of these names, or begins as a column of answers does.
 OWN_COLUMNS = {"path", "speaker", "label", "predicted", "fold", "start", "end", "digest", "familiar", "voice", "group"}
@@ -25,9 +25,8 @@ Columns = dict[str, Sequence[object]]
 class Predictions:
     """A row for each test prediction. Under repeated random splits an utterance has a row in several folds."""
 
-    #: The kind of target, and what its score is called.
+    #: The kind of target.
     target: ClassVar[str]
-    score_name: ClassVar[str]
 
     utterances: Sequence[Utterance]
     #: The names of the classes or of the ratings.
@@ -138,7 +137,7 @@ class Predictions:
 class ClassPredictions(Predictions):
     """Probabilities of classes, scored by the unweighted average recall."""
 
-    target, score_name = "classes", "UAR"
+    target = "classes"
 
     @cached_property
     def truth(self) -> np.ndarray:
@@ -192,7 +191,7 @@ class ClassPredictions(Predictions):
 class RatingPredictions(Predictions):
     """Ratings, scored by their mean concordance correlation. The utterances' ratings are in the order of `labels`."""
 
-    target, score_name = "ratings", "mean CCC"
+    target = "ratings"
 
     @classmethod
     def of(cls, manifest: Manifest, rows: np.ndarray, labels: list[str], **columns: Any) -> Self:

@@ -12,6 +12,7 @@ from typing import Any
 
 from emotion.errors import InputError, require
 from emotion.evaluation import wording
+from emotion.evaluation.flat_settings import flattened
 from emotion.evaluation.metrics import brief
 from emotion.evaluation.predictions import Predictions
 from emotion.evaluation.run_settings import Settings, unused_settings
@@ -120,7 +121,7 @@ def _read(folder: Path, name: str) -> Run:
     measure, predictions = wording.measure(metrics), Predictions.read_csv(folder / "predictions.csv")
     require(_agree(metrics, predictions), "It is damaged: predictions.csv does not give the scores in metrics.json.")
     record = json.loads((folder / "settings.json").read_bytes())
-    settings = wording.flattened(record["settings"])
+    settings = flattened(record["settings"])
     settings["code"] = str(record.get("source_digest", ""))[:7] or str(record["versions"]["emotion"])
     if settings.get("data.kind") == "several":
         settings["data.kind"] = f"[{','.join(record['settings']['data']['corpora'])}]"

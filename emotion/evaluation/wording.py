@@ -1,6 +1,5 @@
 """How every output words a result, so that the terminal, the report and a comparison say the same."""
 
-import json
 import os
 import unicodedata
 from collections.abc import Callable, Iterable, Mapping
@@ -97,22 +96,6 @@ def common_folder(paths: Iterable[Path]) -> str:
     """The text with which all these paths begin, up to its last separator. The rest of a path identifies its file."""
     prefix = os.path.commonprefix(list(map(str, paths)))  # noqa: RUF071 (`commonpath` refuses two drives)
     return prefix[: prefix.rfind(os.sep) + 1]
-
-
-def dotted(settings: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    """Nested settings under the dotted names that a command line would have."""
-    flat: dict[str, Any] = {}
-    for name, value in settings.items():
-        flat |= dotted(value, f"{prefix}{name}.") if isinstance(value, Mapping) else {f"{prefix}{name}": value}
-    return flat
-
-
-def as_text(value: object) -> str:
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-
-
-def flattened(settings: Mapping[str, Any]) -> dict[str, str]:
-    return {name: as_text(value) for name, value in dotted(settings).items()}
 
 
 def data_name(metrics: Mapping[str, Any]) -> str:

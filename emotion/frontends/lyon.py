@@ -11,7 +11,8 @@ from emotion.errors import require, require_range, require_switches
 from emotion.frontends import lyon_filters
 from emotion.frontends.base import FRONT_ENDS, FrontEnd
 from emotion.frontends.spectra import round_half_up
-from emotion.kernels.cochlea import MOST_CHANNELS, cochleagram
+from emotion.kernels.cochlea import cochleagram
+from emotion.kernels.cochlea_constants import MOST_CHANNELS
 
 #: The time constant in seconds and the target level of each gain stage.
 GAIN_STAGES = ((0.64, 0.0032), (0.16, 0.0016), (0.04, 0.0008), (0.01, 0.0004))

@@ -3,42 +3,8 @@
 import itertools
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
 
 import numpy as np
-
-#: The correlation between the errors that a model makes on two pieces of one recording.
-SHARED_ERROR = 0.4
-
-
-class Judgements(NamedTuple):
-    """What a pipeline says about some pieces of audio, or about the recordings that they make up."""
-
-    #: [count, classes]: calibrated log probabilities, up to a constant. For regression, the ratings.
-    logits: np.ndarray
-    #: 1, 0, or NaN for not known.
-    familiar: np.ndarray
-    seconds: np.ndarray
-
-    def combined(self, owners: np.ndarray, regression: bool = False) -> "Judgements":
-        """One row for each recording, from its pieces: the mean of their logits over time, times their `worth`."""
-        seconds = np.bincount(owners, self.seconds)
-        weights = self.seconds / seconds[owners]
-        factors = worth(1 / np.bincount(owners, weights**2), regression)
-        means = np.stack([np.bincount(owners, weights * column) for column in self.logits.T], axis=1)
-        familiar = np.bincount(owners, weights * np.nan_to_num(self.familiar)) >= 0.5
-        unknown = np.bincount(owners, weights * np.isnan(self.familiar)) >= 0.5
-        return Judgements(means * factors[:, None], np.where(unknown, np.nan, familiar), seconds)
-
-    @property
-    def probabilities(self) -> np.ndarray:
-        with np.errstate(invalid="ignore"):
-            odds = np.exp(self.logits - self.logits.max(1, keepdims=True))
-        return odds / odds.sum(1, keepdims=True)
-
-    @property
-    def flags(self) -> list[bool | None]:
-        return [None if np.isnan(value) else bool(value) for value in self.familiar]
 
 
 @dataclass(frozen=True)
@@ -107,14 +73,6 @@ class Explanation:
     @property
     def terms(self) -> list[dict[str, float]]:
         return [self.baseline, *self.cues.values()]
-
-
-def worth(count: np.ndarray, regression: bool) -> np.ndarray:
-    """What n pieces are worth as evidence, n / (1 + (n − 1)·ρ), where ρ is their shared error.
-
-    For unequal pieces, n = (Σ seconds)² / Σ seconds². Ratings are only averaged.
-    """
-    return np.ones_like(count) if regression else count / (1 + (count - 1) * SHARED_ERROR)
 
 
 def most_probable(probabilities: dict[str, float]) -> str | None:

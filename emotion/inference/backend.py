@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Literal, TypeVar
 
 import numpy as np
 
-from emotion.inference.answers import Judgements
+from emotion.inference.raw_predictions import Judgements
 from emotion.pcm import Samples
 
 if TYPE_CHECKING:

@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from emotion.inference.answers import Judgements
 from emotion.inference.backend import Examine
+from emotion.inference.raw_predictions import Judgements
 from emotion.pcm import Samples
 
 #: The share of a speaker's difference in neutral speech that also holds when they are not neutral.

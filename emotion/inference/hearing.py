@@ -11,10 +11,10 @@ import numpy as np
 from emotion.audio import AudioError
 from emotion.data.background import read_ahead
 from emotion.data.batching import POOLED_BATCHES, ordered_batches, similar_lengths
-from emotion.inference.answers import Judgements
 from emotion.inference.backend import Backend, Examine, Item, Result
 from emotion.inference.cutting import Cutter
 from emotion.inference.inputs import Audio, audio_pieces, name_of, sequence_of
+from emotion.inference.raw_predictions import Judgements
 from emotion.inference.segments import Segment, Sound
 from emotion.inference.speech import deserves_label
 

@@ -17,7 +17,7 @@ from emotion import __version__
 from emotion.data.copies import Sketch
 from emotion.data.reading import Clip
 from emotion.errors import InputError, require
-from emotion.files import write_atomically
+from emotion.files import GIT_LFS_POINTER, write_atomically
 from emotion.inference.lengths import Lengths
 from emotion.inference.ready import model_path
 from emotion.inference.restoring import RestoredPipeline
@@ -36,7 +36,7 @@ PICKLE_OR_ZIP = (b"\x80\x02", b"\x80\x04", b"\x80\x05", b"PK\x03\x04")
 AUDIO = (b"RIFF", b"fLaC", b"OggS", b"ID3")
 #: How files begin that are given in a model's place by mistake.
 OTHER_KINDS = {
-    (b"version https://git-lfs",): "a Git LFS pointer: run `git lfs pull`",
+    (GIT_LFS_POINTER,): "a Git LFS pointer: run `git lfs pull`",
     PICKLE_OR_ZIP: "a checkpoint or an archive: use the run's model.safetensors",
     AUDIO: "audio: the model comes first, then the recordings",
 }

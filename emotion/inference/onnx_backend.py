@@ -9,10 +9,10 @@ import numpy as np
 
 from emotion.data.background import read_ahead, usable_threads
 from emotion.errors import InputError, require
-from emotion.inference.answers import Judgements
 from emotion.inference.backend import Backend, Detail, Examine, Item, Result
 from emotion.inference.onnx_file import Exported
 from emotion.inference.onnx_wire import further_output
+from emotion.inference.raw_predictions import Judgements
 from emotion.inference.speech import onnx_runtime
 from emotion.pcm import Samples
 

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from emotion import __version__
 from emotion.errors import InputError, require, require_range, require_switches
+from emotion.files import GIT_LFS_POINTER
 from emotion.inference.lengths import LONGEST_WHOLE, Lengths
 from emotion.inference.onnx_wire import metadata, metadata_entry, require_self_contained
 from emotion.pcm import HIGHEST_RATE, LOWEST_RATE
@@ -86,7 +87,7 @@ def read_exported(path: Path) -> Exported:
 
 def parsed(content: memoryview, name: object) -> Exported:
     """An intact file of a known format, which refers to nothing outside itself."""
-    is_pointer = content[:23] == b"version https://git-lfs"
+    is_pointer = content[: len(GIT_LFS_POINTER)] == GIT_LFS_POINTER
     require(not is_pointer, f"{name} is not an emotion model but a Git LFS pointer: run `git lfs pull`.")
     try:
         entries = metadata(content)

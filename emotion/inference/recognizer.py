@@ -12,7 +12,7 @@ import numpy as np
 
 from emotion.audio import AudioError
 from emotion.errors import require
-from emotion.inference.answers import Explanation, Prediction, RatedPrediction, Span, most_probable, worth
+from emotion.inference.answers import Explanation, Prediction, RatedPrediction, Span, most_probable
 from emotion.inference.backend import Backend, Detail
 from emotion.inference.baseline import less_offset, speaker_offset
 from emotion.inference.cutting import Cutter
@@ -21,6 +21,7 @@ from emotion.inference.inputs import UNNAMED, Array, Audio, audio_pieces, channe
 from emotion.inference.lengths import Lengths
 from emotion.inference.onnx_backend import OnnxBackend
 from emotion.inference.onnx_file import is_exported, read_exported
+from emotion.inference.raw_predictions import worth
 from emotion.inference.segments import Segment
 from emotion.inference.summary import Summary, summary_of
 from emotion.installs import needing_full_install

@@ -11,8 +11,8 @@ from torch import Tensor
 from emotion.data.background import side_by_side
 from emotion.data.batching import batch_seconds
 from emotion.devices import gpu_memory_errors
-from emotion.inference.answers import Judgements
 from emotion.inference.backend import Backend, Detail, Examine, Item, Result
+from emotion.inference.raw_predictions import Judgements
 from emotion.pcm import Samples
 from emotion.pipeline.cues import Cues
 from emotion.pipeline.level import trimmed_alone

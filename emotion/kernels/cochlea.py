@@ -25,14 +25,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from emotion.kernels.cochlea_constants import FRONT_TAPS
 from emotion.kernels.triton_support import triton_works
-
-#: The outer and middle ear's two sections. They take part in the gain control but are no columns of the output.
-FRONT_TAPS = 2
-#: The cap on a gain stage's state.
-MOST_DAMPING = 0.9
-#: Both bodies keep every channel in registers, and their code grows with the count.
-MOST_CHANNELS = 512
 
 
 def _through_cpu(waveforms: Tensor, *others: Any) -> Tensor:

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from emotion.kernels.cochlea import FRONT_TAPS, MOST_DAMPING
+from emotion.kernels.cochlea_constants import FRONT_TAPS, MOST_DAMPING
 from emotion.kernels.jit import compiled
 from emotion.kernels.simd import affine_scan, at_least, at_most, load, neighbour, replace, store
 from emotion.kernels.threads import run_in_threads

@@ -12,12 +12,12 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-from emotion.kernels import cochlea
+from emotion.kernels import cochlea_constants
 
 LANES = tl.constexpr(32)
 DOUBLINGS = tl.constexpr(5)
-FRONT_TAPS = tl.constexpr(cochlea.FRONT_TAPS)
-MOST_DAMPING = tl.constexpr(cochlea.MOST_DAMPING)
+FRONT_TAPS = tl.constexpr(cochlea_constants.FRONT_TAPS)
+MOST_DAMPING = tl.constexpr(cochlea_constants.MOST_DAMPING)
 
 
 def cochleagram(
@@ -32,7 +32,7 @@ def cochleagram(
 ) -> Tensor:
     batch, samples = waveforms.shape
     channels = sections.shape[1]
-    result = waveforms.new_zeros(batch, samples // decimation, channels - cochlea.FRONT_TAPS)
+    result = waveforms.new_zeros(batch, samples // decimation, channels - cochlea_constants.FRONT_TAPS)
     tensors = [tensor.contiguous() for tensor in (waveforms, frames.to(waveforms.device), sections, stages, smoothing)]
     with torch.cuda.device_of(waveforms):
         kernel[(batch,)](*tensors, result, samples, decimation, delay, **specialisation(channels, differ))

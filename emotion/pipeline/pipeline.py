@@ -214,13 +214,9 @@ class Pipeline(nn.Module):
         doubt, familiar = self.familiarity(distances, seconds)
         return Findings(self.target.outputs(scores, doubt), familiar, seconds, scores, summaries, owners, part_lengths)
 
-    def judge(self, waveforms: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """Each clip's calibrated logits or ratings, whether it is familiar, and its seconds once trimmed."""
-        return self.examine(waveforms, lengths)[:3]
-
     def forward(self, waveforms: Tensor, lengths: Tensor) -> Tensor:
         """[batch, samples] -> probabilities [batch, classes], or ratings."""
-        return self.target.answers(self.judge(waveforms, lengths)[0])
+        return self.target.answers(self.examine(waveforms, lengths).outputs)
 
     def _assessed(self, encoded: Tensor, steps: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         summaries = self.model.summarise(encoded, steps)

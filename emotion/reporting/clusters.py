@@ -10,10 +10,10 @@ from typing import Any, Self
 import numpy as np
 
 from emotion.data.manifest import Utterance
-from emotion.evaluation.spreadsheet import write_csv
 from emotion.evaluation.wording import common_folder
 from emotion.reporting.pages import write_page
 from emotion.reporting.scatter import scatter_map
+from emotion.spreadsheet import write_csv
 
 TYPICAL_FILES = 5
 

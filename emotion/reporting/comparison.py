@@ -13,11 +13,11 @@ from emotion.evaluation.ranking import Estimate, Row
 from emotion.evaluation.run_settings import overrides
 from emotion.evaluation.runs import OTHER_FIGURES
 from emotion.evaluation.search import Search
-from emotion.evaluation.spreadsheet import write_csv
 from emotion.files import write_atomically
 from emotion.reporting.charts import Axis
 from emotion.reporting.comparison_text import Comparison
 from emotion.reporting.pages import write_page
+from emotion.spreadsheet import write_csv
 
 DIFFERENCES = ["difference", "difference_low", "difference_high"]
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from emotion.evaluation import wording
+from emotion.evaluation.flat_settings import as_text, dotted
 from emotion.reporting.charts import confusion_image
 
 SCORES = ("uar", "accuracy", "macro_f1", "calibration_error", "mean_ccc")
@@ -25,10 +26,7 @@ def scores(metrics: Mapping[str, Any]) -> dict[str, float]:
 
 def columns(metrics: Mapping[str, Any], settings: Mapping[str, Any]) -> dict[str, Any]:
     """The settings and the caveats. Numbers stay numbers, so that their columns can be sorted and plotted."""
-    found = {
-        name: value if type(value) in (int, float) else wording.as_text(value)
-        for name, value in wording.dotted(settings).items()
-    }
+    found = {name: value if type(value) in (int, float) else as_text(value) for name, value in dotted(settings).items()}
     caveats = {name: metrics[name] for name in ("synthetic", "shares_speakers", "adapted")}
     return found | caveats | {"tested_on": wording.visible(wording.tested_on(metrics))}
 

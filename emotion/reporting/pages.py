@@ -7,6 +7,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from emotion.evaluation import wording
+from emotion.evaluation.flat_settings import flattened
 from emotion.files import write_atomically
 from emotion.reporting import charts
 
@@ -18,7 +19,7 @@ TEMPLATES = Environment(
     lstrip_blocks=True,
     finalize=lambda value: value if isinstance(value, Markup) else wording.visible(value),
 )
-TEMPLATES.filters.update(percent=wording.percent, counted=wording.counted, flattened=wording.flattened)
+TEMPLATES.filters.update(percent=wording.percent, counted=wording.counted, flattened=flattened)
 TEMPLATES.filters["file_uri"] = lambda path: Path(path).absolute().as_uri()
 TEMPLATES.globals.update(wording=wording, Axis=charts.Axis, PERCENT=charts.PERCENT, tenths=charts.tenths)
 

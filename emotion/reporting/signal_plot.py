@@ -16,6 +16,7 @@ from emotion.frontends.lyon import Lyon
 from emotion.frontends.mfcc import MFCC
 from emotion.frontends.pitch import Pitch
 from emotion.frontends.rasta_plp import RastaPLP, band_centres
+from emotion.pipeline.level import LEVEL
 from emotion.pipeline.voiced import Part, VoicedParts
 
 SAMPLE_RATE = 16000
@@ -25,8 +26,6 @@ FREQUENCY_TICKS = [250, 500, 1000, 2000, 4000, 7000]
 WAVE_COLOUR, VOICED_COLOUR = "#1f4fa8", "#fbdca8"
 #: The frames of pitch and intensity are 10 ms apart. Their Kaiser window is Praat's for a lowest pitch of 75 Hz.
 STEP, WINDOW, KAISER_BETA = 160, 1366, 20.24
-#: The root mean square of levelled speech at its loudest, which the pitch tracker expects.
-LEVEL = 0.1
 SILENCE_DECIBELS, SHOWN_DECIBELS = -120, 70
 
 

@@ -12,7 +12,7 @@ from lightning.pytorch.strategies import SingleDeviceStrategy
 from emotion.data.splits import Fold
 from emotion.errors import require
 from emotion.evaluation.calibration import Evidence, apply_calibration, calibrate, median_calibration
-from emotion.inference.answers import Judgements
+from emotion.inference.raw_predictions import Judgements
 from emotion.models.base import CodeModel
 from emotion.pipeline.pipeline import Pipeline
 from emotion.progress import progress_bar

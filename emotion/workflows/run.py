@@ -24,7 +24,7 @@ from emotion.training import SpeechDataModule
 from emotion.training.corpus import CorpusOptions, EncodedCorpus
 from emotion.training.encoding import Feed
 from emotion.training.scoring import fit_scaling, mean_frames
-from emotion.workflows.loggers import instantiated
+from emotion.workflows.instantiation import instantiated
 from emotion.workflows.run_folder import RunFolder
 from emotion.workflows.settings import ANY_FIT, PLACEMENT, CorpusSettings, TrainSettings
 

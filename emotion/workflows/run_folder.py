@@ -17,7 +17,7 @@ from filelock import FileLock, Timeout
 from emotion import __version__
 from emotion.data.manifest import Manifest
 from emotion.errors import InputError, require
-from emotion.evaluation.wording import flattened
+from emotion.evaluation.flat_settings import flattened
 from emotion.files import source_digest, write_atomically
 from emotion.workflows.settings import PLACEMENT, CorpusSettings
 

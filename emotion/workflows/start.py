@@ -12,7 +12,7 @@ from emotion.data.audit import Audit
 from emotion.data.label_checks import twin_labels
 from emotion.data.spelling import uniform
 from emotion.errors import listing, require
-from emotion.evaluation.wording import as_text, dotted
+from emotion.evaluation.flat_settings import as_text, dotted
 from emotion.inference.model_file import SavedModel, load_model
 from emotion.models import MODELS
 from emotion.models.base import ABSENT, LinearForm

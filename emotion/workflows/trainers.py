@@ -25,7 +25,8 @@ from emotion.training import GradientModule, MixtureModule, SelfFittingModule, S
 from emotion.training.module import PipelineModule
 from emotion.workflows.building import target_of
 from emotion.workflows.callbacks import AtomicCheckpointIO, LatestGoodEpoch, SeedEachEpoch
-from emotion.workflows.loggers import closing_loggers, instantiated
+from emotion.workflows.instantiation import instantiated
+from emotion.workflows.loggers import closing_loggers
 from emotion.workflows.ranks import PATIENCE, gather
 from emotion.workflows.run import Job
 from emotion.workflows.settings import ANY_FIT, TrainSettings

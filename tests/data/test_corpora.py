@@ -13,7 +13,8 @@ from emotion.data.corpora import unshared_labels
 from emotion.data.manifest import Manifest, Utterance
 from emotion.data.sources import load_manifest
 from emotion.errors import InputError
-from emotion.experiment import compose, config_errors, quote_text
+from emotion.experiment import compose, config_errors
+from emotion.overrides import quote_text
 from tests.data.trees import planned, table_manifest, tree
 
 

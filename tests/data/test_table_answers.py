@@ -8,7 +8,7 @@ from emotion.data.sources import load_manifest
 from emotion.data.tables.answers import take_answers
 from emotion.data.tables.table import Table
 from emotion.errors import InputError
-from emotion.evaluation.spreadsheet import guarded
+from emotion.spreadsheet import guarded
 from tests.data.trees import planned
 
 TIMELINE = """path,channel,predicted,p_anger,p_neutral,start,end,familiar

@@ -4,7 +4,7 @@ from xml.etree import ElementTree
 import pytest
 
 from emotion.cli import compare
-from emotion.evaluation.spreadsheet import read_csv
+from emotion.spreadsheet import read_csv
 
 
 @pytest.fixture

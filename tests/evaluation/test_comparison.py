@@ -7,9 +7,9 @@ import pytest
 
 from emotion.cli import compare
 from emotion.errors import InputError
+from emotion.evaluation.flat_settings import flattened
 from emotion.evaluation.intervals import paired_interval
 from emotion.evaluation.run_settings import telling_settings
-from emotion.evaluation.wording import flattened
 from tests.evaluation.made_up import AWKWARD, made_up, write_run
 
 

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from emotion.evaluation.predictions import Predictions
-from emotion.evaluation.spreadsheet import read_csv, write_csv
+from emotion.spreadsheet import read_csv, write_csv
 from tests.evaluation.made_up import AWKWARD, made_up
 
 

@@ -6,9 +6,10 @@ import pytest
 
 from emotion import experiment
 from emotion.errors import InputError
+from emotion.evaluation.flat_settings import flattened
 from emotion.evaluation.intervals import interval, paired_interval
 from emotion.evaluation.run_settings import effective_settings, telling_settings
-from emotion.evaluation.wording import ADAPTED, flattened
+from emotion.evaluation.wording import ADAPTED
 from tests.evaluation.made_up import made_up, rated, write_run
 
 SVM = {"model": {"kind": "svm", "gamma": 0.001}}

@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from emotion.data.voice import Voice, speak
-from emotion.inference.answers import SHARED_ERROR, Judgements
 from emotion.inference.cutting import Cutter
 from emotion.inference.lengths import Lengths
+from emotion.inference.raw_predictions import SHARED_ERROR, Judgements
 from emotion.inference.segments import Segment, Sound, segments
 from tests.inference.sounds import RATE, STEADY
 

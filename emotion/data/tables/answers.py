@@ -11,6 +11,7 @@ from emotion.data.tables.columns import Choices, key
 from emotion.data.tables.ratings import rating_headings
 from emotion.data.tables.table import Place, Table
 from emotion.errors import listing, require
+from emotion.spreadsheet import unguarded
 
 BY_RECORDING = (
     "The table names no speakers, so each recording counts as one. Anyone who speaks in several recordings may be "
@@ -19,8 +20,6 @@ BY_RECORDING = (
 ADD_RECORDINGS = "A timeline's recordings stand for its speakers: add another recording, or a `speaker` column."
 
 _OUTPUT = re.compile(r"predicted$|familiar$|(p|predicted)_.")
-#: The apostrophe that keeps a spreadsheet from running a cell as a formula.
-_GUARD = re.compile(r"^'(?='*(\s*[=+\-@＝＋－＠]|[\t\r\n]))")
 #: So many paths are tried, to find the folder that they start at.
 _SAMPLE = 20
 
@@ -43,7 +42,7 @@ def with_predicted_ratings(table: Table, choices: Choices) -> Choices:
 def take_answers(table: Table, choices: Choices) -> None:
     """Once the roles are found: choose the column of labels, and leave out the pauses and the model's other outputs."""
     for row in table.rows.values():
-        row.update({heading: _GUARD.sub("", cell) for heading, cell in row.items() if cell.startswith("'")})
+        row.update({heading: unguarded(cell) for heading, cell in row.items() if cell.startswith("'")})
     if choices.get("label") is None and not table.cells("label") and "predicted" in table.ignored():
         table.roles["label"] = table.headings["predicted"]
         table.notes.append("The labels are those in `predicted`. Any that was not corrected counts as true.")

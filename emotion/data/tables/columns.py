@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from itertools import chain, product
 from typing import Any
 
+from emotion.data.speakers import SPEAKER_WORDS
 from emotion.data.spelling import uniform
 from emotion.data.split_names import splits_named
 from emotion.data.tables.ratings import rating_headings
@@ -24,7 +25,6 @@ def _with_units(*names: str) -> list[str]:
 
 
 _AUDIO = [kind + ending for kind in ("audio", "wav") for ending in ("", "path", "file", "filepath", "filename")]
-_SPEAKERS = ("speaker", "spk", "spkr", "participant", "subject", "actor")
 _RATERS = ("rater", "annotator", "listener", "judge", "coder", "labeler", "labeller", "evaluator", "worker")
 _CHANNELS = ("channel", "audiochannel", "speakerchannel", "chan", "chnl", "ch")
 #: Headings of a split that may also mean something else, so that their cells decide.
@@ -33,7 +33,7 @@ _MAYBE_SPLIT = re.compile(r".*(split|set|partition).*|part|fold|usage|phase")
 ROLES = {
     "path": ["path", "file", "filepath", "filename", "audiofile", "audio", "recording", *_AUDIO],
     "label": ["label", "emotion", "emotionlabel", "class", "emo", "emoclass"],
-    "speaker": [name + ending for name in _SPEAKERS for ending in ("", "id", "name")],
+    "speaker": [name + ending for name in SPEAKER_WORDS for ending in ("", "id", "name")],
     "split": ["split"],
     "corpus": ["corpus", "corpusid", "corpusname"],
     "rater": [name + ending for name in _RATERS for ending in ("", "id", "name")],

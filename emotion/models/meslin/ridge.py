@@ -5,8 +5,8 @@ from torch import Tensor, nn
 
 from emotion.errors import require_range
 from emotion.kernels.precision import without_autocast
-from emotion.models.meslin.mixture import Standardising
 from emotion.models.meslin.scatter import Scatter
+from emotion.models.meslin.standardising import Standardising
 from emotion.models.size import require_weights
 
 MOST_SHRINKAGE = 0.85

@@ -24,8 +24,8 @@ def read_csv(path: Path) -> list[dict[str, str]]:
     """The rows that `write_csv` was given, as text by column name."""
     with path.open(encoding="utf-8-sig", newline="") as file:
         rows = csv.reader(file)
-        header = [*map(_unguarded, next(rows, []))]
-        return [dict(zip(header, map(_unguarded, row), strict=True)) for row in rows]
+        header = [*map(unguarded, next(rows, []))]
+        return [dict(zip(header, map(unguarded, row), strict=True)) for row in rows]
 
 
 def guarded(cell: object) -> str:
@@ -33,5 +33,5 @@ def guarded(cell: object) -> str:
     return f"'{text}" if FORMULA.match(text) and not NUMBER.fullmatch(text) else text
 
 
-def _unguarded(text: str) -> str:
+def unguarded(text: str) -> str:
     return text[1:] if text.startswith("'") and FORMULA.match(text) else text
