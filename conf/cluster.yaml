@@ -11,5 +11,5 @@ defaults:
 
 clusters: null # null: the number with the best held-out likelihood
 most_clusters: 12 # the largest number that is tried
-components: 12 # principal components of the code that the mixture sees
+components: 12 # principal components of the embedding that the mixture sees
 remove_speaker_means: true # otherwise the clusters are mostly voices

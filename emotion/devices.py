@@ -125,7 +125,10 @@ def _card_problem() -> str | None:
 
 
 def _has_kernels(built: Sequence[str], major: int, minor: int) -> bool:
-    """Machine code (`sm_86`) runs on later cards of its own generation, and PTX (`compute_86`) on all later cards."""
+    """Whether PyTorch was built for this card.
+
+    Machine code (`sm_86`) runs on later cards of its own generation, and PTX (`compute_86`) on all later cards.
+    """
     return any(
         (int(first), int(second)) <= (major, minor) and (form == "compute" or int(first) == major)
         for form, first, second in re.findall(r"(sm|compute)_(\d+)(\d)", " ".join(built))

@@ -1,4 +1,4 @@
-"""A composed config in, a run folder out."""
+"""Composes a verb's config with Hydra, checks it, and starts the job that fills a run folder."""
 
 import difflib
 import os
@@ -54,7 +54,7 @@ def run(verb: str, config: DictConfig, path: Path, words: Sequence[str]) -> "Run
 
 
 def settings_of(verb: str, config: DictConfig, words: Sequence[str]) -> Any:
-    """With `start_from`, the pipeline's defaults are left out, since the starting model's settings take their place."""
+    """A verb's typed settings. With `start_from`, the pipeline's defaults are left out for the starting model's."""
     settings = typed(config, SETTINGS[verb])
     if not isinstance(settings, TrainSettings) or settings.start_from is None:
         return settings

@@ -49,6 +49,6 @@ def write_errors(path: Path) -> Iterator[None]:
 
 
 def source_digest(*patterns: str) -> str:
-    """Of the package's own source files that match, by which work from another version is recognised."""
+    """A digest of the package's source files that match, by which work from another version is recognised."""
     sources = sorted(path for pattern in patterns for path in Path(__file__).parent.glob(pattern))
     return hashlib.sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()[:16]

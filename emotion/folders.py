@@ -15,12 +15,12 @@ _SYSTEM_NAMES = {
 
 
 def absolute_path(name: str | Path) -> Path:
-    """With `~` as the home folder. `Path.expanduser` would raise on a name such as `~draft`, which is no user's."""
+    """The absolute path, with `~` as the home folder. `Path.expanduser` would raise on a name such as `~draft`."""
     return Path(os.path.expanduser(name)).absolute()  # noqa: PTH111
 
 
 def cache_folder(chosen: str | Path | None) -> Path:
-    """Where downloads and encodings lie: by default, the user's cache folder."""
+    """The folder for downloads and encodings: by default, the user's cache folder."""
     return platformdirs.user_cache_path("emotion") if chosen is None else absolute_path(chosen)
 
 
@@ -29,7 +29,7 @@ def files_under(folder: Path, suffixes: Collection[str]) -> list[Path]:
 
 
 def with_suffixes(files: Iterable[Path], suffixes: Collection[str]) -> list[Path]:
-    """Those with these suffixes, in any letter case."""
+    """The files with these suffixes, in any letter case."""
     return [file for file in files if file.suffix.lower() in suffixes]
 
 

@@ -1,4 +1,4 @@
-"""The light install, which runs exported models, lacks PyTorch and most other libraries."""
+"""Explains a missing library in the light install, which runs exported models without PyTorch."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

@@ -100,7 +100,7 @@ def _store_corpora(found: re.Match[str]) -> str:
 
 
 def as_typed(override: str) -> str:
-    """As a user would type it: without the quotes that `quote_text` would put back, and with corpora as a list."""
+    """An override as a user would type it: without the quotes that `quote_text` adds, and with corpora as a list."""
     if override.startswith("data=") and "+" in override:
         return f"data=[{override.removeprefix('data=').strip('+').replace('+', ',')}]"
     plain = override.replace("'", "")

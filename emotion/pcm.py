@@ -42,7 +42,7 @@ def checked_rate(rate: Any) -> int:
 
 
 def frame_samples(frame: av.AudioFrame) -> np.ndarray:
-    """As [channels, samples]. Those that lie in one plane are not copied, as `to_ndarray` would do."""
+    """A frame's samples as [channels, samples]. Unlike `to_ndarray`, it does not copy those that lie in one plane."""
     planes: Any = frame.planes
     if len(planes) > 1:
         return frame.to_ndarray()

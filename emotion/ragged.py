@@ -19,7 +19,7 @@ def valid(lengths: Tensor, size: int) -> Tensor:
 
 
 def by_rows(tensor: Tensor) -> bool:
-    """On a CPU, slices of rows are several times as fast as masks. They would stall a GPU, and cannot be exported."""
+    """Whether to slice rows rather than mask. That is faster on a CPU, but stalls a GPU and cannot be exported."""
     return tensor.is_cpu and not torch.compiler.is_exporting()
 
 

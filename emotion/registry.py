@@ -110,7 +110,7 @@ def _conforms(value: Any, annotation: Any) -> bool:
 
 @cache
 def _adapter(annotation: Any) -> TypeAdapter[Any] | None:
-    """None where the annotation is missing, is a string or has no JSON form.
+    """A validator for the annotation. None where that is missing, is a string or has no JSON form.
 
     Mappings too are left to the factory, which can say what their keys mean.
     """

@@ -13,7 +13,7 @@ from benchmarks.harness import Row, data
 from emotion import experiment
 from emotion.data.splits import plan_folds
 from emotion.training import Augmentation
-from emotion.training.encoding import Feed
+from emotion.training.encoding import Preprocessing
 from emotion.workflows import ranks
 from emotion.workflows.building import build_manifest, build_pipeline, chosen_copies
 from emotion.workflows.crossvalidation import CrossValidation
@@ -32,10 +32,10 @@ def one_fold(overrides: Sequence[str], number: int = 0) -> str:
     settings, start = experiment.typed(experiment.compose("train", overrides), TrainSettings), time.process_time()
     manifest = build_manifest(settings)
     pipeline = build_pipeline(settings, manifest)
-    feed = Feed(Augmentation(*chosen_copies(settings.augment, pipeline)))
+    preprocessing = Preprocessing(Augmentation(*chosen_copies(settings.augment, pipeline)))
     with tempfile.TemporaryDirectory() as scratch, quiet_libraries():
         job = Job(RunFolder(Path(scratch), settings, ""), ranks.placed(settings.trainer))
-        with job.encoded(manifest, pipeline, settings, feed, batch_size=settings.batch_size) as encoded:
+        with job.encoded(manifest, pipeline, settings, preprocessing, batch_size=settings.batch_size) as encoded:
             columns = encoded.corpus.columns
             fold = plan_folds(columns, settings.protocol).folds[number]
             result = CrossValidation(encoded, settings, job).run_fold("fold", fold)

@@ -22,8 +22,8 @@ from emotion.inference.model_file import load_model
 from emotion.pipeline.pipeline import Pipeline
 from emotion.training import SpeechDataModule
 from emotion.training.corpus import EncodedCorpus
-from emotion.training.encoding import Feed
-from emotion.training.scoring import gather_evidence
+from emotion.training.encoding import Preprocessing
+from emotion.training.scoring import score_examples
 
 CORPORA = ("ravdess", "nemo", "emotale")
 LABELS = ["anger", "happiness", "neutral", "sadness"]
@@ -60,7 +60,7 @@ def measure(start: str, name: str, draws: int, cache: Path, folder: Path) -> Ite
     tested = replace(manifest, utterances=tuple(drawn(others, MOST_TESTED, random)))
 
     old = load_model(Path(start)).pipeline.requires_grad_(False)
-    with closing(SpeechDataModule(tested, old, feed=Feed(), cache_dir=cache)) as test:
+    with closing(SpeechDataModule(tested, old, preprocessing=Preprocessing(), cache_dir=cache)) as test:
         for draw in range(draws):
             table = write_table(folder / f"{draw}.csv", drawn(pool, CLIPS, random))
             figures = []
@@ -100,12 +100,12 @@ def same_encoder(pipeline: Pipeline) -> list[str]:
 
 def scores(pipeline: Pipeline, test: EncodedCorpus) -> list[float]:
     """UAR, accuracy, mean confidence and the share of familiar clips, over the four labels."""
-    judged = gather_evidence(pipeline, test.examples(test.everything), torch.device("cpu")).judged(pipeline)
-    logits = judged.logits[:, [pipeline.labels.index(label) for label in LABELS]]
+    raw = score_examples(pipeline, test.examples(test.everything), torch.device("cpu")).raw_predictions(pipeline)
+    logits = raw.logits[:, [pipeline.labels.index(label) for label in LABELS]]
     truth = np.array([LABELS.index(each.label or "") for each in test.manifest.utterances])
     right, confidence = logits.argmax(1) == truth, torch.from_numpy(logits).softmax(1).amax(1)
     uar = np.mean(np.bincount(truth, right) / np.bincount(truth))
-    return [float(uar), float(right.mean()), float(confidence.mean()), judged.flags.count(True) / len(truth)]
+    return [float(uar), float(right.mean()), float(confidence.mean()), raw.flags.count(True) / len(truth)]
 
 
 if __name__ == "__main__":

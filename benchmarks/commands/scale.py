@@ -20,7 +20,7 @@ from emotion.data.voice import speak
 
 RATE = 16000
 #: The numbers of an utterance and its two copies.
-CODE_SIZE = 3 * 6144
+EMBEDDING_SIZE = 3 * 6144
 #: Lyon's 86 channels in float32, a frame every millisecond.
 FEATURES = ("frontend=lyon", "frontend.bands=null", "frontend.hop=0.001")
 FEATURE_BYTES_A_SECOND = 86 * 4 * 1000
@@ -44,11 +44,11 @@ def tenfold(times: int = 10) -> Iterator[Row]:
         metrics, large = train("data=ravdess", f"data.path={scratch}")
     assert metrics["predictions"] == times * count
     yield cost(f"{times} times as much distinct audio", large, f"{large.seconds / small.seconds:.1f} times as long")
-    codes = 4 * CODE_SIZE * (times - 1) * count
+    embeddings = 4 * EMBEDDING_SIZE * (times - 1) * count
     yield Row(
-        "Growth of peak memory, beside that of the codes",
+        "Growth of peak memory, beside that of the embeddings",
         f"{large.peak_gigabytes - small.peak_gigabytes:.2f} GB",
-        f"{codes / 1e9:.2f} GB",
+        f"{embeddings / 1e9:.2f} GB",
     )
 
 

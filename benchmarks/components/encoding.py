@@ -1,4 +1,4 @@
-"""From waveform to code beside openSMILE's ComParE extraction, on one thread each and the same decoded clips."""
+"""From waveform to embedding beside openSMILE's ComParE extraction, on one thread each and the same decoded clips."""
 
 from collections.abc import Iterator
 

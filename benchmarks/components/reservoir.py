@@ -1,4 +1,4 @@
-"""The reservoir against reservoirpy on one thread: the same weights, the same input and the same codes."""
+"""The reservoir against reservoirpy on one thread: the same weights, the same input and the same embeddings."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -27,20 +27,20 @@ def peer_of(bank: ReservoirBank) -> nodes.Reservoir:
     return nodes.Reservoir(W=recurrent, Win=inputs, bias=biases, lr=bank.leak_rates.item())
 
 
-def peer_codes(peer: nodes.Reservoir, sequences: list[np.ndarray]) -> np.ndarray:
-    codes = []
+def peer_embeddings(peer: nodes.Reservoir, sequences: list[np.ndarray]) -> np.ndarray:
+    embeddings = []
     for sequence in sequences:
         states = peer.run(sequence)
         peer.reset()
-        codes.append(np.concatenate([states.mean(0), states.std(0)]))
-    return np.stack(codes)
+        embeddings.append(np.concatenate([states.mean(0), states.std(0)]))
+    return np.stack(embeddings)
 
 
 def against_reservoirpy(units: int, what: str, lengths: list[int]) -> Row:
     sequences = [torch.randn(length, INPUTS) for length in lengths]
     reservoir = Reservoir(INPUTS, units, connectivity=0.1)
     ours = partial(reservoir, *ragged.pad(sequences))
-    peer = partial(peer_codes, peer_of(reservoir.bank), [sequence.double().numpy() for sequence in sequences])
+    peer = partial(peer_embeddings, peer_of(reservoir.bank), [sequence.double().numpy() for sequence in sequences])
     np.testing.assert_allclose(ours(), peer(), atol=1e-5)
     return race(f"{units:,} units against reservoirpy, {what}", ours, peer, rounds=3 if sum(lengths) > 1000 else 9)
 

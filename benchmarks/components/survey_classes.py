@@ -142,7 +142,7 @@ def mixture() -> Iterator[Row]:
         fresh = iter([model.fit(torch.randn_like(points), targets) for _ in range(3)])
         fits.append(best_times(lambda fresh=fresh: list(next(fresh)), partial(torch.mm, points, points.T), rounds=3))
         scores.append(best_times(partial(model, points), partial(torch.mm, points, model.directions.T)))
-    yield joint_row(f"The mixture's fit to 97 / 499 / 1,407 codes of {size:,}, against their Gram matrix", fits)
+    yield joint_row(f"The mixture's fit to 97 / 499 / 1,407 embeddings of {size:,}, against their Gram matrix", fits)
     yield joint_row("Its scores for them, against the bare product", scores)
 
 

@@ -41,7 +41,10 @@ def audio_files(folder: str | Path) -> list[Path]:
 
 
 def channel_count(path: str | Path) -> int:
-    """Of a file's first sound. A header may say otherwise, as that of parametric stereo AAC does."""
+    """The number of channels in a file's first decoded frame.
+
+    Its header may give another number, as that of parametric stereo AAC does.
+    """
     with opened(path) as (container, _):
         return next((len(block) for _, block in whole(container, 1)), 1)
 
@@ -79,7 +82,7 @@ def decode_pieces(source: str | Path | BinaryIO, sample_rate: int, channel: int 
 def convert(
     chunks: Iterable[ArrayLike], source_rate: int, sample_rate: int, channel: int | None = None
 ) -> Iterator[Samples]:
-    """What a file of these samples would give.
+    """Mix down and resample chunks of samples, exactly as `decode` would a file of them.
 
     A chunk is float or 8, 16 or 32-bit PCM, shaped [samples], [samples, channels] or [channels, samples].
     """

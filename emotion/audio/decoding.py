@@ -127,7 +127,7 @@ def _seek_target(container: InputContainer, opening: av.AudioFrame, time: float)
 
 
 def _frames(container: InputContainer, after_seek: bool = False) -> Generator[av.AudioFrame, None, None]:
-    """Like a player, this passes over damaged packets, and over the tags between the frames of an MP3 file."""
+    """The decoded frames. Like a player, this skips damaged packets and the tags between an MP3 file's frames."""
     decoder = sound_track(container).codec_context
     good, bad, is_mp3 = 0, 0, decoder.name.startswith("mp3")
     for packet in _packets(container, after_seek):

@@ -70,7 +70,7 @@ class AudioChunk:
 
 
 def audio_chunk(file: BinaryIO) -> AudioChunk | None:
-    """None for other formats, and for a header that is too damaged to tell."""
+    """Find the chunk that holds the audio. None for other formats, and for a header that is too damaged to tell."""
     file.seek(0)
     origin = _id3_length(file.read(10))
     file.seek(origin)
@@ -119,7 +119,7 @@ def corrected_size(file: BinaryIO, chunk: AudioChunk) -> bytes:
 
 
 def _refuse_another_file(file: BinaryIO, layout: Layout, end: int) -> None:
-    """FFmpeg would pass over a second file that follows the audio and its tags."""
+    """Refuse a second file after the audio and its tags, which FFmpeg would skip."""
     for _ in range(_MOST_PARTS):
         file.seek(end)
         ahead = file.read(layout.alignment + 24)
@@ -134,7 +134,7 @@ def _refuse_another_file(file: BinaryIO, layout: Layout, end: int) -> None:
 
 
 def refuse_joined_mp4(file: BinaryIO) -> None:
-    """FFmpeg would read only the first file. Those in fragments it reads one after the other."""
+    """Refuse MP4 files joined byte by byte. FFmpeg would read only the first, unless they are fragmented."""
     start = 0
     names: list[bytes] = []
     while len(names) < _MOST_PARTS and file.seek(start) == start and len(header := file.read(16)) >= 8:

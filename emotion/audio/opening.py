@@ -81,7 +81,7 @@ def opened(source: str | Path | BinaryIO) -> Iterator[tuple[InputContainer, bool
 
 
 def sound_track(container: InputContainer) -> av.AudioStream:
-    """The one that a player chooses: the first that is marked as the default, or else the first."""
+    """The track that a player chooses: the first that is marked as the default, or else the first."""
     tracks = container.streams.audio
     return next((track for track in tracks if track.disposition & av.stream.Disposition.default), tracks[0])
 
@@ -121,7 +121,7 @@ class _File:
         return self._file.tell() - self._origin
 
     def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
-        """A damaged header can send FFmpeg anywhere, and PyAV prints what is raised here."""
+        """Seek, or return -1. A damaged header can send FFmpeg anywhere, and PyAV prints what is raised here."""
         try:
             return self._file.seek(offset + self._origin * (whence == os.SEEK_SET), whence) - self._origin
         except (OSError, ValueError, OverflowError):

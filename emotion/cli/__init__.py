@@ -57,7 +57,7 @@ def exit_on_error() -> Iterator[None]:
 
 
 def _flush_output() -> None:
-    """What could not be printed is still in the buffer, so this also names the cause of an earlier failure."""
+    """Flush standard output. Text that could not be printed is still buffered, so its failure shows here too."""
     try:
         if sys.stdout:
             sys.stdout.flush()
@@ -69,7 +69,7 @@ def _flush_output() -> None:
 
 
 def _discard_output() -> None:
-    """Python would complain again when it flushes at exit."""
+    """Send standard output to the null device, or Python would complain again when it flushes at exit."""
     os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 

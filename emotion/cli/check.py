@@ -38,9 +38,9 @@ def _task(config: DictConfig) -> None:
 
     with experiment.slow_imports():
         from emotion.workflows.check import audit_corpus, plan_audited
-        from emotion.workflows.start import Start
+        from emotion.workflows.start import StartingModel
 
-    start = Start.of(settings)
+    start = StartingModel.of(settings)
     settings = start.settings if start else settings
     audit = audit_corpus(settings, start)
     manifest = audit.usable_manifest()

@@ -79,7 +79,7 @@ def _print_ranking(comparison: Comparison) -> None:
 
 
 def _print_table(comparison: Comparison) -> None:
-    """Captions that do not all fit beside their figures go under them, so that no setting or folder is broken."""
+    """Print a ranking's table. If the captions do not all fit beside the figures, they go under them."""
     ranking = comparison.ranking
     rows = ranking.ranked
     columns = {

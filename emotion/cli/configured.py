@@ -100,7 +100,7 @@ def _introduce(verb: str, name: str) -> None:
 
 @contextmanager
 def _no_empty_folder() -> Iterator[None]:
-    """Hydra makes a job's folder before the job can be refused."""
+    """Remove the job's folder if it stays empty. Hydra makes it before the job can be refused."""
     try:
         yield
     finally:

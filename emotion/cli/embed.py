@@ -57,7 +57,7 @@ def _write_npz(path: Path, rows: Rows) -> None:
 
 
 def _write_csv(path: Path, rows: Rows) -> None:
-    """A row's numbers are formatted at once: cell by cell, they would take longer than the model does."""
+    """Write a CSV file. A row is formatted at once, since cell by cell it would take longer than the model does."""
     with path.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
         first_cells = csv.writer(file, lineterminator="", quoting=csv.QUOTE_NONNUMERIC)
         for number, (source, vector) in enumerate(rows):

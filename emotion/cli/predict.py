@@ -27,7 +27,7 @@ def run(arguments: argparse.Namespace) -> None:
     recognizer = recognizer_for(arguments)
     if arguments.baseline:
         recognizer = recognizer.relative_to(_baseline(arguments, recognizer.takes_audio))
-    output = Output(recognizer.labels, form, recognizer.rates, recognizer.cue_names if arguments.explain else ())
+    output = Output(recognizer.labels, form, recognizer.regression, recognizer.cue_names if arguments.explain else ())
     if recognizer.synthetic:
         output.note(SYNTHETIC)
     window = WINDOW_SECONDS if arguments.window is None else arguments.window
@@ -74,7 +74,7 @@ def _check(arguments: argparse.Namespace) -> None:
 
 
 def _baseline(arguments: argparse.Namespace, takes_audio: bool) -> list[Audio]:
-    """--channel applies to those of its recordings that have several."""
+    """The baseline's recordings. --channel applies to those that have several channels."""
     with Recordings(arguments.baseline, takes_audio) as recordings:
         chosen = arguments.channel
         return [
@@ -107,7 +107,7 @@ def _draw(spans: Sequence[Span], source: Source, recognizer: Recognizer, picture
 
     title = with_channel("Standard input" if source.name == STANDARD_INPUT else Path(source.name).name, source.channel)
     title = f"(synthetic model) {title}" if recognizer.synthetic else title
-    if recognizer.rates:
+    if recognizer.regression:
         figure = ratings_figure(spans, recognizer.ranges, title)
     else:
         figure = timeline_figure(spans, recognizer.labels, title)

@@ -28,15 +28,17 @@ Cells = dict[str, object]
 
 
 class Output:
-    """Prints each answer as it comes. `labels` names the classes or, with `rated`, the ratings."""
+    """Prints each answer as it comes. `labels` names the classes or, with `regression`, the ratings."""
 
-    def __init__(self, labels: Sequence[str], form: Form, rated: bool = False, cues: Sequence[str] = ()) -> None:
-        self.labels, self.form, self.rated, self.cues = labels, form, rated, cues
+    def __init__(self, labels: Sequence[str], form: Form, regression: bool = False, cues: Sequence[str] = ()) -> None:
+        self.labels, self.form, self.regression, self.cues = labels, form, regression, cues
         self.begun = False
 
     def answer(self, name: str, answer: Prediction | Explanation, channel: int | None = None) -> None:
-        said, why = (answer.answer, answer) if isinstance(answer, Explanation) else (answer, None)
-        {"table": self._table, "json": self._json, "csv": self._csv}[self.form](_about(name, channel), said, why)
+        prediction, explanation = (answer.answer, answer) if isinstance(answer, Explanation) else (answer, None)
+        {"table": self._table, "json": self._json, "csv": self._csv}[self.form](
+            _about(name, channel), prediction, explanation
+        )
         self._end()
 
     def summary(self, name: str, summary: Summary, channel: int | None = None) -> None:
@@ -56,20 +58,20 @@ class Output:
         self.begun = True
         sys.stdout.flush()
 
-    def _json(self, about: Cells, answer: Prediction, why: Explanation | None) -> None:
-        reasons = {"baseline": why.baseline, "cues": why.cues} if why else {}
+    def _json(self, about: Cells, answer: Prediction, explanation: Explanation | None) -> None:
+        reasons = {"intercept": explanation.intercept, "cues": explanation.cues} if explanation else {}
         print(json.dumps({**about, **asdict(answer), **reasons}))
 
-    def _csv(self, about: Cells, answer: Prediction, why: Explanation | None) -> None:
-        cells = about | ({} if self.rated else {"predicted": answer.label})
-        cells |= self._cells("predicted_" if self.rated else "p_", answer.values)
+    def _csv(self, about: Cells, answer: Prediction, explanation: Explanation | None) -> None:
+        cells = about | ({} if self.regression else {"predicted": answer.label})
+        cells |= self._cells("predicted_" if self.regression else "p_", answer.values)
         if isinstance(answer, Span):
             cells |= {"start": answer.start, "end": answer.end}
         cells["familiar"] = FLAGS[answer.familiar]
-        if why:
-            cells |= self._cells("baseline_", why.baseline)
+        if explanation:
+            cells |= self._cells("intercept_", explanation.intercept)
             for cue in self.cues:
-                cells |= self._cells("cue_", why.cues.get(cue, {}), f": {cue}")
+                cells |= self._cells("cue_", explanation.cues.get(cue, {}), f": {cue}")
         self._csv_row(cells)
 
     def _csv_row(self, cells: Cells) -> None:
@@ -80,12 +82,12 @@ class Output:
     def _cells(self, prefix: str, values: Mapping[str, float], suffix: str = "") -> dict[str, float | None]:
         return {prefix + label + suffix: values.get(label) for label in self.labels}
 
-    def _table(self, about: Cells, answer: Prediction, why: Explanation | None) -> None:
+    def _table(self, about: Cells, answer: Prediction, explanation: Explanation | None) -> None:
         place = {"channel": str(about["channel"])} if "channel" in about else {}
         if isinstance(answer, Span):
             place |= {"start": f"{answer.start:.2f}", "end": f"{answer.end:.2f}"}
         if not self.begun:
-            self._row([*place], self.labels if self.rated else ["label", "probability"], "path")
+            self._row([*place], self.labels if self.regression else ["label", "probability"], "path")
         if not answer.has_speech:
             cells = [NO_SPEECH]
         elif answer.label is None:
@@ -93,38 +95,38 @@ class Output:
         else:
             cells = [answer.label, percent(answer.probabilities[answer.label])]
         self._row([*place.values()], cells, f"{about['path']}{UNFAMILIAR * (answer.familiar is False)}")
-        if why and answer.has_speech:
-            self._reasons(why, len(place))
+        if explanation and answer.has_speech:
+            self._reasons(explanation, len(place))
 
-    def _reasons(self, why: Explanation, indent: int) -> None:
-        """Each term's part in the ratings, or in the lead of the label over the next most probable class."""
-        best, *others = sorted(self.labels, key=lambda label: -sum(each[label] for each in why.terms))
+    def _reasons(self, explanation: Explanation, indent: int) -> None:
+        """Print each term's part in the ratings, or in the lead of the label over the next most probable class."""
+        best, *others = sorted(self.labels, key=lambda label: -sum(each[label] for each in explanation.terms))
         rival = others[0] if others else best
 
         def shown(term: Mapping[str, float]) -> list[float]:
-            return list(term.values()) if self.rated else [term[best] - term[rival]]
+            return list(term.values()) if self.regression else [term[best] - term[rival]]
 
-        rows = [(cue, shown(term)) for cue, term in why.cues.items()]
+        rows = [(cue, shown(term)) for cue, term in explanation.cues.items()]
         # Ratings may be on any scales, so a cue is ranked by its share of each.
         totals = [sum(map(abs, column)) or 1 for column in zip(*(row for _, row in rows), strict=True)]
         rows.sort(key=lambda row: -sum(abs(value) / total for value, total in zip(row[1], totals, strict=True)))
         if len(rest := [row for _, row in rows[MOST_CUES:]]) > 1:
             rows[MOST_CUES:] = [(counted(len(rest), "other cue"), [*map(sum, zip(*rest, strict=True))])]
-        if not self.rated:
+        if not self.regression:
             print(visible(f"  log odds against {rival}:"))
-        for cue, values in [*rows, ("baseline", shown(why.baseline))]:
-            cells = [f"{value:+.3f}" for value in values] if self.rated else ["", f"{values[0]:+.2f}"]
+        for cue, values in [*rows, ("intercept", shown(explanation.intercept))]:
+            cells = [f"{value:+.3f}" for value in values] if self.regression else ["", f"{values[0]:+.2f}"]
             self._row([""] * indent, cells, f"  {cue}")
 
     def _row(self, place: Sequence[str], cells: Sequence[str], name: str) -> None:
-        if self.rated:
+        if self.regression:
             widths = [max(cell_len(visible(label)), NUMBER_WIDTH) for label in self.labels]
             widths[0] = max(widths[0], len(NO_SPEECH))
         else:
             widths = [max(cell_len(visible(label)) for label in [*self.labels, NO_SPEECH]), len("probability")]
         texts = [*map(visible, cells), *[""] * (len(widths) - len(cells))]
         padded = [" " * (width - cell_len(text)) + text for text, width in zip(texts, widths, strict=True)]
-        if not self.rated:
+        if not self.regression:
             padded[0] = set_cell_size(texts[0], widths[0])
         print(*(f"{text:>8}" for text in place), *padded, visible(name), sep="  ")
 

@@ -1,4 +1,4 @@
-"""The recordings that a verb is given, as files, folders or standard input, and the model that hears them."""
+"""The recordings that a verb is given, as files, folders or standard input, and the model for them."""
 
 import argparse
 import itertools
@@ -24,7 +24,7 @@ SYNTHETIC = "This model was trained on synthetic voices: its answers say nothing
 
 
 class Source(NamedTuple):
-    """What gets one answer: a recording, or one of its channels."""
+    """The input for one answer: a recording, or one of its channels."""
 
     name: str
     channel: int | None
@@ -32,7 +32,7 @@ class Source(NamedTuple):
 
 
 class Recordings:
-    """Those that the words name. Each fault is printed on standard error, and the others go on.
+    """The recordings that the command line names. A fault in one is printed on standard error, and the rest go on.
 
     Leaving it as a context ends the program with status 1 if there was a fault.
     """
@@ -61,15 +61,15 @@ class Recordings:
             try:
                 count = channel_count(file)
             except AudioError:
-                count = 1  # Hearing it meets the fault again, and reports it in its turn.
+                count = 1  # Reading it meets the fault again, and reports it in its turn.
             yield from (Source(name, channel, channel_of(file, channel)) for channel in range(count))
 
     def answers(
-        self, hear_many: Callable[[Iterable[Audio]], Iterable[Result | AudioError]]
+        self, run_many: Callable[[Iterable[Audio]], Iterable[Result | AudioError]]
     ) -> Iterator[tuple[Source, Result]]:
         """The results of a method such as `predict_many` that are not errors, with their sources."""
-        sources, heard = itertools.tee(self.sources())
-        for source, result in zip(sources, hear_many(source.audio for source in heard), strict=True):
+        sources, ahead = itertools.tee(self.sources())
+        for source, result in zip(sources, run_many(source.audio for source in ahead), strict=True):
             if isinstance(result, AudioError):
                 self.fail(result, source)
             else:
@@ -91,7 +91,7 @@ class Recordings:
         self._last_fault = str(error)
 
     def _on_disk(self, audio: str | BinaryIO) -> str | Path:
-        """Each channel is read in its own pass, so a pipe is copied to a temporary file."""
+        """A path that can be read once for each channel. A pipe is copied to a temporary file."""
         if isinstance(audio, str) and not _is_pipe(audio):
             return audio
         copy = Path(self._scratch.enter_context(tempfile.TemporaryDirectory()), "audio")

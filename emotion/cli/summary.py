@@ -56,7 +56,7 @@ def _print_table(table: tables.Table) -> None:
 
 
 def _grid(table: tables.Table, left_out: Collection[int], stroke: str) -> Table:
-    """A table of one figure also gets bars."""
+    """The table for rich to print. One with a single column of figures also gets bars."""
     names, *headings = (Text(visible(heading)) for heading in table.header)
     shown = [column for column in range(len(headings)) if column not in left_out]
     grid = Table(box=None, header_style="dim")

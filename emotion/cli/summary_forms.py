@@ -13,16 +13,16 @@ UNFAMILIAR = "  (unsure: unlike the audio that the model learned from)"
 
 
 def summary_cells(summary: Summary, labels: Sequence[str]) -> dict[str, object]:
-    """By heading. With no speech the labels' cells are empty, which spreadsheets sort last."""
+    """A CSV row's cells by heading. With no speech the labels' cells are empty, which spreadsheets sort last."""
     cells: dict[str, object] = {
         "seconds": f"{summary.seconds:.1f}",
         "speech_seconds": f"{summary.speech_seconds:.1f}",
         "familiar": FLAGS[summary.familiar],
     }
-    rated = isinstance(summary, RatedSummary)
+    regression = isinstance(summary, RatedSummary)
 
     def number(value: float | None) -> str | None:
-        return None if value is None else rating_text(value) if rated else f"{value:.4f}"
+        return None if value is None else rating_text(value) if regression else f"{value:.4f}"
 
     overall, moments = _parts(summary)
     for label in labels:
@@ -35,7 +35,7 @@ def summary_cells(summary: Summary, labels: Sequence[str]) -> dict[str, object]:
 
 
 def summary_lines(summary: Summary, labels: Sequence[str]) -> list[str]:
-    """The first goes on from the recording's name."""
+    """The lines for a terminal. The first follows the recording's name."""
     if not summary.has_speech:
         return [NO_SPEECH]
     heading, number = ("rating", rating_text) if isinstance(summary, RatedSummary) else ("label", percent)
@@ -58,7 +58,7 @@ def rating_text(rating: float) -> str:
 
 
 def clock(seconds: float) -> str:
-    """As a player shows it. It always has hours, since a spreadsheet would read 1:02 as an hour and two minutes."""
+    """A time as H:MM:SS. It always has hours, since a spreadsheet would read 1:02 as an hour and two minutes."""
     whole = int(seconds)
     return f"{whole // 3600}:{whole // 60 % 60:02}:{whole % 60:02}"
 

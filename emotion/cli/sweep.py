@@ -27,7 +27,7 @@ LONGEST_NAME_BYTES = 120
 
 
 class Sweep(Callback):
-    """Hydra calls this in the process that launches the jobs. `conf/shared/corpus.yaml` names it."""
+    """The Hydra callback that prepares a sweep, in the launching process. `conf/shared/corpus.yaml` names it."""
 
     folder: ClassVar[Path | None] = None
 
@@ -42,7 +42,7 @@ class Sweep(Callback):
 
 
 def job_name(number: int, overrides: Collection[str]) -> str:
-    """Such as `3_frontend=mfcc,model=lstm`. A long value keeps its end, which is where paths differ."""
+    """A job's folder name, such as `3_frontend=mfcc,model=lstm`. A long value keeps its end, where paths differ."""
     pairs = (override.lstrip("+").partition("=") for override in overrides)
     words = (f"{_plain(key)}={_plain(value)[-LONGEST_VALUE:].lstrip('_')}" for key, _, value in pairs)
     name = f"{number}_{','.join(words)}".encode()[:LONGEST_NAME_BYTES].decode(errors="ignore")

@@ -12,7 +12,7 @@ PRIOR_UTTERANCES = 4
 def speaker_offsets(
     means: Iterable[np.ndarray], voices: Sequence[str | None], reference: np.ndarray | None = None
 ) -> list[np.ndarray]:
-    """For each utterance's mean frame: how far its speaker lies from the reference, by default the mean of all.
+    """Each utterance's offset: how far its speaker's mean frame lies from the reference, by default the mean of all.
 
     An utterance with no named speaker stays as it is.
     """

@@ -3,7 +3,7 @@
 from collections import Counter
 
 from emotion.data.manifest import Manifest
-from emotion.data.overlaps import Overlaps, linked
+from emotion.data.overlaps import Overlaps, union_find
 
 
 def voices(manifest: Manifest, overlaps: Overlaps) -> list[str | None]:
@@ -26,7 +26,7 @@ def voices(manifest: Manifest, overlaps: Overlaps) -> list[str | None]:
     sizes, shared = Counter(speakers), Counter((speakers[index], other) for index, other in copied)
     places = {name: place for place, name in enumerate(names)}
     aliases = [(places[other], places[own], 0.0) for (own, other), count in shared.items() if 2 * count > sizes[own]]
-    roots = linked(len(names), sorted(aliases))[0]
+    roots = union_find(len(names), sorted(aliases))[0]
     if len(set(roots)) < 2:
         return speakers
     return [None if name is None else names[roots[places[name]]] for name in speakers]

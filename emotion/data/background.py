@@ -36,7 +36,7 @@ def read_ahead(
 
 
 def usable_threads() -> int:
-    """PyTorch's number where it is in use. Otherwise what it would choose: OMP_NUM_THREADS, or this process's cores."""
+    """The number of threads: PyTorch's if it is imported, or else OMP_NUM_THREADS or this process's cores."""
     if torch := sys.modules.get("torch"):
         return torch.get_num_threads()
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
@@ -45,12 +45,12 @@ def usable_threads() -> int:
 
 
 def _threads() -> int:
-    """torchrun leaves PyTorch one thread, which cannot decode enough for a GPU. Its ranks share the cores instead."""
+    """The threads for reading. torchrun leaves PyTorch one, too few to feed a GPU, so its ranks share the cores."""
     ranks = int(os.environ.get("LOCAL_WORLD_SIZE", 0))
     return max(usable_threads(), (os.cpu_count() or 1) // ranks if ranks else 0)
 
 
-def side_by_side(compute: Callable[[Item], Result], batches: Iterable[Item]) -> Iterator[Result]:
+def parallel_map(compute: Callable[[Item], Result], batches: Iterable[Item]) -> Iterator[Result]:
     """`read_ahead` for tensor work on the CPU, with PyTorch's threads divided between the batches.
 
     A front end's operations are too small to divide well: their threads would mostly wait for each other.

@@ -14,7 +14,7 @@ _WINDOW = np.blackman(WINDOW).astype(np.float32)
 
 
 def bandwidth(samples: np.ndarray, sample_rate: int) -> float | None:
-    """In hertz, at the middle of the steepest fall. None where the spectrum has no cut-off."""
+    """The cut-off frequency in hertz, at the middle of the steepest fall. None where the spectrum has no cut-off."""
     blocks = samples[: len(samples) // WINDOW * WINDOW].reshape(-1, WINDOW)
     spectra = np.fft.rfft(blocks[:: max(1, len(blocks) // FRAMES)] * _WINDOW, norm="ortho")
     power = (spectra.real**2 + spectra.imag**2).sum(axis=0)

@@ -1,4 +1,4 @@
-"""What deserves caution in data that can be used."""
+"""Warnings about data that can be used: repeated audio, and labels that follow speakers."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -75,7 +75,7 @@ def _lonely_labels(by_speaker: Mapping[str, Counter[str]], utterances: Sequence[
 
 
 def _labels_following_speakers(by_speaker: Mapping[str, Counter[str]]) -> Iterator[str]:
-    """Where knowing the speaker removes 80% of the errors of guessing the commonest label (Goodman-Kruskal λ)."""
+    """A caution if the speaker predicts the label, with a Goodman-Kruskal λ of 0.8 or more."""
     overall: Counter[str] = Counter()
     for counts in by_speaker.values():
         overall.update(counts)

@@ -50,7 +50,7 @@ Table = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 @dataclass(frozen=True, eq=False)
 class Sketch:
-    """Some words of each of many signatures, from its first sound to its last."""
+    """A compact index of audio signatures: every few words of each, from its first sound to its last."""
 
     #: One signature after the other, as int32, which every version of safetensors can hold.
     words: np.ndarray

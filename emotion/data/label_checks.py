@@ -49,7 +49,7 @@ _ENDING = re.compile(r"(?<=\w{3})(i?ness|e?ment|e?dom|i?ed|ful|ous|ety|ity|ion|a
 
 
 def number_or_text(label: str) -> Decimal | str:
-    """Equal for 1, 01 and 1.0."""
+    """The label as a number if it is one, so that 1, 01 and 1.0 are equal."""
     return Decimal(label.replace(",", ".")) if _NUMBER.fullmatch(label) else label
 
 
@@ -106,7 +106,7 @@ def swapped_emotions(speakers: Collection[str], labels: Collection[str]) -> list
 
 
 def twin_labels(labels: list[str]) -> dict[str, str]:
-    """For each label that is another form or a misspelling of another label, that other label."""
+    """A map from each label that is another form or a misspelling of another label to that other label."""
     emotions = [label for label in labels if label in _USUAL]
 
     def corrected(label: str) -> str:

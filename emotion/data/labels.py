@@ -9,7 +9,7 @@ from emotion.data.corpora import corpora_of_labels, name_speakers_by_corpus
 from emotion.data.label_checks import number_or_text, require_class_labels, twin_labels
 from emotion.data.manifest import Manifest, Utterance
 from emotion.data.spelling import grouped, joined_notes, names_in, uniform
-from emotion.data.votes import elected, tie_notes
+from emotion.data.votes import tie_notes, with_majority_labels
 from emotion.errors import listing, require
 
 
@@ -68,7 +68,7 @@ def select_labels(manifest: Manifest, keep: Any, drop: Any, merge: Any, apart: C
     # Counting comes first, so that an utterance never takes a minority's label because the majority's was dropped.
     utterances = tuple(
         each if wanted.issuperset(each.votes) else replace(each, votes=tuple(filter(wanted.__contains__, each.votes)))
-        for each in elected([*map(merged, manifest.utterances)])
+        for each in with_majority_labels([*map(merged, manifest.utterances)])
         if each.label in wanted or (each.label is None and not kept)
     )
     require(utterances, "data.keep and data.drop leave no utterances.")

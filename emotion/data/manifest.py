@@ -1,4 +1,4 @@
-"""The one form that every corpus takes."""
+"""`Manifest` and `Utterance`: the form in which every corpus is read."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field

@@ -21,15 +21,15 @@ Link = tuple[int, int, float]
 
 
 @dataclass(frozen=True, eq=False)
-class Timeline:
-    """Each utterance as a span of one axis, along which the recordings follow each other with gaps."""
+class Spans:
+    """The utterances as spans of one time axis, along which the recordings follow each other with gaps."""
 
     starts: np.ndarray
     ends: np.ndarray
 
     @classmethod
-    def of(cls, seconds: np.ndarray, links: Sequence[Link], slack: float) -> "Timeline":
-        recordings, offsets = linked(len(seconds), links)
+    def of(cls, seconds: np.ndarray, links: Sequence[Link], slack: float) -> "Spans":
+        recordings, offsets = union_find(len(seconds), links)
         earliest, latest = np.zeros((2, len(seconds)))
         np.minimum.at(earliest, recordings, offsets)
         np.maximum.at(latest, recordings, offsets + seconds)
@@ -49,8 +49,8 @@ class Overlaps:
     copies: np.ndarray
     #: [pairs, 2]: overlapping cuts of one file, likewise.
     cuts: np.ndarray
-    #: They also give the overlaps that follow from those pairs.
-    timelines: tuple[Timeline, ...]
+    #: The utterances on a time axis, which also gives the overlaps that follow from those pairs.
+    spans: tuple[Spans, ...]
     #: A number for each utterance, equal along any chain of overlaps.
     groups: np.ndarray
 
@@ -59,16 +59,16 @@ class Overlaps:
         seconds = np.array([clip.seconds for clip in clips])
         _, firsts, audio = np.unique([clip.digest for clip in clips], return_index=True, return_inverse=True)
         copies, cuts = list(_copies(clips, firsts, audio)), list(_cuts(utterances, seconds))
-        timelines = Timeline.of(seconds, cuts, GIVEN_SLACK), Timeline.of(seconds, cuts + copies, FOUND_SLACK)
+        spans = Spans.of(seconds, cuts, GIVEN_SLACK), Spans.of(seconds, cuts + copies, FOUND_SLACK)
         # Groups are numbered by their audio, so that the order of the utterances does not change the folds.
-        recordings, lowest = linked(len(clips), cuts + copies)[0], np.full(len(clips), len(clips))
+        recordings, lowest = union_find(len(clips), cuts + copies)[0], np.full(len(clips), len(clips))
         np.minimum.at(lowest, recordings, audio)
-        return cls(_pairs(copies), _pairs(cuts), timelines, np.unique(lowest[recordings], return_inverse=True)[1])
+        return cls(_pairs(copies), _pairs(cuts), spans, np.unique(lowest[recordings], return_inverse=True)[1])
 
     def touching(self, mask: np.ndarray) -> np.ndarray:
         """The utterances under the mask, and those that have audio in common with one of them."""
-        found = np.any([mask, *(timeline.touching(mask) for timeline in self.timelines)], axis=0)
-        # Audio that was spliced into several recordings has only one place on a timeline.
+        found = np.any([mask, *(each.touching(mask) for each in self.spans)], axis=0)
+        # Audio that was spliced into several recordings has only one place on a time axis.
         found[self.copies[mask[self.copies].any(axis=1)]] = True
         return found
 
@@ -101,10 +101,10 @@ def _cuts(utterances: Sequence[Utterance], seconds: np.ndarray) -> Iterator[Link
                 first_start, first_end, first = start, end, index
 
 
-def linked(count: int, links: Sequence[Link]) -> tuple[np.ndarray, np.ndarray]:
-    """For each utterance: the one that stands for all that are linked to it, and its start after that one's.
+def union_find(count: int, links: Sequence[Link]) -> tuple[np.ndarray, np.ndarray]:
+    """Union-find with offsets: the root of each utterance's group, and its start in seconds after the root's.
 
-    This is union-find with offsets. Of links that disagree, the first holds.
+    Of links that disagree, the first holds.
     """
     parents, offsets = list(range(count)), [0.0] * count
 

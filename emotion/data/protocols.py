@@ -11,7 +11,7 @@ import numpy as np
 from emotion.data.aliases import voices
 from emotion.data.corpora import corpora_of_labels
 from emotion.data.manifest import Manifest, Utterance
-from emotion.data.overlaps import Overlaps, linked
+from emotion.data.overlaps import Overlaps, union_find
 from emotion.data.reading import Clip
 from emotion.data.speakers import speaker_key
 from emotion.errors import listing, require, require_range
@@ -37,7 +37,7 @@ class Columns:
 
     @classmethod
     def of(cls, manifest: Manifest, digests: Sequence[str], seed: int, overlaps: Overlaps | None = None) -> "Columns":
-        """Without an audit's `overlaps`, it knows only those that the digests and the times of cuts show."""
+        """Number a manifest's columns. Without `overlaps`, these are found from the digests and the cuts alone."""
         utterances = manifest.utterances
         overlaps = overlaps or Overlaps.of(utterances, [*map(Clip, map(_length, utterances), digests)])
         names = voices(manifest, overlaps)
@@ -64,7 +64,7 @@ class Columns:
         files = map(cache(Path.resolve), (each.path for each in self.manifest.utterances))
         firsts: dict[Path, int] = {}
         links = [(firsts.setdefault(file, group), group, 0.0) for file, group in zip(files, groups, strict=True)]
-        units = np.unique(linked(groups.max() + 1, links)[0], return_inverse=True)[1][groups]
+        units = np.unique(union_find(groups.max() + 1, links)[0], return_inverse=True)[1][groups]
         return units if units.any() else groups
 
     def dependence(self, rows: np.ndarray) -> dict[str, Any]:
@@ -77,13 +77,13 @@ def _numbered(values: Iterable[str | None]) -> np.ndarray:
 
 
 def _length(utterance: Utterance) -> float:
-    """In seconds. That of a whole file is not known before it is read, and is taken to be short."""
+    """An utterance's seconds. Those of a whole file are not known before it is read, and are taken to be few."""
     return max((utterance.end or 0) - (utterance.start or 0), 0.01)
 
 
 @dataclass(frozen=True)
-class Tests:
-    """A protocol's answer: a mask of the test utterances for each fold."""
+class FoldMasks:
+    """A protocol's result: a mask of the test utterances for each fold."""
 
     masks: list[np.ndarray]
     description: str
@@ -95,11 +95,11 @@ class Tests:
     notes: tuple[str, ...] = ()
 
 
-PROTOCOLS: Registry[Tests] = Registry("protocol", "emotion.data")
+PROTOCOLS: Registry[FoldMasks] = Registry("protocol", "emotion.data")
 
 
 @PROTOCOLS.register("speakers")
-def by_speaker(columns: Columns) -> Tests:
+def by_speaker(columns: Columns) -> FoldMasks:
     manifest = columns.manifest
     count = len(manifest.speakers)
     require(
@@ -114,7 +114,7 @@ def by_speaker(columns: Columns) -> Tests:
         "The utterances whose speaker is named all have one label. Name the speakers of the others.",
     )
     # An unnamed voice may be anyone's: a test speaker's, or one that training has heard.
-    return Tests(*_speaker_folds(columns), left_out=~named)
+    return FoldMasks(*_speaker_folds(columns), left_out=~named)
 
 
 def _speaker_folds(columns: Columns) -> tuple[list[np.ndarray], str]:
@@ -172,7 +172,7 @@ def _speakers_of_each_corpus(columns: Columns, people: np.ndarray) -> list[np.nd
 
 
 @PROTOCOLS.register("corpora")
-def by_corpus(columns: Columns) -> Tests:
+def by_corpus(columns: Columns) -> FoldMasks:
     manifest = columns.manifest
     require(
         len(manifest.corpora) > 1,
@@ -195,11 +195,11 @@ def by_corpus(columns: Columns) -> Tests:
         "Only the saved model learns from those utterances."
     )
     description = f"{len(masks)} folds, one corpus left out"
-    return Tests(masks, description, left_out=left_out, by_corpus=True, notes=(note,) if lonely else ())
+    return FoldMasks(masks, description, left_out=left_out, by_corpus=True, notes=(note,) if lonely else ())
 
 
 @PROTOCOLS.register("kfold")
-def stratified_folds(columns: Columns, folds: int = 10) -> Tests:
+def stratified_folds(columns: Columns, folds: int = 10) -> FoldMasks:
     from sklearn.model_selection import StratifiedKFold
 
     require(folds >= 2, "protocol.folds must be at least 2.")
@@ -209,11 +209,13 @@ def stratified_folds(columns: Columns, folds: int = 10) -> Tests:
     lack = "no class has more than" if labelled else "there are only"
     require(folds <= largest, f"protocol.folds is {folds}, but {lack} {largest} distinct utterances.{_chains(columns)}")
     splitter = StratifiedKFold(folds, shuffle=True, random_state=columns.seed)
-    return Tests(_split_groups(columns, splitter, strata), f"{folds} {'stratified' if labelled else 'random'} folds")
+    return FoldMasks(
+        _split_groups(columns, splitter, strata), f"{folds} {'stratified' if labelled else 'random'} folds"
+    )
 
 
 @PROTOCOLS.register("holdout")
-def random_splits(columns: Columns, repeats: int = 20, test_share: float = 0.3) -> Tests:
+def random_splits(columns: Columns, repeats: int = 20, test_share: float = 0.3) -> FoldMasks:
     from sklearn.model_selection import StratifiedShuffleSplit
 
     require_range("protocol.repeats", repeats, 1, MOST_REPEATS)
@@ -227,17 +229,17 @@ def random_splits(columns: Columns, repeats: int = 20, test_share: float = 0.3) 
     )
     splitter = StratifiedShuffleSplit(repeats, test_size=test_share, random_state=columns.seed)
     description = f"{repeats} random {100 * (1 - test_share):.0f}/{100 * test_share:.0f} split{'s' * (repeats > 1)}"
-    return Tests(_split_groups(columns, splitter, strata), description)
+    return FoldMasks(_split_groups(columns, splitter, strata), description)
 
 
 @PROTOCOLS.register("given")
-def given_split(columns: Columns) -> Tests:
+def given_split(columns: Columns) -> FoldMasks:
     splits = np.array([utterance.split or "" for utterance in columns.manifest.utterances])
     require(
         "train" in splits and "test" in splits,
         "protocol=given needs a table whose `split` column holds both `train` and `test`.",
     )
-    return Tests([splits == "test"], "the given split", splits == "validation" if "validation" in splits else None)
+    return FoldMasks([splits == "test"], "the given split", splits == "validation" if "validation" in splits else None)
 
 
 def _strata(columns: Columns) -> np.ndarray:

@@ -18,7 +18,7 @@ LONGEST_SECONDS = 300
 
 @dataclass(frozen=True, slots=True)
 class Clip:
-    """What is kept of an utterance's samples."""
+    """What is kept of a decoded utterance: its length, digest, signature and bandwidth."""
 
     seconds: float
     #: Equal for equal samples, whatever their file's name or format.
@@ -31,7 +31,7 @@ class Clip:
 
     @classmethod
     def of(cls, samples: np.ndarray, sample_rate: int) -> "Clip":
-        """Of audio, which is [samples], or of a sequence, which is [time, columns]."""
+        """Describe audio, which is [samples], or a sequence, which is [time, columns]."""
         seconds, digest = len(samples) / sample_rate, hashlib.sha256(samples.tobytes()).hexdigest()[:16]
         if samples.ndim > 1:
             return cls(seconds, digest)

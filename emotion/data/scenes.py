@@ -1,4 +1,4 @@
-"""Acoustic scenes for degraded copies: each is a room, a noise, and the microphone or telephone that hears both."""
+"""Acoustic scenes for degraded copies: each is a room, a noise, and a microphone or telephone."""
 
 import hashlib
 import math

@@ -36,7 +36,10 @@ FREQUENT = 6
 
 
 def speaker_key(name: str) -> tuple[str, ...]:
-    """Equal for 3, 03 and 3.0, and for p03 and p-3. Different for 1-11 and 11-1, and for 1.1 and 1.10."""
+    """A key for comparing speakers' names.
+
+    It is equal for 3, 03 and 3.0, and for p03 and p-3. It differs for 1-11 and 11-1, and for 1.1 and 1.10.
+    """
     plain = "".join(map(_plain, name.casefold())).strip()
     if _THOUSANDS.fullmatch(plain):
         plain = plain.replace(",", "")

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from emotion.data.protocols import PROTOCOLS, Columns, Tests
+from emotion.data.protocols import PROTOCOLS, Columns, FoldMasks
 from emotion.errors import listing, require
 
 FEWEST_SPEAKERS_TO_VALIDATE_BY = 3
@@ -96,7 +96,7 @@ def _speaks_in(columns: Columns, mask: np.ndarray) -> np.ndarray:
 
 
 def _without_speakers_of(columns: Columns, test: np.ndarray, rest: np.ndarray) -> np.ndarray:
-    """Corpora may share speakers, whom training must not hear."""
+    """The rest without the test corpus's speakers, who may be in other corpora too."""
     rest = rest & ~_speaks_in(columns, test)
     corpus = columns.manifest.corpora[columns.corpora[test][0]]
     require(
@@ -183,7 +183,7 @@ def _alias_notes(columns: Columns) -> Iterator[str]:
         yield f"These names count as one speaker, since most of one's audio is also the other's: {listing(aliases, 5)}."
 
 
-def _speaker_notes(columns: Columns, tests: Tests) -> Iterator[str]:
+def _speaker_notes(columns: Columns, tests: FoldMasks) -> Iterator[str]:
     if columns.named.any() and (unnamed := np.count_nonzero(~columns.named)):
         fate = (
             "so the run counts as sharing speakers"

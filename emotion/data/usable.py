@@ -12,7 +12,7 @@ LARGEST_SEQUENCE = 100_000_000
 SILENCE = 1e-6
 
 
-class Intake(Protocol):
+class AudioRequirements(Protocol):
     """The audio that a front end takes, or a model that holds one."""
 
     sample_rate: int
@@ -24,7 +24,7 @@ def holds_sound(samples: np.ndarray) -> bool:
     return bool(np.ptp(samples) >= SILENCE)
 
 
-def require_usable_length(path: object, samples: int, frontend: Intake) -> None:
+def require_usable_length(path: object, samples: int, frontend: AudioRequirements) -> None:
     if samples < frontend.shortest:
         rate = frontend.sample_rate
         raise AudioError(

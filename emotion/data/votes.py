@@ -16,8 +16,8 @@ def commonest(votes: Sequence[str]) -> list[str]:
     return [label for label, count in counts.items() if count == most]
 
 
-def elected(utterances: Sequence[Utterance]) -> list[Utterance]:
-    """Each with its commonest vote as its label.
+def with_majority_labels(utterances: Sequence[Utterance]) -> list[Utterance]:
+    """The utterances, each with its commonest vote as its label.
 
     A tie goes to the label with the least hash of itself, the cut and the path within the corpus. That favours no
     class, and depends neither on the order of the votes nor on where the corpus lies.

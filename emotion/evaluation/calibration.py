@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from emotion.inference.raw_predictions import Judgements
+from emotion.inference.raw_predictions import RawPredictions
 from emotion.pipeline.pipeline import Pipeline
 from emotion.targets.base import Calibration
 
@@ -18,8 +18,8 @@ GROWTH = (0.0, 1.5)
 LEAST_DEVIATION = 0.1
 
 
-class Evidence(NamedTuple):
-    """What a pipeline makes of each piece of some recordings. An augmented copy is a recording of its own."""
+class PieceScores(NamedTuple):
+    """A pipeline's scores and distances for each piece of some recordings. An augmented copy counts as a recording."""
 
     #: [pieces, classes], divided by the pipeline's temperature.
     scores: np.ndarray
@@ -32,7 +32,7 @@ class Evidence(NamedTuple):
     targets: np.ndarray
 
     @classmethod
-    def joined(cls, batches: Sequence["Evidence"]) -> "Evidence":
+    def joined(cls, batches: Sequence["PieceScores"]) -> "PieceScores":
         return cls(*map(np.concatenate, zip(*batches, strict=True)))
 
     def by_recording(self, column: np.ndarray) -> np.ndarray:
@@ -41,20 +41,20 @@ class Evidence(NamedTuple):
 
     @property
     def is_copy(self) -> np.ndarray:
-        """For each recording."""
+        """Whether each recording is an augmented copy."""
         return self.by_recording(self.copies) > 0
 
-    def judged(self, pipeline: Pipeline) -> Judgements:
-        """Each recording's answer, in the order of their numbers, as `Pipeline.examine` and `Recognizer` give it."""
+    def raw_predictions(self, pipeline: Pipeline) -> RawPredictions:
+        """One prediction for each recording, in the order of their numbers, as `Recognizer` would give it."""
         scores, distances, seconds = (torch.from_numpy(column).to(pipeline.temperature.device) for column in self[:3])
-        doubt, familiar = pipeline.familiarity(distances, seconds)
-        outputs = pipeline.target.outputs(scores, doubt)
-        pieces = Judgements(outputs.numpy(force=True), familiar.numpy(force=True), self.seconds.astype(float))
+        uncertainty, familiar = pipeline.familiarity(distances, seconds)
+        outputs = pipeline.target.outputs(scores, uncertainty)
+        pieces = RawPredictions(outputs.numpy(force=True), familiar.numpy(force=True), self.seconds.astype(float))
         return pieces.combined(np.unique(self.recordings, return_inverse=True)[1], pipeline.target.regression)
 
 
-def calibrate(held_out: Evidence, pipeline: Pipeline, trained: Tensor) -> Calibration:
-    """From the evidence on held-out speakers and their copies, and the truth of the training set."""
+def calibrate(held_out: PieceScores, pipeline: Pipeline, trained: Tensor) -> Calibration:
+    """Fit a calibration to the scores of held-out speakers and their copies. `trained` is the training set's truth."""
     familiarity, distances = pipeline.familiarity, held_out.distances
     shortfalls = familiarity.shortfalls(torch.from_numpy(held_out.seconds).to(familiarity.usual)).numpy(force=True)
     slope = np.cov(shortfalls, distances, bias=True)[0, 1] / max(shortfalls.var(), 1e-6)
@@ -68,7 +68,7 @@ def calibrate(held_out: Evidence, pipeline: Pipeline, trained: Tensor) -> Calibr
 
     def outputs_at(shortness: float) -> np.ndarray:
         _fill(pipeline, novelty | {"shortness": shortness})
-        return held_out.judged(pipeline).logits
+        return held_out.raw_predictions(pipeline).logits
 
     truth = held_out.by_recording(held_out.targets)
     fitted = novelty | dict(pipeline.target.calibration(outputs_at, truth, held_out.is_copy, trained))
@@ -84,7 +84,7 @@ def median_calibration(calibrations: Sequence[Calibration]) -> Calibration:
 
 
 def apply_calibration(pipeline: Pipeline, calibration: Calibration) -> None:
-    """Its factors multiply those that the evidence was gathered with."""
+    """Give the pipeline a calibration. Its factors multiply those that were in force when it was fitted."""
     pipeline.temperature.mul_(calibration.get("temperature", 1))
     pipeline.target.apply_calibration(calibration)
     _fill(pipeline, calibration)

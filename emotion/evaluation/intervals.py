@@ -1,7 +1,7 @@
 """95% intervals of a score, and of its difference between two runs.
 
 One speaker's utterances tend to be right or wrong together, so the variance comes from the jackknife over speakers.
-Few speakers can agree by chance, so a second estimate, which needs no disagreement, is a floor to it.
+Few speakers can agree by chance, so a second estimate, which needs no disagreement, bounds it from below.
 """
 
 from collections.abc import Hashable, Iterable, Sequence
@@ -14,8 +14,8 @@ from emotion.evaluation.predictions import ClassPredictions, Predictions
 
 UPPER_TAIL = 0.975
 FEWEST_SPEAKERS = 2
-#: The floor assumes a correlation of a / (degrees of freedom + b) between two outcomes of one speaker. These are a
-#: and b. A speaker moves ratings more than it moves right and wrong answers.
+#: The lower bound assumes a correlation of a / (degrees of freedom + b) between two outcomes of one speaker. These are
+#: a and b. A speaker moves ratings more than it moves right and wrong answers.
 ASSUMED_CORRELATION = {"classes": (0.15, 0), "ratings": (0.7, 2)}
 Z = NormalDist().inv_cdf(UPPER_TAIL)
 
@@ -31,7 +31,7 @@ class Design(NamedTuple):
     groups: dict[str, int]
     #: Student's quantile for the effective number of units.
     quantile: float
-    #: The number of independent predictions that the floor takes these to be worth.
+    #: The number of independent predictions that these count as in the lower bound (effective sample size).
     size: float
 
 
@@ -41,7 +41,7 @@ def resampled_unit(runs: Runs) -> str:
 
 
 def interval(runs: Runs) -> list[float]:
-    """Of the score. For several runs, it also allows for the spread of their scores."""
+    """The 95% interval of the score. For several runs, it also allows for the spread of their scores."""
     runs = _listed(runs)
     design, score = _design(runs), _score(runs)
     variance = _variance(_left_out(runs, design.units)) + _between_seeds(runs)
@@ -50,16 +50,16 @@ def interval(runs: Runs) -> list[float]:
 
 
 def paired_interval(first: Runs, second: Runs) -> list[float]:
-    """Of score(first) − score(second), for runs tested on the same audio. A unit is left out of both."""
+    """The 95% interval of score(first) − score(second), for runs on the same audio. A unit is left out of both."""
     first, second = _listed(first), _listed(second)
     design, difference = _design(first), _score(first) - _score(second)
     variance = _variance(_left_out(first, design.units) - _left_out(second, design.units))
     variance += _between_seeds(first) + _between_seeds(second)
     if isinstance(first[0], ClassPredictions):
-        floor, most = _proportions_floor(first, second, design), 1.0
+        least, most = _least_variance_of_proportions(first, second, design), 1.0
     else:
-        floor, most = _correlations_floor(first, second, design), 2.0
-    half = max(design.quantile * variance**0.5, Z * floor**0.5)
+        least, most = _least_variance_of_correlations(first, second, design), 2.0
+    half = max(design.quantile * variance**0.5, Z * least**0.5)
     return [max(difference - half, -most), min(difference + half, most)]
 
 
@@ -84,14 +84,16 @@ def _proportion_bounds(uar: float, variance: float, design: Design) -> list[floa
 
 
 def _correlation_bounds(ccc: float, variance: float, design: Design) -> list[float]:
-    """Student's interval of Fisher's z = artanh CCC. The floor is z's variance for independent pairs, 1 / (n − 3)."""
+    """Student's interval of Fisher's z = artanh CCC. The variance is at least that of independent pairs, 1/(n − 3)."""
     inside = float(np.clip(ccc, -1 + 1e-9, 1 - 1e-9))
     reach = max(design.quantile * variance**0.5 / (1 - inside**2), Z / max(design.size - 3, 1e-9) ** 0.5)
     low, high = np.tanh(np.arctanh(inside) + np.array([-reach, reach])).tolist()
     return [min(low, ccc), max(high, ccc)]
 
 
-def _proportions_floor(first: Sequence[Predictions], second: Sequence[Predictions], design: Design) -> float:
+def _least_variance_of_proportions(
+    first: Sequence[Predictions], second: Sequence[Predictions], design: Design
+) -> float:
     """The variance of paired proportions, with one more disagreement each way (Bonett and Price, 2012)."""
     audio = _numbered(digest for run in (*first, *second) for digest in run.digests)
     credits = [
@@ -104,7 +106,9 @@ def _proportions_floor(first: Sequence[Predictions], second: Sequence[Prediction
     return float((disagreement - (gaps.sum() * size / (size + 2)) ** 2) / (size + 2))
 
 
-def _correlations_floor(first: Sequence[Predictions], second: Sequence[Predictions], design: Design) -> float:
+def _least_variance_of_correlations(
+    first: Sequence[Predictions], second: Sequence[Predictions], design: Design
+) -> float:
     """The jackknife's variance over utterances, scaled from their number to the design's size."""
     gaps = _left_out(first, design.groups) - _left_out(second, design.groups)
     return _variance(gaps) * len(gaps) / design.size
@@ -158,7 +162,7 @@ def _left_out(runs: Sequence[Predictions], unit_of: dict[str, int]) -> np.ndarra
 
 
 def _variance(left_out: np.ndarray) -> float:
-    """The jackknife's: (n − 1) / n · Σ (θᵢ − mean θ)²."""
+    """The jackknife's variance: (n − 1) / n · Σ (θᵢ − mean θ)²."""
     return float((len(left_out) - 1) * left_out.var())
 
 

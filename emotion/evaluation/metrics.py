@@ -122,7 +122,7 @@ def _parts_of_ratings(predictions: RatingPredictions) -> dict[str, Any]:
 
 @_details.register
 def _details_of_ratings(predictions: RatingPredictions) -> dict[str, Any]:
-    """Pearson's r is 0 where either side is constant."""
+    """Pearson's r of each rating, which is 0 where either side is constant."""
     x, y = ((each - each[0]).astype(float) for each in (predictions.truth, predictions.answers))
     covariance, spreads = ((x - x.mean(axis=0)) * y).mean(axis=0), x.std(axis=0) * y.std(axis=0)
     return {
@@ -159,7 +159,7 @@ def f1_scores(confusion: np.ndarray) -> np.ndarray:
 
 
 def reliability(predictions: ClassPredictions) -> list[Bin]:
-    """Those of the bins (0, 0.1], (0.1, 0.2], … of the highest probability that hold a prediction."""
+    """The bins of a reliability diagram, (0, 0.1], (0.1, 0.2], … of the highest probability, without empty ones."""
     confidence, correct = predictions.confidence, predictions.correct
     bins = np.digitize(confidence, np.arange(1, CALIBRATION_BINS) / CALIBRATION_BINS, right=True)
     members = (bins == index for index in np.unique(bins))

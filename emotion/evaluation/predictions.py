@@ -1,4 +1,4 @@
-"""What a model said about each test utterance, for each kind of target, and the file that keeps it."""
+"""The test predictions of a run, for each kind of target, and the CSV file that keeps them."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
@@ -53,7 +53,7 @@ class Predictions:
 
     @classmethod
     def of(cls, manifest: Manifest, rows: np.ndarray, labels: list[str], **columns: Any) -> Self:
-        """For these rows of a manifest."""
+        """The predictions for these rows of a manifest."""
         return cls([manifest.utterances[row] for row in rows], labels, **columns)
 
     @property
@@ -106,7 +106,7 @@ class Predictions:
 
     @staticmethod
     def read_csv(path: Path) -> "Predictions":
-        """Its columns tell the kind of target."""
+        """Read a `predictions.csv`. Its columns tell the kind of target."""
         rows = spreadsheet.read_csv(path)
         require(rows, f"{path.name} has no rows.")
         header = [*rows[0]]
@@ -172,7 +172,7 @@ class ClassPredictions(Predictions):
         return 1 / (tested[self.truth] * np.count_nonzero(tested))
 
     def left_out(self, units: np.ndarray, count: int) -> np.ndarray:
-        """Over the classes that remain."""
+        """The UAR without each unit in turn, over the classes that remain."""
         truth, correct, width = self.truth, self.correct, len(self.labels)
         tested, hits = np.bincount(truth), np.bincount(truth, correct)
         recalls = hits / tested.clip(1)
@@ -221,7 +221,7 @@ class RatingPredictions(Predictions):
         return float(self.ccc.mean())
 
     def left_out(self, units: np.ndarray, count: int) -> np.ndarray:
-        """From sums, as CCC = 2·cov / (2·cov + the mean squared error)."""
+        """The mean CCC without each unit in turn, from sums: CCC = 2·cov / (2·cov + the mean squared error)."""
         x, y = self.truth - self.truth[0], self.answers - self.truth[0]
         terms = np.stack([np.ones_like(x), x, y, x * y, (x - y) ** 2], axis=1)
         own = np.zeros((count, *terms.shape[1:]))

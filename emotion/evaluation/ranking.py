@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 from emotion.evaluation.intervals import interval, paired_interval
 from emotion.evaluation.parts import Part, parts
 from emotion.evaluation.predictions import Predictions
-from emotion.evaluation.run_settings import INCIDENTAL, Settings, effective_settings, overrides, telling_settings
+from emotion.evaluation.run_settings import INCIDENTAL, Settings, distinguishing_settings, effective_settings, overrides
 from emotion.evaluation.runs import Run
 from emotion.evaluation.wording import Measure
 
@@ -45,7 +45,7 @@ def part_estimates(seeds: Sequence[Predictions]) -> Parts:
 
 @dataclass(frozen=True, eq=False)
 class Row:
-    """One setting."""
+    """The runs of one setting, which differ only in their seeds."""
 
     #: All that can change its result, apart from the seed.
     settings: Settings
@@ -54,7 +54,7 @@ class Row:
     #: Runs that repeat a seed, each with the run that counts in its place.
     repeats: dict[Run, Run] = field(default_factory=dict)
     #: The settings that tell it from other rows.
-    telling: Settings = field(default_factory=dict)
+    distinguishing: Settings = field(default_factory=dict)
 
     @property
     def adapted(self) -> bool:
@@ -70,7 +70,7 @@ class Row:
 
     @cached_property
     def estimate(self) -> Estimate:
-        """A lone run keeps the interval of its own report."""
+        """The score over the seeds. A lone run keeps the interval of its own report."""
         first, *others = self.runs
         low, high = first.interval
         return Estimate.over_seeds(self.predictions) if others else Estimate(first.score, low, high, (first.score,))
@@ -139,8 +139,8 @@ class Ranking:
 
     @cached_property
     def common(self) -> Settings:
-        """Those of the telling settings that all these rows have."""
-        return _shared([row.telling for row in self.rows])
+        """The distinguishing settings that all these rows share."""
+        return _shared([row.distinguishing for row in self.rows])
 
     @cached_property
     def differences(self) -> dict[Row, Estimate]:
@@ -157,14 +157,14 @@ class Ranking:
 
     def own(self, row: Row) -> Settings:
         """The settings that tell a row from the rest of this ranking."""
-        return {name: value for name, value in row.telling.items() if name not in self.common}
+        return {name: value for name, value in row.distinguishing.items() if name not in self.common}
 
     def caption(self, row: Row) -> str:
         return " ".join([*overrides(self.own(row)), f"({row.folders})", *["[adapted]"] * row.adapted])
 
 
 def rank(runs: Sequence[Run]) -> list[Ranking]:
-    """Rankings with a caveat come last, however well their runs score."""
+    """Group comparable runs into rankings. Those with a caveat come last, however well their runs score."""
     sets: list[list[Run]] = []
     for run in runs:
         if peers := next((peers for peers in sets if _comparable(run, peers[0])), None):
@@ -173,12 +173,12 @@ def rank(runs: Sequence[Run]) -> list[Ranking]:
             sets.append([run])
     grouped = [_rows(_with_shared_digests(peers)) for peers in sets]
     everything = [row for rows in grouped for row in rows]
-    among_all = dict(zip(everything, telling_settings([row.settings for row in everything]), strict=True))
+    among_all = dict(zip(everything, distinguishing_settings([row.settings for row in everything]), strict=True))
     for rows in grouped:
         common = _shared([among_all[row] for row in rows])
-        within = telling_settings([row.settings | row.unusual_seeds for row in rows])
+        within = distinguishing_settings([row.settings | row.unusual_seeds for row in rows])
         for row, own in zip(rows, within, strict=True):
-            row.telling.update(row.chosen_configs | common | own)
+            row.distinguishing.update(row.chosen_configs | common | own)
 
     def place(ranking: Ranking) -> tuple[int, str, float]:
         flags = sum(flag is not False for flag in ranking.runs[0].flags)
@@ -192,7 +192,7 @@ def _shared(settings: Sequence[Settings]) -> Settings:
 
 
 def _rows(runs: Sequence[Run]) -> list[Row]:
-    """The first run of each seed counts. One that met other data or another saved model starts a row of its own."""
+    """Group runs into rows, with the first run of each seed. Other data or another saved model start a new row."""
     rows: list[Row] = []
     alike: dict[tuple, list[Row]] = defaultdict(list)
     everything = effective_settings([run.settings for run in runs], [run.unused for run in runs])
@@ -214,7 +214,7 @@ def _rows(runs: Sequence[Run]) -> list[Row]:
 
 
 def _comparable(first: Run, second: Run) -> bool:
-    """One score under the same caveats, on the same audio or on overlapping draws from the same data."""
+    """Whether both have one kind of score and the same caveats, on the same audio or overlapping draws of it."""
     same_names = first.predictions.labels == second.predictions.labels
     same_score = first.measure == second.measure and (same_names or not first.predictions.utterances[0].ratings)
     if not (same_score and first.flags == second.flags):
@@ -234,7 +234,7 @@ def _comparable(first: Run, second: Run) -> bool:
 
 
 def _may_decode_differently(first: Run, second: Run) -> bool:
-    """Paths then stand in for digests. At one sample rate, another digest is another file."""
+    """Whether one file may have different digests in the two runs, in which case paths identify the audio."""
     return first.decoding is None or first.decoding != second.decoding
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from emotion.errors import listing, require
 from emotion.evaluation.ranking import Ranking, Row
-from emotion.evaluation.run_settings import Settings, spoken
+from emotion.evaluation.run_settings import Settings, abbreviated
 
 #: A comma or a space parts two settings only where a name and `=` follow it, since a list's value holds both.
 BETWEEN_SETTINGS = re.compile(r"[,\s]+(?=\+*[\w.]+=)")
@@ -59,7 +59,7 @@ def _matchers(wanted: str, root: Path) -> list[Matcher]:
         return any((root / name).resolve() in folders for name in names)
 
     def by_settings(_: Ranking, row: Row) -> bool:
-        known = ([run.settings, spoken(run.settings), row.telling] for run in row.runs)
+        known = ([run.settings, abbreviated(run.settings), row.distinguishing] for run in row.runs)
         return any(all(_holds(forms, name, value) for name, _, value in pairs) for forms in known)
 
     # The name of a sweep's job has `=` in it too.
@@ -71,7 +71,7 @@ def _holds(forms: Sequence[Settings], name: str, value: str) -> bool:
 
 
 def _value(text: str) -> object:
-    """So that `1e-3` is `0.001`, `[a,b]` is `["a", "b"]` and `sgd` is `SGD`."""
+    """A setting's value in a form to compare: `1e-3` is `0.001`, `[a,b]` is `["a", "b"]` and `sgd` is `SGD`."""
     try:
         parsed = json.loads(text)
     except ValueError:

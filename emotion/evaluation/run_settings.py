@@ -43,8 +43,8 @@ def effective_settings(runs: Sequence[Settings], unused: Sequence[set[str]]) -> 
     ]
 
 
-def telling_settings(runs: Sequence[Settings]) -> list[Settings]:
-    """Each run's settings that differ between runs, under the names that `spoken` gives them.
+def distinguishing_settings(runs: Sequence[Settings]) -> list[Settings]:
+    """Each run's settings that differ between runs, under the names that `abbreviated` gives them.
 
     - A kind or class stands for the rest of its group: `model.units` shows only if runs of one kind differ in it.
     - A setting whose default the model gives is of the model's group, and is left out where it copies one of those.
@@ -55,10 +55,10 @@ def telling_settings(runs: Sequence[Settings]) -> list[Settings]:
     codes = Counter(run.get("code") for run in runs)
     usual = {code for code, count in codes.items() if 2 * count > len(runs)}
     runs = [{name: value for name, value in run.items() if value != "null" or _scope(name, run, ())} for run in runs]
-    telling: list[set[str]] = [set() for _ in runs]
+    distinguishing: list[set[str]] = [set() for _ in runs]
     for name in sorted({name for run in runs for name in run}, key=lambda name: name.startswith(BY_MODEL)):
         scopes = defaultdict(list)
-        for run, told in zip(runs, telling, strict=True):
+        for run, told in zip(runs, distinguishing, strict=True):
             scopes[_scope(name, run, BY_MODEL)].append((run, told))
         for peers in scopes.values():
             members = [run for run, _ in peers]
@@ -70,11 +70,14 @@ def telling_settings(runs: Sequence[Settings]) -> list[Settings]:
                 for run, told in peers:
                     if not (shared and run.get("code") in usual):
                         told.add(name)
-    return [spoken({name: run[name] for name in run if name in told}) for run, told in zip(runs, telling, strict=True)]
+    return [
+        abbreviated({name: run[name] for name in run if name in told})
+        for run, told in zip(runs, distinguishing, strict=True)
+    ]
 
 
-def spoken(settings: Mapping[str, str]) -> Settings:
-    """With `model.kind=svm` as `model=svm`, and `optimizer._target_=torch.optim.SGD` as `optimizer=SGD`."""
+def abbreviated(settings: Mapping[str, str]) -> Settings:
+    """Short forms: `model=svm` for `model.kind=svm`, and `optimizer=SGD` for `optimizer._target_=torch.optim.SGD`."""
     return {
         name.rpartition(".")[0] if name.endswith(HEADS) else name: (
             value.rpartition(".")[2] if name.endswith("._target_") else value

@@ -52,7 +52,7 @@ class Run:
 
     @property
     def seed(self) -> str | None:
-        """None for a run of `evaluate`, which learns nothing."""
+        """The run's seed. None for a run of `evaluate`, which learns nothing."""
         return None if "model_path" in self.settings else self.settings.get("seed")
 
     @cached_property
@@ -82,7 +82,7 @@ class Run:
 
     @property
     def short_name(self) -> str:
-        """A sweep's job goes by its number, as in `3_*`."""
+        """The folder's name or, for a sweep's job, its number, as in `3_*`."""
         return f"{job[1]}*" if (job := SWEEP_JOB.fullmatch(self.name)) else self.name
 
     @property
@@ -110,7 +110,7 @@ def find_runs(root: Path) -> tuple[list[Run], dict[str, str]]:
 
 
 def natural_order(folder: Path) -> str:
-    """A sweep numbers its folders, and 2 comes before 10."""
+    """A sort key under which a sweep's folder 2 comes before 10."""
     return re.sub(r"\d+", lambda number: number[0].zfill(9), str(folder))
 
 
@@ -160,7 +160,7 @@ def _read(folder: Path, name: str) -> Run:
 
 
 def _agree(metrics: dict[str, Any], predictions: Predictions) -> bool:
-    """Ratings were scored before they were rounded to text, so the last digits may differ."""
+    """Whether the predictions give the recorded scores, apart from the rounding of ratings to text."""
     scores = {name: value for name, value in brief(predictions).items() if not isinstance(value, dict)}
     return all(math.isclose(metrics[name], value, abs_tol=1e-6) for name, value in scores.items())
 

@@ -118,7 +118,7 @@ def _mean(scores: Sequence[float | None]) -> float | None:
 
 
 def _first_best(scores: Sequence[float | None]) -> int:
-    """Rows are in the order of their folders, so no test score breaks a tie. Nor does rounding error."""
+    """The index of the first best score. Neither a test score nor rounding error breaks a tie."""
     return int(np.argmax([-math.inf if score is None else round(score, 12) for score in scores]))
 
 

@@ -7,13 +7,13 @@ CEPSTRAL_KINDS = {0: "loudness", 1: "spectral tilt", 2: "spectral shape", 13: "f
 
 
 def listed(names: Iterable[str]) -> str:
-    """Each name once, as in "a, b and c"."""
+    """The distinct names as text, such as "a, b and c"."""
     *others, last = dict.fromkeys(names)
     return f"{', '.join(others)} and {last}" if others else last
 
 
 def numbered(numbers: Sequence[int], prefix: str = "") -> str:
-    """As in "3 to 7", or "3, 5 and 7"."""
+    """The numbers as text, such as "3 to 7" or "3, 5 and 7"."""
     if len(numbers) > 2 and list(numbers) == list(range(numbers[0], numbers[-1] + 1)):
         return f"{prefix}{numbers[0]} to {prefix}{numbers[-1]}"
     return listed(f"{prefix}{number}" for number in numbers)

@@ -28,7 +28,7 @@ GAP_REACH = 12
 
 
 class Track(NamedTuple):
-    """Each is [batch, time, 1]."""
+    """The pitch tracker's output. Each field is [batch, time, 1]."""
 
     #: log₂ of the pitch in Hz.
     octaves: Tensor

@@ -1,4 +1,4 @@
-"""What a recogniser says about a recording, and about each stretch of one."""
+"""The results that a `Recognizer` returns: predictions, timed spans and explanations."""
 
 import itertools
 from collections.abc import Iterable, Iterator
@@ -59,20 +59,20 @@ class RatedSpan(RatedPrediction, Span):
 
 @dataclass(frozen=True)
 class Explanation:
-    """For each class or rating, the baseline plus the cues' contributions is its logit or its unclipped rating.
+    """A prediction divided among cues: intercept + Σ contributions is each class's logit, or each unclipped rating.
 
     Both are empty where there is no speech.
     """
 
     answer: Prediction
     #: What the average of the training audio would get.
-    baseline: dict[str, float]
+    intercept: dict[str, float]
     #: By cue, and then by class or rating.
     cues: dict[str, dict[str, float]]
 
     @property
     def terms(self) -> list[dict[str, float]]:
-        return [self.baseline, *self.cues.values()]
+        return [self.intercept, *self.cues.values()]
 
 
 def most_probable(probabilities: dict[str, float]) -> str | None:
@@ -80,7 +80,7 @@ def most_probable(probabilities: dict[str, float]) -> str | None:
 
 
 def merged(spans: Iterable[Span]) -> Iterator[Span]:
-    """Each run of spans with one label or with equal ratings, and familiar alike, as a single span."""
+    """Merge each run of spans that have one label or equal ratings, and the same `familiar`, into a single span."""
 
     def verdict(span: Span) -> object:
         return span.values if span.label is None else span.label, span.familiar
@@ -91,7 +91,7 @@ def merged(spans: Iterable[Span]) -> Iterator[Span]:
 
 
 def mean_probabilities(spans: Iterable[Span]) -> dict[str, float]:
-    """Over the time that holds speech."""
+    """Each label's mean probability over the time that holds speech."""
     spoken = [span for span in spans if span.label is not None]
     seconds = [span.end - span.start for span in spoken]
     return {

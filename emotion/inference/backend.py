@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Literal, TypeVar
 
 import numpy as np
 
-from emotion.inference.raw_predictions import Judgements
+from emotion.inference.raw_predictions import RawPredictions
 from emotion.pcm import Samples
 
 if TYPE_CHECKING:
@@ -17,11 +17,11 @@ if TYPE_CHECKING:
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-#: What to measure of each piece beside its answer: the model's summary, its scores before doubt flattens them,
+#: What to measure of each piece beside its answer: its embedding, its scores before uncertainty flattens them,
 #: or [1 + cues, labels] terms of its logits.
-Detail = Literal["summary", "scores", "cues"] | None
-#: A batch of pieces -> a row of judgements for each, and [pieces, ...] details. All are float64.
-Examine = Callable[[Sequence[Samples]], tuple[Judgements, np.ndarray]]
+Detail = Literal["embedding", "scores", "cues"] | None
+#: A batch of pieces -> a raw prediction for each, and [pieces, ...] details. All are float64.
+Infer = Callable[[Sequence[Samples]], tuple[RawPredictions, np.ndarray]]
 
 
 class Backend(ABC):
@@ -37,7 +37,7 @@ class Backend(ABC):
     columns: int | None = None
 
     @property
-    def rates(self) -> bool:
+    def regression(self) -> bool:
         return self.ranges is not None
 
     @property
@@ -51,7 +51,7 @@ class Backend(ABC):
     @property
     @abstractmethod
     def cue_names(self) -> list[str]:
-        """Those of the terms after the baseline. An `InputError` if the model cannot be explained."""
+        """The names of the terms after the intercept. An `InputError` if the model cannot be explained."""
 
     @property
     @abstractmethod
@@ -59,12 +59,12 @@ class Backend(ABC):
         """The most samples in a batch, once it is padded."""
 
     @abstractmethod
-    def examiner(self, detail: Detail) -> Examine: ...
+    def inference_function(self, detail: Detail) -> Infer: ...
 
     @abstractmethod
     def trim(self, samples: Samples, sample_rate: int) -> Samples:
         """A clip as `TrimAndLevel` leaves it, for the speech test."""
 
     @abstractmethod
-    def side_by_side(self, work: Callable[[Item], Result], batches: Iterable[Item]) -> Iterator[Result]:
+    def parallel_map(self, work: Callable[[Item], Result], batches: Iterable[Item]) -> Iterator[Result]:
         """`map` over several batches, with a thread for each where that is faster."""

@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from emotion.inference.backend import Examine
-from emotion.inference.raw_predictions import Judgements
+from emotion.inference.backend import Infer
+from emotion.inference.raw_predictions import RawPredictions
 from emotion.pcm import Samples
 
 #: The share of a speaker's difference in neutral speech that also holds when they are not neutral.
@@ -26,10 +26,10 @@ def speaker_offset(
 
 
 def less_offset(
-    examine_scores: Examine, offset: np.ndarray, pieces: Sequence[Samples]
-) -> tuple[Judgements, np.ndarray]:
-    """The pieces' judgements with the offset taken from their scores. Doubt flattens it as it does the scores."""
-    judged, scores = examine_scores(pieces)
-    flattened, plain = (np.linalg.norm(np.nan_to_num(each, neginf=0), axis=1) for each in (judged.logits, scores))
+    infer_scores: Infer, offset: np.ndarray, pieces: Sequence[Samples]
+) -> tuple[RawPredictions, np.ndarray]:
+    """The pieces' predictions with the offset taken from their scores. It is flattened as much as they are."""
+    raw, scores = infer_scores(pieces)
+    flattened, plain = (np.linalg.norm(np.nan_to_num(each, neginf=0), axis=1) for each in (raw.logits, scores))
     factors = flattened / np.maximum(plain, 1e-30)
-    return judged._replace(logits=judged.logits - factors[:, None] * offset), scores[:, :0]
+    return raw._replace(logits=raw.logits - factors[:, None] * offset), scores[:, :0]

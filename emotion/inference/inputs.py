@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 
 from emotion.audio import AudioError, Samples, convert, decode_pieces
 from emotion.audio.channels import as_array
-from emotion.data.usable import Intake, as_sequence, read_sequence, require_usable_length
+from emotion.data.usable import AudioRequirements, as_sequence, read_sequence, require_usable_length
 from emotion.errors import require
 from emotion.pcm import Fault
 
@@ -26,7 +26,7 @@ class Channel:
     number: int
 
 
-#: A tensor is one too.
+#: Samples as a NumPy array, a tensor or a list.
 Array = ArrayLike
 #: A file's path, an open binary file, samples, or one channel of any of these.
 Audio = str | os.PathLike[str] | BinaryIO | Array | Channel
@@ -37,7 +37,7 @@ UNNAMED = "The audio"
 
 
 def channel_of(audio: Audio, channel: int | None) -> Audio:
-    """Without a channel, the audio as it is, whose channels will be mixed down."""
+    """One channel of the audio. With None, the audio as it is, whose channels will be mixed down."""
     require_channel(channel)
     return audio if channel is None else Channel(audio, channel)
 
@@ -55,7 +55,7 @@ def name_of(audio: Audio) -> object:
     return audio if _is_path(audio) else getattr(audio, "name", None) or UNNAMED
 
 
-def audio_pieces(audio: Any, sample_rate: int | None, model: Intake) -> Iterator[Samples]:
+def audio_pieces(audio: Any, sample_rate: int | None, model: AudioRequirements) -> Iterator[Samples]:
     """Mono samples at the model's rate, piece by piece."""
     audio, channel = (audio.audio, audio.number) if isinstance(audio, Channel) else (audio, None)
     if not (_is_path(audio) or hasattr(audio, "read")):
@@ -72,9 +72,9 @@ def audio_pieces(audio: Any, sample_rate: int | None, model: Intake) -> Iterator
 
 
 def chunk_pieces(
-    chunks: Iterable[Array], sample_rate: int | None, model: Intake, channel: int | None = None
+    chunks: Iterable[Array], sample_rate: int | None, model: AudioRequirements, channel: int | None = None
 ) -> Iterator[Samples]:
-    """The same for chunks of samples, which are at the model's rate unless another is given."""
+    """`audio_pieces` for chunks of samples, which are at the model's rate unless another is given."""
     require_channel(channel)
     source_rate = model.sample_rate if sample_rate is None else sample_rate
     return _checked(convert(map(_as_array, chunks), source_rate, model.sample_rate, channel), UNNAMED, model)
@@ -105,7 +105,7 @@ def _as_array(values: Any) -> np.ndarray:
         raise AudioError(UNNAMED, str(fault)) from None
 
 
-def _checked(pieces: Iterable[Samples], name: object, model: Intake) -> Iterator[Samples]:
+def _checked(pieces: Iterable[Samples], name: object, model: AudioRequirements) -> Iterator[Samples]:
     count = 0
     for piece in pieces:
         if np.abs(piece).max(initial=0) > LARGEST_SAMPLE:

@@ -1,4 +1,4 @@
-"""The lengths by which a model cuts recordings."""
+"""The lengths by which a model cuts recordings, which follow those that it learned from."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -12,7 +12,7 @@ LONGEST_WHOLE, SHORTEST_WHOLE, SHORTEST_PIECE = 9.0, 2.0, 1.0
 
 @dataclass(frozen=True)
 class Lengths:
-    """In seconds. Training clips are cut by the defaults, and a model takes on the lengths that it learned from."""
+    """The seconds by which a model cuts recordings. Training clips are cut by the defaults."""
 
     #: The longest recording that is judged whole.
     whole: float = LONGEST_WHOLE
@@ -25,7 +25,7 @@ class Lengths:
 
     @classmethod
     def like(cls, recordings: np.ndarray, pieces: np.ndarray) -> Self:
-        """From the seconds of the training recordings, and of their trimmed pieces."""
+        """The lengths that suit training recordings, and trimmed pieces, of these seconds."""
         lengths = np.array([1.25 * np.quantile(recordings, 0.99), np.quantile(pieces, 0.95)])
         # Rounded up to half seconds, so that folds agree and share the cache.
         whole, piece = np.ceil(2 * lengths) / 2

@@ -51,7 +51,7 @@ class SavedModel:
     #: Whether that audio sounded like speech. If not, no speech test is put before the model.
     speech: bool = True
     lengths: Lengths = field(default_factory=Lengths)
-    #: By this it also knows copies and cuts of that audio. Format 1 has none.
+    #: An index by which copies and cuts of that audio are found too. Format 1 has none.
     sketch: Sketch | None = None
     #: The mean encoded frame of that audio, to which `adapt=speakers` moves a new speaker's.
     typical_frame: Tensor | None = None
@@ -68,13 +68,13 @@ class SavedModel:
 
     @property
     def digest(self) -> str:
-        """Equal for models with equal settings, weights and training audio."""
+        """A hash that is equal for models with equal settings, weights and training audio."""
         weights = {name: tensor.cpu().contiguous() for name, tensor in self.pipeline.state_dict().items()}
         return _checksum(json.dumps([self.pipeline.settings, sorted(self.training_digests)]), weights)
 
     @property
     def unheard_note(self) -> str:
-        """What can be said if `heard` finds nothing."""
+        """The note for a run in which `heard` finds nothing."""
         if self.sketch and self.pipeline.takes_audio:
             return "No copy or cut of the model's training audio was found in this audio."
         if not self.pipeline.takes_audio:
@@ -106,7 +106,7 @@ def save_model(path: Path, model: SavedModel) -> None:
 
 
 def load_model(path: Path, check: Callable[[Mapping[str, Any]], None] = lambda settings: None) -> SavedModel:
-    """`check` may refuse the pipeline's settings before anything is built or downloaded."""
+    """Open a model file. `check` may refuse the pipeline's settings before anything is built or downloaded."""
     header, tensors = read_file(path := model_path(path))
     try:
         if header["format"] == 1:
@@ -131,7 +131,7 @@ def _take_sketch(tensors: dict[str, Tensor]) -> Sketch | None:
 
 
 def _from_format_1(header: dict[str, Any], tensors: dict[str, Tensor]) -> tuple[dict[str, Any], dict[str, Tensor]]:
-    """Format 1 kept neither the lengths of the training clips nor what they were like."""
+    """Convert format 1, which kept neither the training clips' lengths nor a measure of familiarity."""
     unfitted = nn.ModuleDict({"familiarity": Familiarity(), "target": Classes(header["pipeline"]["labels"])})
     return header | {"lengths": asdict(Lengths())}, tensors | unfitted.state_dict()
 
@@ -172,7 +172,7 @@ def read_file(path: Path) -> tuple[dict[str, Any], dict[str, Tensor]]:
 
 
 def _require_safetensors(path: Path) -> None:
-    """Such a file begins with the length of its JSON header in eight bytes, and then that header."""
+    """Refuse a file that does not begin as safetensors do: with its JSON header's length in eight bytes, then `{`."""
     require(not path.is_dir(), f"{path} is a folder. Name the model.safetensors in it.")
     require(path.is_file(), f"There is no model file at {path}.")
     try:

@@ -9,10 +9,10 @@ import numpy as np
 
 from emotion.data.background import read_ahead, usable_threads
 from emotion.errors import InputError, require
-from emotion.inference.backend import Backend, Detail, Examine, Item, Result
+from emotion.inference.backend import Backend, Detail, Infer, Item, Result
 from emotion.inference.onnx_file import Exported
 from emotion.inference.onnx_wire import further_output
-from emotion.inference.raw_predictions import Judgements
+from emotion.inference.raw_predictions import RawPredictions
 from emotion.inference.speech import onnx_runtime
 from emotion.pcm import Samples
 
@@ -25,14 +25,14 @@ NO_CUES = "An exported model cannot be explained. Use the model.safetensors that
 
 class OnnxBackend(Backend):
     def __init__(self, exported: Exported, name: object) -> None:
-        facts, self._name = exported.facts, name
-        self.labels, self.sample_rate, self.shortest = list(facts.labels), facts.sample_rate, facts.shortest_samples
+        info, self._name = exported.info, name
+        self.labels, self.sample_rate, self.shortest = list(info.labels), info.sample_rate, info.shortest_samples
         self._threads, self._trimming_model = usable_threads(), bytes(exported.trimmer)
         with self._faults():
             self.ranges = None
-            self.neutral_scores = {label: float(score) for label, score in facts.neutral_scores.items()}
-            if facts.ranges is not None:
-                ends = ((float(lowest), float(highest)) for lowest, highest in facts.ranges)
+            self.neutral_scores = {label: float(score) for label, score in info.neutral_scores.items()}
+            if info.ranges is not None:
+                ends = ((float(lowest), float(highest)) for lowest, highest in info.ranges)
                 self.ranges = dict(zip(self.labels, ends, strict=True))
             self.session = _session(b"".join([exported.model, *map(further_output, INNER_VALUES)]), self._threads)
 
@@ -52,33 +52,33 @@ class OnnxBackend(Backend):
     def batch_samples(self) -> int:
         return BATCH_SECONDS * self.sample_rate
 
-    def examiner(self, detail: Detail) -> Examine:
+    def inference_function(self, detail: Detail) -> Infer:
         require(detail != "cues", NO_CUES)
-        return partial(self._examine, detail)
+        return partial(self._infer, detail)
 
     def trim(self, samples: Samples, sample_rate: int) -> Samples:
         with self._faults():
             trimmed, length = self._trimmer.run(None, {"waveform": samples[None]})
             return trimmed[0, : length[0]]
 
-    def side_by_side(self, work: Callable[[Item], Result], batches: Iterable[Item]) -> Iterator[Result]:
+    def parallel_map(self, work: Callable[[Item], Result], batches: Iterable[Item]) -> Iterator[Result]:
         return read_ahead(work, batches, depth=self._threads) if self._threads > 1 else map(work, batches)
 
-    def _examine(self, detail: Detail, pieces: Sequence[Samples]) -> tuple[Judgements, np.ndarray]:
+    def _infer(self, detail: Detail, pieces: Sequence[Samples]) -> tuple[RawPredictions, np.ndarray]:
         with self._faults():
             rows = [self.session.run(INNER_VALUES, {"waveform": piece[None]}) for piece in pieces]
-            logits, familiar, seconds, summaries, scores = (
+            logits, familiar, seconds, embeddings, scores = (
                 np.concatenate(each, dtype=float) for each in zip(*rows, strict=True)
             )
             count = len(pieces)
-            judged = Judgements(
+            raw = RawPredictions(
                 logits.reshape(count, len(self.labels)), familiar.reshape(count), seconds.reshape(count)
             )
-            return judged, (scores if detail == "scores" else summaries).reshape(count, -1)[:, : None if detail else 0]
+            return raw, (scores if detail == "scores" else embeddings).reshape(count, -1)[:, : None if detail else 0]
 
     @cached_property
     def _trimmer(self) -> Any:
-        """Clear speech never needs it."""
+        """The trimmer's session, built on first use, since clear speech never needs it."""
         return _session(self._trimming_model, threads=1)
 
     @contextmanager

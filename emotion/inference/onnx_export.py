@@ -22,7 +22,7 @@ from emotion.files import write_atomically
 from emotion.frontends import FRONT_ENDS
 from emotion.inference.model_file import SavedModel
 from emotion.inference.onnx_backend import INNER_VALUES, OnnxBackend
-from emotion.inference.onnx_file import LARGEST_FILE, Facts, file_content, parsed
+from emotion.inference.onnx_file import LARGEST_FILE, ModelInfo, file_content, parsed
 from emotion.inference.onnx_forms import replace_lstms
 from emotion.inference.torch_backend import TorchBackend
 from emotion.models import MODELS
@@ -49,10 +49,10 @@ class OneClip(nn.Module):
         self.pipeline = pipeline
 
     def forward(self, waveform: Tensor) -> tuple[Tensor, ...]:
-        found = self.pipeline.examine(waveform, torch.full((1,), waveform.shape[1]))
+        found = self.pipeline.infer(waveform, torch.full((1,), waveform.shape[1]))
         # Ratings are their own answers, and one value cannot have two names.
         answers = self.pipeline.target.answers(found.outputs).clone()
-        return answers, found.outputs, found.familiar, found.seconds, found.summaries, found.scores
+        return answers, found.outputs, found.familiar, found.seconds, found.embeddings, found.scores
 
 
 class OneTrimmed(TrimAndLevel):
@@ -69,7 +69,7 @@ def export(saved: SavedModel, path: Path) -> float:
         f"This model's weights take {size / 1e9:.1f} GB, more than an ONNX file holds. Train on lower frontend.layers.",
     )
     reference = TorchBackend(saved.pipeline.eval())
-    content = file_content(_model(saved.pipeline), _trimmer(reference.sample_rate), _facts(saved, reference))
+    content = file_content(_model(saved.pipeline), _trimmer(reference.sample_rate), _model_info(saved, reference))
     difference = _largest_difference(OnnxBackend(parsed(memoryview(content), path), path), reference)
     require(
         difference <= TOLERANCE,
@@ -102,8 +102,8 @@ def require_exportable(settings: Mapping[str, Any]) -> None:
     )
 
 
-def _facts(saved: SavedModel, backend: TorchBackend) -> Facts:
-    return Facts(
+def _model_info(saved: SavedModel, backend: TorchBackend) -> ModelInfo:
+    return ModelInfo(
         labels=backend.labels,
         sample_rate=backend.sample_rate,
         shortest_samples=backend.shortest,
@@ -154,8 +154,8 @@ def _trace(module: nn.Module, sample_rate: int, outputs: Sequence[str]) -> onnx.
 
 def _largest_difference(exported: OnnxBackend, reference: TorchBackend) -> float:
     clips = [speak(voice, seconds, sample_rate=reference.sample_rate) for seconds, voice in CHECKS.items()]
-    ours, theirs = (backend.examiner(None)(clips)[0] for backend in (exported, reference))
-    if not reference.rates:
+    ours, theirs = (backend.inference_function(None)(clips)[0] for backend in (exported, reference))
+    if not reference.regression:
         return float(np.abs(ours.probabilities - theirs.probabilities).max())
     # Ratings may be on any scale.
     scores = reference.pipeline.target.standardised(torch.from_numpy(np.stack([ours.logits, theirs.logits])))
@@ -164,7 +164,7 @@ def _largest_difference(exported: OnnxBackend, reference: TorchBackend) -> float
 
 @contextmanager
 def _quiet() -> Iterator[None]:
-    """The exporter's warnings are meant for those who write the modules."""
+    """Silence the exporter's warnings, which are meant for those who write the modules."""
     before = logging.root.manager.disable
     logging.disable(logging.WARNING)
     try:

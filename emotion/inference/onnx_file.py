@@ -21,8 +21,8 @@ LARGEST_FILE = 2**31 - 1
 
 
 @dataclass(frozen=True)
-class Facts:
-    """Each is an entry of the metadata, as JSON. One that is added later needs a default."""
+class ModelInfo:
+    """What prediction needs beside the graph. Each field is a JSON entry of the metadata. A new one needs a default."""
 
     labels: list[str]
     sample_rate: int
@@ -50,14 +50,14 @@ class Facts:
 
 @dataclass(frozen=True)
 class Exported:
-    facts: Facts
+    info: ModelInfo
     #: ONNX models. The second is `TrimAndLevel` alone, which the speech test needs.
     model: memoryview
     trimmer: memoryview
 
 
 def is_exported(path: Path) -> bool:
-    """By its name or, like a model file, by how it begins: with ONNX's version and then the exporter's name."""
+    """Whether a file is an exported model, by its suffix or by its first bytes: ONNX's version and the exporter."""
     try:
         with path.open("rb") as file:
             opening = file.read(11) if path.is_file() else b""
@@ -67,8 +67,8 @@ def is_exported(path: Path) -> bool:
     return opening[2:] == b"\x12\x07pytorch" or (path.suffix.lower() == ".onnx" and not is_safetensors)
 
 
-def file_content(model: bytes, trimmer: bytes, facts: Facts) -> bytes:
-    entries = {name: json.dumps(value) for name, value in asdict(facts).items()}
+def file_content(model: bytes, trimmer: bytes, info: ModelInfo) -> bytes:
+    entries = {name: json.dumps(value) for name, value in asdict(info).items()}
     entries |= {VERSION_KEY: __version__, FORMAT_KEY: str(FORMAT), TRIMMER_KEY: base64.b64encode(trimmer).decode()}
     content = b"".join([model, *(metadata_entry(*entry) for entry in entries.items())])
     return content + _seal(content)
@@ -108,10 +108,12 @@ def parsed(content: memoryview, name: object) -> Exported:
         trimmer = memoryview(base64.b64decode(entries[TRIMMER_KEY]))
         require_self_contained(content)
         require_self_contained(trimmer)
-        facts = Facts(**{each.name: json.loads(entries[each.name]) for each in fields(Facts) if each.name in entries})
+        info = ModelInfo(
+            **{each.name: json.loads(entries[each.name]) for each in fields(ModelInfo) if each.name in entries}
+        )
     except (KeyError, RecursionError, TypeError, ValueError) as error:
         raise InputError(f"{name} cannot be used ({str(error).rstrip('.')}).") from error
-    return Exported(facts, content, trimmer)
+    return Exported(info, content, trimmer)
 
 
 def _seal(content: bytes | memoryview) -> bytes:

@@ -66,7 +66,7 @@ def fields(message: memoryview) -> Iterator[tuple[int, memoryview]]:
 
 
 def _varint(message: memoryview, start: int) -> tuple[int, int]:
-    """Its value, and the position after it."""
+    """A varint's value, and the position after it."""
     value = 0
     for count, byte in enumerate(message[start : start + 10]):
         value |= (byte & 127) << 7 * count

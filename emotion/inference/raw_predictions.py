@@ -8,8 +8,8 @@ import numpy as np
 SHARED_ERROR = 0.4
 
 
-class Judgements(NamedTuple):
-    """What a pipeline says about some pieces of audio, or about the recordings that they make up."""
+class RawPredictions(NamedTuple):
+    """Predictions as arrays, with a row for each piece of audio or for each recording."""
 
     #: [count, classes]: calibrated log probabilities, up to a constant. For regression, the ratings.
     logits: np.ndarray
@@ -17,15 +17,15 @@ class Judgements(NamedTuple):
     familiar: np.ndarray
     seconds: np.ndarray
 
-    def combined(self, owners: np.ndarray, regression: bool = False) -> "Judgements":
-        """One row for each recording, from its pieces: the mean of their logits over time, times their `worth`."""
+    def combined(self, owners: np.ndarray, regression: bool = False) -> "RawPredictions":
+        """One row for each recording: the mean of its pieces' logits over time, times their `effective_count`."""
         seconds = np.bincount(owners, self.seconds)
         weights = self.seconds / seconds[owners]
-        factors = worth(1 / np.bincount(owners, weights**2), regression)
+        factors = effective_count(1 / np.bincount(owners, weights**2), regression)
         means = np.stack([np.bincount(owners, weights * column) for column in self.logits.T], axis=1)
         familiar = np.bincount(owners, weights * np.nan_to_num(self.familiar)) >= 0.5
         unknown = np.bincount(owners, weights * np.isnan(self.familiar)) >= 0.5
-        return Judgements(means * factors[:, None], np.where(unknown, np.nan, familiar), seconds)
+        return RawPredictions(means * factors[:, None], np.where(unknown, np.nan, familiar), seconds)
 
     @property
     def probabilities(self) -> np.ndarray:
@@ -38,8 +38,8 @@ class Judgements(NamedTuple):
         return [None if np.isnan(value) else bool(value) for value in self.familiar]
 
 
-def worth(count: np.ndarray, regression: bool) -> np.ndarray:
-    """What n pieces are worth as evidence, n / (1 + (n − 1)·ρ), where ρ is their shared error.
+def effective_count(count: np.ndarray, regression: bool) -> np.ndarray:
+    """The number of independent pieces that n correlated ones equal: n / (1 + (n − 1)·ρ), where ρ is `SHARED_ERROR`.
 
     For unequal pieces, n = (Σ seconds)² / Σ seconds². Ratings are only averaged.
     """

@@ -16,12 +16,12 @@ from emotion.inference.answers import Explanation, Prediction, RatedPrediction, 
 from emotion.inference.backend import Backend, Detail
 from emotion.inference.baseline import less_offset, speaker_offset
 from emotion.inference.cutting import Cutter
-from emotion.inference.hearing import Heard, Listener
 from emotion.inference.inputs import UNNAMED, Array, Audio, audio_pieces, channel_of, chunk_pieces, name_of
 from emotion.inference.lengths import Lengths
 from emotion.inference.onnx_backend import OnnxBackend
 from emotion.inference.onnx_file import is_exported, read_exported
-from emotion.inference.raw_predictions import worth
+from emotion.inference.raw_predictions import effective_count
+from emotion.inference.runner import RecordingResult, Runner
 from emotion.inference.segments import Segment
 from emotion.inference.summary import Summary, summary_of
 from emotion.installs import needing_full_install
@@ -38,7 +38,9 @@ SHORTEST_WINDOW_SECONDS, LONGEST_WINDOW_SECONDS = 0.5, 30
 
 
 class Recognizer:
-    """`audio` is a path, an open binary file, or samples with their `sample_rate`: NumPy, torch or a list.
+    """Predicts emotions in recordings with a saved model.
+
+    `audio` is a path, an open binary file, or samples with their `sample_rate`: NumPy, torch or a list.
 
     `channel` picks one channel, counted from 0. Without it, the channels are mixed down.
     A model on precomputed features takes a `.npy` file or an array of [time, columns] instead.
@@ -70,9 +72,9 @@ class Recognizer:
         return self.backend.labels
 
     @property
-    def rates(self) -> bool:
+    def regression(self) -> bool:
         """Whether it gives ratings, not classes."""
-        return self.backend.rates
+        return self.backend.regression
 
     @property
     def ranges(self) -> dict[str, tuple[float, float]]:
@@ -85,7 +87,7 @@ class Recognizer:
 
     @property
     def cue_names(self) -> list[str]:
-        """Those that `explain` gives. A model that it refuses raises an `InputError` here too."""
+        """The names of the cues that `explain` gives. A model that cannot be explained raises an `InputError`."""
         return self.backend.cue_names
 
     @property
@@ -112,12 +114,12 @@ class Recognizer:
             "If this one has that label, train it again.",
         )
         require(not isinstance(baseline, str | os.PathLike), "relative_to takes a list of recordings, not one path.")
-        listener, scores, seconds = self._listener("scores"), [], []
+        runner, scores, seconds = self._runner("scores"), [], []
         for audio in baseline:
-            if not (heard := listener.hear(channel_of(audio, channel), sample_rate)):
+            if not (result := runner.run(channel_of(audio, channel), sample_rate)):
                 raise AudioError(name_of(audio), "holds no speech, so it cannot be a baseline")
-            scores.append(heard.detail)
-            seconds.append(heard.seconds.sum())
+            scores.append(result.detail)
+            seconds.append(result.seconds.sum())
         require(scores, "A baseline needs at least one recording.")
         relative = copy.copy(self)
         relative._offset = speaker_offset(np.average(scores, 0, seconds), sum(seconds), neutral, self.labels)
@@ -125,32 +127,32 @@ class Recognizer:
 
     def predict(self, audio: Audio, sample_rate: int | None = None, *, channel: int | None = None) -> Prediction:
         """One answer for the recording. One that is longer than the training clips is cut at its pauses."""
-        return self._prediction(self._listener().hear(channel_of(audio, channel), sample_rate))
+        return self._prediction(self._runner().run(channel_of(audio, channel), sample_rate))
 
     def predict_many(
         self, recordings: Iterable[Audio], sample_rate: int | None = None, *, channel: int | None = None
     ) -> Iterator[Prediction | AudioError]:
         """`predict` for each recording, in order and in batches. One that cannot be used gives its error instead."""
-        return _each(self._prediction, self._listener(), recordings, sample_rate, channel, "predict_many")
+        return _each(self._prediction, self._runner(), recordings, sample_rate, channel, "predict_many")
 
     def explain(self, audio: Audio, sample_rate: int | None = None, *, channel: int | None = None) -> Explanation:
         """The answer of `predict`, with each cue's contribution. A model that is not linear raises an `InputError`."""
-        return self._explanation(self.cue_names, self._listener("cues").hear(channel_of(audio, channel), sample_rate))
+        return self._explanation(self.cue_names, self._runner("cues").run(channel_of(audio, channel), sample_rate))
 
     def explain_many(
         self, recordings: Iterable[Audio], sample_rate: int | None = None, *, channel: int | None = None
     ) -> Iterator[Explanation | AudioError]:
-        conclude = partial(self._explanation, self.cue_names)
-        return _each(conclude, self._listener("cues"), recordings, sample_rate, channel, "explain_many")
+        convert = partial(self._explanation, self.cue_names)
+        return _each(convert, self._runner("cues"), recordings, sample_rate, channel, "explain_many")
 
     def embed(self, audio: Audio, sample_rate: int | None = None, *, channel: int | None = None) -> np.ndarray | None:
-        """The model's summary of the recording as one float32 vector, or None where `predict` finds no speech."""
-        return _vector(self._listener("summary").hear(channel_of(audio, channel), sample_rate))
+        """The recording's embedding as one float32 vector, or None where `predict` finds no speech."""
+        return _vector(self._runner("embedding").run(channel_of(audio, channel), sample_rate))
 
     def embed_many(
         self, recordings: Iterable[Audio], sample_rate: int | None = None, *, channel: int | None = None
     ) -> Iterator[np.ndarray | AudioError | None]:
-        return _each(_vector, self._listener("summary"), recordings, sample_rate, channel, "embed_many")
+        return _each(_vector, self._runner("embedding"), recordings, sample_rate, channel, "embed_many")
 
     def timeline(
         self,
@@ -198,33 +200,33 @@ class Recognizer:
     def _cutter(self) -> Cutter:
         return Cutter(self.lengths, self.sample_rate, self.backend.shortest, self.speech_test, self.backend.trim)
 
-    def _listener(self, detail: Detail = None) -> Listener:
-        examine = self.backend.examiner(detail)
+    def _runner(self, detail: Detail = None) -> Runner:
+        infer = self.backend.inference_function(detail)
         if self._offset is not None:
             require(detail != "cues", "Cues explain the model's own answer, and not one relative to a baseline.")
-            examine = examine if detail else partial(less_offset, self.backend.examiner("scores"), self._offset)
-        return Listener(self.backend, self._cutter, examine)
+            infer = infer if detail else partial(less_offset, self.backend.inference_function("scores"), self._offset)
+        return Runner(self.backend, self._cutter, infer)
 
     def _spans(self, found: Iterable[Segment], name: object) -> list[Span]:
         return [
-            self._prediction(heard).between(start / self.sample_rate, end / self.sample_rate)
-            for start, end, heard in self._listener().hear_segments(found, name)
+            self._prediction(result).between(start / self.sample_rate, end / self.sample_rate)
+            for start, end, result in self._runner().run_segments(found, name)
         ]
 
-    def _prediction(self, heard: Heard | None) -> Prediction:
-        familiar = heard.judged.flags[0] if heard else None
-        if self.rates:
-            ratings = self._named(heard.judged.logits[0]) if heard else {}
+    def _prediction(self, result: RecordingResult | None) -> Prediction:
+        familiar = result.raw.flags[0] if result else None
+        if self.regression:
+            ratings = self._named(result.raw.logits[0]) if result else {}
             return RatedPrediction(None, {}, familiar=familiar, ratings=ratings)
-        probabilities = self._named(heard.judged.probabilities[0]) if heard else {}
+        probabilities = self._named(result.raw.probabilities[0]) if result else {}
         return Prediction(most_probable(probabilities), probabilities, familiar=familiar)
 
-    def _explanation(self, cue_names: list[str], heard: Heard | None) -> Explanation:
-        if not heard:
+    def _explanation(self, cue_names: list[str], result: RecordingResult | None) -> Explanation:
+        if not result:
             return Explanation(self._prediction(None), {}, {})
-        count = heard.seconds.sum() ** 2 / np.square(heard.seconds).sum()
-        baseline, *terms = map(self._named, heard.detail * worth(count, self.rates))
-        return Explanation(self._prediction(heard), baseline, dict(zip(cue_names, terms, strict=True)))
+        count = result.seconds.sum() ** 2 / np.square(result.seconds).sum()
+        intercept, *terms = map(self._named, result.detail * effective_count(count, self.regression))
+        return Explanation(self._prediction(result), intercept, dict(zip(cue_names, terms, strict=True)))
 
     def _named(self, values: np.ndarray) -> dict[str, float]:
         return dict(zip(self.labels, values.tolist(), strict=True))
@@ -251,8 +253,8 @@ def load(
 def _from_exported(path: Path, device: "str | torch.device") -> Recognizer:
     require(str(device) == "cpu", f"An exported model runs on the CPU, not on the device '{device}'.")
     exported = read_exported(path)
-    facts, backend = exported.facts, OnnxBackend(exported, path)
-    return Recognizer(backend, speech_test=facts.speech_test, synthetic=facts.synthetic, lengths=facts.lengths)
+    info, backend = exported.info, OnnxBackend(exported, path)
+    return Recognizer(backend, speech_test=info.speech_test, synthetic=info.synthetic, lengths=info.lengths)
 
 
 def _from_model_file(path: Path, device: "str | torch.device") -> Recognizer:
@@ -268,17 +270,17 @@ def _from_model_file(path: Path, device: "str | torch.device") -> Recognizer:
 
 
 def _each(
-    conclude: Callable[[Heard | None], Result],
-    listener: Listener,
+    convert: Callable[[RecordingResult | None], Result],
+    runner: Runner,
     recordings: Iterable[Audio],
     sample_rate: int | None,
     channel: int | None,
     method: str,
 ) -> Iterator[Result | AudioError]:
     require(not isinstance(recordings, str | os.PathLike), f"{method} takes a list of recordings, not one path.")
-    for heard in listener.hear_many((channel_of(audio, channel) for audio in recordings), sample_rate):
-        yield heard if isinstance(heard, AudioError) else conclude(heard)
+    for result in runner.run_many((channel_of(audio, channel) for audio in recordings), sample_rate):
+        yield result if isinstance(result, AudioError) else convert(result)
 
 
-def _vector(heard: Heard | None) -> np.ndarray | None:
-    return heard.detail.astype(np.float32) if heard else None
+def _vector(result: RecordingResult | None) -> np.ndarray | None:
+    return result.detail.astype(np.float32) if result else None

@@ -24,8 +24,8 @@ BEGINS, GOES_ON = 0.2, 0.12
 PAUSE, BRIEF, PAUSE_AFTER_BRIEF = 8, 30, 16
 #: The frames of a pause that go with the speech on either side. They are known once the pause has ended a segment.
 MARGIN = PAUSE
-#: Where a cut is forced, a decibel less is worth this much less probability of speech.
-DECIBEL_WORTH = 0.01
+#: Where a cut is forced, each decibel costs as much as this probability of speech.
+DECIBEL_COST = 0.01
 
 
 class Sound(NamedTuple):
@@ -115,7 +115,7 @@ class _Held:
     def quietest(self, first: int, last: int) -> int:
         """The best number of frames, from `first` to `last`, after which to cut."""
         frames = self._samples[: (last + 2) * self.size].reshape(-1, self.size)
-        costs = self.probabilities[: last + 2] + DECIBEL_WORTH * 20 * np.log10(frames.std(1) + 1e-12)
+        costs = self.probabilities[: last + 2] + DECIBEL_COST * 20 * np.log10(frames.std(1) + 1e-12)
         return first + int(np.convolve(costs[first - 2 :], np.ones(4), "valid").argmin())
 
     def release(self, count: int) -> Segment:
@@ -124,9 +124,9 @@ class _Held:
         probabilities, self.probabilities = self.probabilities[:count], self.probabilities[count:]
         sound = None
         if self.spoken:
-            heard = np.concatenate([self._lead, own, rest[: margin if count == self.spoken else 0]])
-            score = score_of(heard, self.sample_rate, probabilities, self.trim) if self.speech else 1.0
-            sound = Sound(heard, score) if score >= POSSIBLE else None
+            padded = np.concatenate([self._lead, own, rest[: margin if count == self.spoken else 0]])
+            score = score_of(padded, self.sample_rate, probabilities, self.trim) if self.speech else 1.0
+            sound = Sound(padded, score) if score >= POSSIBLE else None
         self._lead = own[:0] if self.spoken else np.concatenate([self._lead, own])[-margin:]
         self._chunks, self._start, self.spoken = [rest], self._start + len(own), max(self.spoken - count, 0)
         return Segment(self._start - len(own), self._start, sound)

@@ -21,16 +21,16 @@ Trim = Callable[[Samples, int], Samples]
 #: Silero's network reads frames of 32 ms at 16 kHz, each with the end of the frame before.
 RATE, FRAME, CONTEXT, STATE = 16000, 512, 64, 128
 FRAME_SECONDS = FRAME / RATE
-#: The network hears the loudest speech of the last 20 s at this root mean square.
+#: The gain brings the loudest speech of the last 20 s to this root mean square.
 LEVEL, PEAK_FRAMES = 0.1, 625
-#: It hears the quietest moment of the last 2 s at a tenth of that, or less. Loud noise would dull it to what follows.
+#: It keeps the quietest moment of the last 2 s at a tenth of that, or less. Loud noise would mask what follows.
 BACKGROUND_SHARE, BACKGROUND_FRAMES = 0.1, 63
 #: Any sound counts down to this share of the peak's amplitude, which is 35 dB.
 AUDIBLE_SHARE = 0.018
 
 #: A clip's score is the mean probability of its likeliest frames.
 SCORED_FRAMES = 12
-#: The scores from which a clip is possibly speech, likely speech, and speech with no need of a second hearing.
+#: The scores from which a clip is possibly speech, likely speech, and speech with no need of a second pass.
 POSSIBLE, LIKELY, SURE = 0.3, 0.6, 0.85
 #: A recording that is shorter than this is too short to tell, and is taken for speech.
 SHORTEST_SECONDS = 0.4
@@ -43,14 +43,14 @@ def trim_by_torch(samples: Samples, sample_rate: int) -> Samples:
 
 
 def speech_score(samples: Samples, sample_rate: int, trim: Trim = trim_by_torch) -> float:
-    """From 0 to 1: how surely some part of a clip is speech."""
+    """How surely some part of a clip is speech, from 0 to 1."""
     if len(samples) < SHORTEST_SECONDS * sample_rate or not holds_sound(samples):
         return float(holds_sound(samples))
     return score_of(samples, sample_rate, speech_probabilities([samples], sample_rate), trim)
 
 
 def score_of(samples: Samples, sample_rate: int, probabilities: Iterable[float], trim: Trim) -> float:
-    """From the probabilities of the samples' frames, of which only as many are taken as leave no doubt.
+    """A clip's speech score from its frames' probabilities, which are read only until the score is `SURE`.
 
     The network misses fewer whispers, shouts and distant voices once they are trimmed and set in silence.
     """
@@ -61,7 +61,10 @@ def score_of(samples: Samples, sample_rate: int, probabilities: Iterable[float],
 
 
 def deserves_label(score: float, familiar: bool | None) -> bool:
-    """The network doubts some shouts and distant voices as it does barks. A model knows only the voices."""
+    """Whether audio counts as speech. A lower score is enough where the model finds the audio familiar.
+
+    The detector scores some shouts and distant voices as low as barks, but only the voices are familiar to a model.
+    """
     return score >= (POSSIBLE if familiar else LIKELY)
 
 

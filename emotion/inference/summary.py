@@ -48,7 +48,7 @@ class RatedSummary(Summary):
 
 
 def summary_of(spans: Iterable[Span]) -> Summary:
-    """Of the spans of one timeline."""
+    """Summarise the spans of one timeline."""
     spans = list(spans)
     spoken = [span for span in spans if span.has_speech]
     seconds, lengths = spans[-1].end if spans else 0.0, [span.end - span.start for span in spoken]

@@ -8,15 +8,15 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from emotion.data.background import side_by_side
+from emotion.data.background import parallel_map
 from emotion.data.batching import batch_seconds
 from emotion.devices import gpu_memory_errors
-from emotion.inference.backend import Backend, Detail, Examine, Item, Result
-from emotion.inference.raw_predictions import Judgements
+from emotion.inference.backend import Backend, Detail, Infer, Item, Result
+from emotion.inference.raw_predictions import RawPredictions
 from emotion.pcm import Samples
 from emotion.pipeline.cues import Cues
 from emotion.pipeline.level import trimmed_alone
-from emotion.pipeline.pipeline import Findings, Pipeline
+from emotion.pipeline.pipeline import Pipeline, PipelineOutput
 from emotion.ragged import pad
 from emotion.targets import Classes, Ratings
 
@@ -50,26 +50,26 @@ class TorchBackend(Backend):
     def batch_samples(self) -> int:
         return round(batch_seconds(self.device, self.pipeline.frontend, self.pipeline.model.encoder) * self.sample_rate)
 
-    def examiner(self, detail: Detail) -> Examine:
+    def inference_function(self, detail: Detail) -> Infer:
         if detail == "cues":
-            return partial(self._examine, Cues(self.pipeline).of_clips)
+            return partial(self._infer, Cues(self.pipeline).of_clips)
         if detail == "scores":
-            return partial(self._examine, lambda found: found.scores)
-        return partial(self._examine, Findings.mean_summaries if detail else lambda found: found.outputs[:, :0])
+            return partial(self._infer, lambda found: found.scores)
+        return partial(self._infer, PipelineOutput.mean_embeddings if detail else lambda found: found.outputs[:, :0])
 
     def trim(self, samples: Samples, sample_rate: int) -> Samples:
         return trimmed_alone(samples, sample_rate)
 
-    def side_by_side(self, work: Callable[[Item], Result], batches: Iterable[Item]) -> Iterator[Result]:
-        return (side_by_side if self.device.type == "cpu" and torch.get_num_threads() > 1 else map)(work, batches)
+    def parallel_map(self, work: Callable[[Item], Result], batches: Iterable[Item]) -> Iterator[Result]:
+        return (parallel_map if self.device.type == "cpu" and torch.get_num_threads() > 1 else map)(work, batches)
 
     @gpu_memory_errors()
     @torch.inference_mode()
-    def _examine(
-        self, measure: Callable[[Findings], Tensor], pieces: Sequence[Samples]
-    ) -> tuple[Judgements, np.ndarray]:
+    def _infer(
+        self, measure: Callable[[PipelineOutput], Tensor], pieces: Sequence[Samples]
+    ) -> tuple[RawPredictions, np.ndarray]:
         waveforms, lengths = pad([*map(torch.from_numpy, pieces)])
-        found = self.pipeline.examine(waveforms.to(self.device), lengths.to(self.device))
+        found = self.pipeline.infer(waveforms.to(self.device), lengths.to(self.device))
         measured = found.outputs, found.familiar, found.seconds, measure(found)
-        *judged, details = (tensor.double().numpy(force=True) for tensor in measured)
-        return Judgements(*judged), details
+        *raw, details = (tensor.double().numpy(force=True) for tensor in measured)
+        return RawPredictions(*raw), details

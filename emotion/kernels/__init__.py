@@ -1,1 +1,1 @@
-"""The time loops, each with one body for the CPU and, where it pays, one for CUDA."""
+"""The time loops, each with an implementation for the CPU and, where it pays, one for CUDA."""

@@ -4,5 +4,5 @@
 FRONT_TAPS = 2
 #: The cap on a gain stage's state.
 MOST_DAMPING = 0.9
-#: Both bodies keep every channel in registers, and their code grows with the count.
+#: Both implementations keep every channel in registers, and their code grows with the count.
 MOST_CHANNELS = 512

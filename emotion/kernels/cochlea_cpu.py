@@ -22,7 +22,7 @@ def _control_gain(signal: Any, damping: Any, stage: Any) -> tuple[Any, Any]:
 
 
 @compiled()
-def _hear(
+def _filter_clip(
     waveform: np.ndarray,
     sections: np.ndarray,
     channels: tuple[int, ...],
@@ -77,8 +77,8 @@ def cochleagram(
     # NumPy's zeros are untouched pages, so the threads share the cost of first touching them.
     result = np.zeros((len(samples), samples.shape[1] // decimation, len(channels) - FRONT_TAPS), samples.dtype)
 
-    def hear(clip: int) -> None:
-        _hear(samples[clip], coefficients, channels, *settings, result[clip, : counts[clip]])
+    def filter_clip(clip: int) -> None:
+        _filter_clip(samples[clip], coefficients, channels, *settings, result[clip, : counts[clip]])
 
-    run_in_threads(hear, sorted(range(len(samples)), key=counts.__getitem__, reverse=True))
+    run_in_threads(filter_clip, sorted(range(len(samples)), key=counts.__getitem__, reverse=True))
     return torch.from_numpy(result)

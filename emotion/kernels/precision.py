@@ -14,7 +14,7 @@ def without_autocast(device: torch.device) -> torch.autocast:
 
 @contextmanager
 def without_tf32(operation: Literal["conv", "rnn"], device: torch.device) -> Iterator[None]:
-    """By default cuDNN rounds the factors of convolutions and recurrences to ten bits."""
+    """A context without TF32, in which cuDNN would round the factors of convolutions and recurrences to ten bits."""
     if device.type != "cuda":
         # The setting is the whole process's, and the CPU's threads would restore it out of order.
         yield

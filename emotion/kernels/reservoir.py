@@ -1,4 +1,4 @@
-"""A bank of reservoirs over a ragged batch, as one PyTorch operator with a body for each device."""
+"""A bank of reservoirs over a ragged batch, as one PyTorch operator with an implementation for each device."""
 
 from collections.abc import Callable
 
@@ -60,7 +60,7 @@ def _shape_only(features: Tensor, frames: Tensor, weights: Weights, washout: int
 
 
 def _register(body: Callable[..., Tensor], dispatch_key: str) -> None:
-    """The dispatcher hands a body its weights as a plain list."""
+    """Register an implementation. The dispatcher would hand it the weights as a plain list."""
     _library.impl(
         "reservoir",
         lambda features, frames, weights, *rest: body(features, frames, Weights(*weights), *rest),

@@ -1,6 +1,6 @@
 """The reservoir on the CPU, with a tile of neighbouring units in the SIMD lanes.
 
-A run is one reservoir reading one item. Its arithmetic is the same in any company, so its code is too, bit for bit.
+A run is one reservoir reading one item. Its arithmetic is the same in any batch, so its result is too, bit for bit.
 """
 
 import math
@@ -40,14 +40,27 @@ def encode(features: Tensor, frames: Tensor, weights: Weights, washout: int, las
     tiles = _tile(biases, diagonals, inputs)
     offsets = offsets % units  # They may come from a file, and the loop checks no bounds.
     shares = _shares(views.contiguous().numpy(), lengths)
-    codes = np.empty((batch, reservoirs, units if last else 2 * units), np.float32)
+    embeddings = np.empty((batch, reservoirs, units if last else 2 * units), np.float32)
     runs = _schedule((-lengths).argsort(), reservoirs)
-    arguments = lengths, sequences, shares, tiles, columns, offsets, starts, leak_rates, backward, washout, last, codes
+    arguments = (
+        lengths,
+        sequences,
+        shares,
+        tiles,
+        columns,
+        offsets,
+        starts,
+        leak_rates,
+        backward,
+        washout,
+        last,
+        embeddings,
+    )
 
     groups = math.ceil(len(runs) / GROUP)
     jobs = max(1, min(sum(counts) * tiles.size // JOB_SIZE, groups, 4 * torch.get_num_threads()))
     run_in_threads(lambda job: _encode_groups(job, jobs, runs, *arguments), range(jobs))
-    return torch.from_numpy(codes)
+    return torch.from_numpy(embeddings)
 
 
 @compiled()
@@ -113,9 +126,9 @@ def _encode_groups(
     backward: np.ndarray,
     washout: int,
     last: bool,
-    codes: np.ndarray,
+    embeddings: np.ndarray,
 ) -> None:
-    """Fill in the codes of one job's share of the groups."""
+    """Fill in the embeddings of one job's share of the groups."""
     units, links, width, count = starts.shape[1], offsets.shape[1], columns.shape[1], tiles.shape[1]
     padded = count * TILE
     # Steps alternate between two states. Each is written twice in a row, so that a diagonal never has to wrap around.
@@ -179,15 +192,15 @@ def _encode_groups(
                         store(sums, (member, 1, unit), load(sums, (member, 1, unit)) + weighted * precise)
 
         for member in range(members):
-            code = codes[runs[member, 1], runs[member, 0]]
+            embedding = embeddings[runs[member, 1], runs[member, 0]]
             length, warm_up = runs[member, 2], runs[member, 3]
             for unit in range(units):
                 if last:
-                    code[unit] = states[member, (warm_up + length) & 1, unit]
+                    embedding[unit] = states[member, (warm_up + length) & 1, unit]
                 else:
                     mean = sums[member, 0, unit]
-                    code[unit] = mean
-                    code[units + unit] = np.sqrt(np.maximum(sums[member, 1, unit] - mean * mean, 0.0))
+                    embedding[unit] = mean
+                    embedding[units + unit] = np.sqrt(np.maximum(sums[member, 1, unit] - mean * mean, 0.0))
 
 
 @numba.njit(forceinline=True)

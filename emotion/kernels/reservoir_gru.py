@@ -66,14 +66,14 @@ def encode(
 ) -> Tensor:
     at_once = _at_once(weights.biases.shape[1])
     parts = zip(*(tensor.split(at_once) for tensor in weights), strict=True)
-    codes = []
+    embeddings = []
     for part in map(Weights._make, parts):
         states = _states(features, frames, part, washout, recur)
         if last:
-            codes.append(_at(states, frames[:, None] - 1).squeeze(1).unflatten(1, part.biases.shape))
+            embeddings.append(_at(states, frames[:, None] - 1).squeeze(1).unflatten(1, part.biases.shape))
         else:
-            codes.append(_pool(states, frames, part, views))
-    return torch.cat(codes, dim=1)
+            embeddings.append(_pool(states, frames, part, views))
+    return torch.cat(embeddings, dim=1)
 
 
 def working_width(reservoirs: int, width: int, units: int) -> int:

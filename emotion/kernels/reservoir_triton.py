@@ -11,12 +11,12 @@ from emotion.kernels.reservoir_weights import VIEWS, Weights
 def encode(features: Tensor, frames: Tensor, weights: Weights, washout: int, last: bool, views: Tensor) -> Tensor:
     batch, time, stride = features.shape
     reservoirs, width, units = weights.inputs.shape
-    codes = features.new_empty(batch, reservoirs, units if last else 2 * units)
+    embeddings = features.new_empty(batch, reservoirs, units if last else 2 * units)
     tensors = [tensor.contiguous() for tensor in (features, frames, views, *weights)]
     settings = specialisation(units, width, weights.offsets.shape[1], last)
     with torch.cuda.device_of(features):
-        kernel[(batch * reservoirs,)](*tensors, codes, time, stride, reservoirs, washout, **settings)
-    return codes
+        kernel[(batch * reservoirs,)](*tensors, embeddings, time, stride, reservoirs, washout, **settings)
+    return embeddings
 
 
 def specialisation(units: int, width: int, links: int, last: bool) -> dict[str, int]:
@@ -40,7 +40,7 @@ def kernel(  # type: ignore[no-untyped-def]  # Triton reads annotations as its o
     starts,
     leak_rates,
     backward,
-    codes,
+    embeddings,
     time,
     stride,
     reservoirs,
@@ -92,9 +92,9 @@ def kernel(  # type: ignore[no-untyped-def]  # Triton reads annotations as its o
             squares += emphasis * precise * precise
 
     if LAST:
-        tl.store(codes + run * UNITS + unit, state, real)
+        tl.store(embeddings + run * UNITS + unit, state, real)
     else:
         mean = total / mass
         variance = (squares / mass - mean * mean).to(tl.float32)
-        tl.store(codes + run * 2 * UNITS + unit, mean.to(tl.float32), real)
-        tl.store(codes + (run * 2 + 1) * UNITS + unit, tl.sqrt(tl.where(variance < 0, 0.0, variance)), real)
+        tl.store(embeddings + run * 2 * UNITS + unit, mean.to(tl.float32), real)
+        tl.store(embeddings + (run * 2 + 1) * UNITS + unit, tl.sqrt(tl.where(variance < 0, 0.0, variance)), real)

@@ -55,13 +55,13 @@ class Examples:
 
 @dataclass(frozen=True)
 class LinearForm:
-    """A model's scores as baseline + weights·(summary − centre)."""
+    """A model's scores as intercept + weights·(embedding − centre)."""
 
     #: [classes, size]
     weights: Tensor
     centre: Tensor
-    baseline: Tensor
-    #: Groups of feature columns, and for each number of the summary, the group that it is made from.
+    intercept: Tensor
+    #: Groups of feature columns, and for each number of the embedding, the group that it is made from.
     sources: Streams
     owners: Tensor
 
@@ -98,12 +98,12 @@ class Model(nn.Module):
         super().__init__()
         self.encoder = Encoder()
 
-    def summarise(self, encoded: Tensor, steps: Tensor) -> Tensor:
-        """[batch, size]: one vector for each sequence, by which audio is compared with the training audio."""
+    def embed_sequences(self, encoded: Tensor, steps: Tensor) -> Tensor:
+        """[batch, size]: each sequence's embedding, by which audio is compared with the training audio."""
         return mean_and_deviation(encoded, steps)
 
     def linear_form(self) -> LinearForm | None:
-        """Where the scores are linear in the summary. `emotion predict --explain` needs it."""
+        """The model's linear form, if its scores are linear in the embedding. `emotion predict --explain` needs it."""
         return None
 
     def step_scores(
@@ -133,22 +133,22 @@ class SelfFittingModel(Model):
     """A model with a fitting procedure of its own, such as EM, which needs no validation data."""
 
     def fit(self, examples: Examples) -> Iterator[dict[str, float]]:
-        """Learn from scratch on the model's device, yielding figures to log after each of one or more epochs."""
+        """Learn from scratch on the model's device, yielding metrics to log after each of one or more epochs."""
         raise NotImplementedError
 
 
-class CodeModel(SelfFittingModel):
-    """A self-fitting model whose encoder gives one vector, the code, for a sequence. Gradients pass through it."""
+class EmbeddingModel(SelfFittingModel):
+    """A self-fitting model whose encoder gives one vector, the embedding, for a sequence. Gradients pass through it."""
 
-    def fit_codes(self, codes: Tensor, examples: Examples) -> Iterator[dict[str, float]]:
-        """As `fit`, from the examples' float32 codes [sequences, size], which it may overwrite."""
+    def fit_embeddings(self, embeddings: Tensor, examples: Examples) -> Iterator[dict[str, float]]:
+        """Fit to the examples' float32 embeddings [sequences, size], which it may overwrite."""
         raise NotImplementedError
 
     def fit(self, examples: Examples) -> Iterator[dict[str, float]]:
-        return self.fit_codes(torch.cat(list(examples.sequences)).float(), examples)
+        return self.fit_embeddings(torch.cat(list(examples.sequences)).float(), examples)
 
-    def summarise(self, codes: Tensor, steps: Tensor) -> Tensor:
-        return codes[:, 0]
+    def embed_sequences(self, embeddings: Tensor, steps: Tensor) -> Tensor:
+        return embeddings[:, 0]
 
 
 MODELS: Registry[nn.Module] = Registry("model", "emotion.models")

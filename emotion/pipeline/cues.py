@@ -5,7 +5,7 @@ from torch import Tensor
 
 from emotion.errors import InputError
 from emotion.models.base import ABSENT
-from emotion.pipeline.pipeline import Findings, Pipeline
+from emotion.pipeline.pipeline import Pipeline, PipelineOutput
 from emotion.targets import Ratings
 
 #: Averaging the probabilities of voiced parts is not linear. What it changes is listed beside the cues.
@@ -13,7 +13,9 @@ POOLING = "(pooling of the voiced parts)"
 
 
 class Cues:
-    """score = baseline + Σ_cues W_cue·(x_cue − centre_cue), where x_cue is the part of the summary that a cue drives.
+    """The cues' contributions to a linear model's scores.
+
+    score = intercept + Σ_cues W_cue·(x_cue − centre_cue), where x_cue is the part of the embedding that a cue drives.
 
     Only differences between logits matter, so each term of a class model has a mean of 0 over the classes.
     """
@@ -30,21 +32,21 @@ class Cues:
         owners = torch.tensor(of_source)[form.owners]
         self._members = owners.argsort(stable=True).to(form.centre.device).split(owners.bincount().tolist())
         self._pooled = bool(pipeline.voiced_parts) and not pipeline.target.regression
-        #: Those of the front end.
+        #: The names of the front end's cues.
         self.names = list(numbers)
-        #: Those of an answer's terms after the baseline.
+        #: The names of an answer's terms after the intercept.
         self.term_names = self.names + [POOLING] * self._pooled
 
-    def of_summaries(self, summaries: Tensor) -> Tensor:
+    def of_embeddings(self, embeddings: Tensor) -> Tensor:
         """[batch, size] -> contributions [batch, cues, names], in the units of the model's scores."""
-        offsets, weights = summaries - self.form.centre, self.form.weights
+        offsets, weights = embeddings - self.form.centre, self.form.weights
         return self._centred(torch.stack([offsets[:, own] @ weights[:, own].T for own in self._members], dim=1))
 
-    def of_clips(self, found: Findings) -> Tensor:
-        """[clips, 1 + terms, names]: the baseline, then the terms. They add up to logits or to unclipped ratings."""
-        cues = self.of_summaries(found.mean_summaries(by_time=False)).double()
-        baseline = self._centred(self.form.baseline.double()).expand(len(cues), 1, -1)
-        terms = torch.cat([baseline, cues], dim=1) / self.pipeline.temperature
+    def of_clips(self, found: PipelineOutput) -> Tensor:
+        """[clips, 1 + terms, names]: the intercept, then the terms. They add up to logits or to unclipped ratings."""
+        cues = self.of_embeddings(found.mean_embeddings(by_time=False)).double()
+        intercept = self._centred(self.form.intercept.double()).expand(len(cues), 1, -1)
+        terms = torch.cat([intercept, cues], dim=1) / self.pipeline.temperature
         if self._pooled:
             rest = self._centred(found.scores.double() - terms.sum(1)) * self._present
             terms = torch.cat([terms, rest[:, None]], dim=1)
@@ -52,14 +54,14 @@ class Cues:
             terms *= target.gain * target.spread
             terms[:, 0] += target.centre
             return terms
-        # Doubt flattens all the logits of a clip by one factor.
+        # Uncertainty flattens all the logits of a clip by one factor.
         flattened, plain = (each.double().norm(dim=1) for each in (found.outputs, found.scores))
         return terms * (flattened / plain.clamp(min=1e-30))[:, None, None]
 
     @property
     def _present(self) -> Tensor:
         """Whether each class had training examples."""
-        return self.form.baseline > ABSENT / 2
+        return self.form.intercept > ABSENT / 2
 
     def _centred(self, terms: Tensor) -> Tensor:
         return terms if self.pipeline.target.regression else terms - terms[..., self._present].mean(-1, keepdim=True)

@@ -1,4 +1,4 @@
-"""The whole way from waveforms to probabilities."""
+"""The `Pipeline`: every stage from waveforms to probabilities or ratings."""
 
 from collections.abc import Mapping, Sequence
 from copy import deepcopy
@@ -33,8 +33,8 @@ class Parts(NamedTuple):
     unvoiced: Tensor
 
 
-class Findings(NamedTuple):
-    """What a pipeline makes of a batch of clips."""
+class PipelineOutput(NamedTuple):
+    """All that a pipeline computes for a batch of clips."""
 
     #: For each clip: its calibrated logits or ratings, whether it is familiar, and its seconds once trimmed.
     outputs: Tensor
@@ -42,17 +42,17 @@ class Findings(NamedTuple):
     seconds: Tensor
     #: For each clip: the model's scores over the temperature.
     scores: Tensor
-    #: For each part: the model's summary, its clip, and its length in samples.
-    summaries: Tensor
+    #: For each part: its embedding, its clip, and its length in samples.
+    embeddings: Tensor
     owners: Tensor
     lengths: Tensor
 
-    def mean_summaries(self, by_time: bool = True) -> Tensor:
+    def mean_embeddings(self, by_time: bool = True) -> Tensor:
         """[clips, size]: the mean over each clip's parts, which count by their length or else alike."""
         clips, weights = len(self.outputs), (self.lengths if by_time else torch.ones_like(self.lengths)).float()
         shares = weights / weights.new_zeros(clips).index_add(0, self.owners, weights)[self.owners]
-        return shares.new_zeros(clips, self.summaries.shape[1]).index_add(
-            0, self.owners, shares[:, None] * self.summaries
+        return shares.new_zeros(clips, self.embeddings.shape[1]).index_add(
+            0, self.owners, shares[:, None] * self.embeddings
         )
 
 
@@ -192,35 +192,37 @@ class Pipeline(nn.Module):
             return sequences, lengths
         return self.encode(sequences[..., 0] if self.takes_audio else sequences, lengths)
 
-    def assess(self, encoded: Tensor, steps: Tensor) -> tuple[Tensor, Tensor]:
+    def scores_and_distances(self, encoded: Tensor, steps: Tensor) -> tuple[Tensor, Tensor]:
         """Each sequence's scores, and its distance from the training audio."""
-        return self._assessed(encoded, steps)[:2]
+        return self._run_head(encoded, steps)[:2]
 
     def over_parts(self, scores: Tensor, distances: Tensor, owners: Tensor, clips: int) -> tuple[Tensor, Tensor]:
         """Each clip's scores and distance, from those of its parts."""
         means = distances.new_zeros(clips).scatter_reduce(0, owners, distances, "mean", include_self=False)
         return self.target.over_parts(scores, owners, clips), means
 
-    def examine(self, waveforms: Tensor, lengths: Tensor) -> Findings:
+    def infer(self, waveforms: Tensor, lengths: Tensor) -> PipelineOutput:
         trimmed, lengths = self.trim(waveforms, lengths)
         assessed = [
-            (*self._assessed(*self.encode(parts.sequences, parts.lengths)), parts.owners, parts.lengths)
+            (*self._run_head(*self.encode(parts.sequences, parts.lengths)), parts.owners, parts.lengths)
             for parts in self.parts(trimmed, lengths)
         ]
-        scores, distances, summaries, owners, part_lengths = map(torch.cat, zip(*assessed, strict=True))
+        scores, distances, embeddings, owners, part_lengths = map(torch.cat, zip(*assessed, strict=True))
         if self.voiced_parts:
             scores, distances = self.over_parts(scores, distances, owners, len(waveforms))
         scores, seconds = scores / self.temperature, self._seconds(lengths)
-        doubt, familiar = self.familiarity(distances, seconds)
-        return Findings(self.target.outputs(scores, doubt), familiar, seconds, scores, summaries, owners, part_lengths)
+        uncertainty, familiar = self.familiarity(distances, seconds)
+        return PipelineOutput(
+            self.target.outputs(scores, uncertainty), familiar, seconds, scores, embeddings, owners, part_lengths
+        )
 
     def forward(self, waveforms: Tensor, lengths: Tensor) -> Tensor:
         """[batch, samples] -> probabilities [batch, classes], or ratings."""
-        return self.target.answers(self.examine(waveforms, lengths).outputs)
+        return self.target.answers(self.infer(waveforms, lengths).outputs)
 
-    def _assessed(self, encoded: Tensor, steps: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        summaries = self.model.summarise(encoded, steps)
-        return self.model(encoded, steps).float(), self.familiarity.distances(sampled(summaries)), summaries
+    def _run_head(self, encoded: Tensor, steps: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        embeddings = self.model.embed_sequences(encoded, steps)
+        return self.model(encoded, steps).float(), self.familiarity.distances(sampled(embeddings)), embeddings
 
     def _seconds(self, lengths: Tensor) -> Tensor:
         return lengths / self.frontend.sample_rate if self.takes_audio else 0 * lengths + SEQUENCE_SECONDS

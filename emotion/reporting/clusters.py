@@ -28,7 +28,7 @@ class Clusters:
 
     @classmethod
     def ranked(cls, utterances: Sequence[Utterance], scores: np.ndarray, points: np.ndarray) -> Self:
-        """With the largest cluster first."""
+        """The clusters, with the largest first."""
         sizes = np.bincount(scores.argmax(1), minlength=scores.shape[1])
         return cls(utterances, scores[:, np.argsort(-sizes, kind="stable")], points)
 
@@ -64,10 +64,10 @@ class Clusters:
         )
 
     def write_report(
-        self, path: Path, metrics: Mapping[str, Any], record: Mapping[str, Any], codes: np.ndarray
+        self, path: Path, metrics: Mapping[str, Any], record: Mapping[str, Any], embeddings: np.ndarray
     ) -> None:
         names = [f"cluster {cluster}" for cluster in self.members]
-        drawn = scatter_map(codes.__getitem__, self.utterances, names)
+        drawn = scatter_map(embeddings.__getitem__, self.utterances, names)
         write_page(path, "clusters.html", metrics=metrics, record=record, map=drawn)
 
     def _group(self, cluster: int) -> dict[str, Any]:

@@ -25,7 +25,7 @@ DIFFERENCES = ["difference", "difference_low", "difference_high"]
 def write_table(path: Path, comparisons: Sequence[Comparison]) -> None:
     """A line for each row. Its figures are means over its seeds."""
     rankings = [each.ranking for each in comparisons]
-    names = sorted({name for ranking in rankings for row in ranking.rows for name in row.telling})
+    names = sorted({name for ranking in rankings for row in ranking.rows for name in row.distinguishing})
     measures = dict.fromkeys(ranking.measure for ranking in rankings)
     figures = [f"{measure.key}{end}" for measure in measures for end in ("", "_low", "_high")]
     figures += [*OTHER_FIGURES, *(measure.validation_key for measure in measures), *DIFFERENCES, "reference", "seeds"]
@@ -36,7 +36,7 @@ def write_table(path: Path, comparisons: Sequence[Comparison]) -> None:
         for number, comparison in enumerate(comparisons, 1):
             for rank, row in enumerate(comparison.ranking.ranked, 1):
                 place = [number, rank, row.runs[0].name, _tested_on(row)]
-                yield [*place, *map(row.telling.get, names), *map(_figures(comparison, row).get, figures)]
+                yield [*place, *map(row.distinguishing.get, names), *map(_figures(comparison, row).get, figures)]
 
     write_csv(path, ["ranking", "rank", "run", "tested_on", *names, *figures], lines())
 
@@ -65,7 +65,7 @@ def _figures(comparison: Comparison, row: Row) -> dict[str, object]:
 
 
 def _parts(measure: wording.Measure, scored: Row | Search) -> dict[str, float]:
-    """Under the names that the loggers give them."""
+    """The score of each rating and corpus, under the names that the loggers give them."""
     prefixes = {"rating": "ccc", "corpus": f"{measure.key}_by_corpus"}
     return {f"{prefixes[kind]}/{name}": estimate.value for (kind, name), estimate in scored.parts.items()}
 

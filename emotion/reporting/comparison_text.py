@@ -68,7 +68,7 @@ class Comparison:
         return next(found, "")
 
     def search_name(self, search: Search) -> str:
-        """It names its rows by their ranks, unless it has them all."""
+        """A search's name. It lists its rows by their ranks, unless it has them all."""
         ranks = sorted(map(self.ranking.rank, search.rows))
         which = "" if len(ranks) == len(self.ranking.rows) else f" ({listing([f'#{rank}' for rank in ranks], 6)})"
         return f"Search over {len(ranks)} settings{which}{' [adapted]' * search.adapted}"
@@ -94,7 +94,7 @@ class Comparison:
 
     @property
     def search_caveats(self) -> list[str]:
-        """Where a search is less than its name suggests."""
+        """Notes on the folds, seeds and rows that the searches could not use."""
         notes = []
         for search in self.searches:
             name = self.search_name(search)

@@ -25,7 +25,7 @@ class CueTable:
     name_count: int
     cue_count: int
     sequences: int
-    rated: bool
+    regression: bool
 
 
 @torch.no_grad()
@@ -42,12 +42,12 @@ def cue_table(pipeline: Pipeline, examples: Examples) -> CueTable | None:
     varied = (truth.amax(0) > truth.amin(0)).nonzero()[:MOST_NAMES, 0]
     if not len(varied):
         return None
-    # Contributions are linear in the summary, so their covariances follow from its own.
+    # Contributions are linear in the embedding, so their covariances follow from its own.
     deviations = (truth - truth.mean(0))[:, varied].to(cues.form.centre) / len(truth)
-    summaries = torch.cat(
-        [_summaries(pipeline, examples, batch) for batch in torch.arange(len(truth)).split(BATCH_SIZE)]
+    embeddings = torch.cat(
+        [_embeddings(pipeline, examples, batch) for batch in torch.arange(len(truth)).split(BATCH_SIZE)]
     )
-    contributions = cues.of_summaries(cues.form.centre + deviations.T @ (summaries - cues.form.centre)).cpu()
+    contributions = cues.of_embeddings(cues.form.centre + deviations.T @ (embeddings - cues.form.centre)).cpu()
     covariances = contributions[torch.arange(len(varied)), :, varied].T
     if not (learned := covariances.sum(0) > 0).any():
         return None
@@ -59,10 +59,10 @@ def cue_table(pipeline: Pipeline, examples: Examples) -> CueTable | None:
         name_count=len(pipeline.labels),
         cue_count=len(cues.names),
         sequences=len(truth),
-        rated=pipeline.target.regression,
+        regression=pipeline.target.regression,
     )
 
 
-def _summaries(pipeline: Pipeline, examples: Examples, indices: Tensor) -> Tensor:
+def _embeddings(pipeline: Pipeline, examples: Examples, indices: Tensor) -> Tensor:
     batch = (each.to(pipeline.temperature.device) for each in pad([examples.sequences[i] for i in indices.tolist()]))
-    return pipeline.model.summarise(*pipeline.after_prefix(*batch)).float()
+    return pipeline.model.embed_sequences(*pipeline.after_prefix(*batch)).float()

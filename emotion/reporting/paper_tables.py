@@ -8,7 +8,7 @@ from emotion.errors import listing
 from emotion.evaluation.intervals import resampled_unit
 from emotion.evaluation.parts import parts
 from emotion.evaluation.ranking import Estimate, Row
-from emotion.evaluation.run_settings import Settings, overrides, telling_settings
+from emotion.evaluation.run_settings import Settings, distinguishing_settings, overrides
 from emotion.reporting.comparison_text import SEARCH_NOTE, Comparison
 from emotion.reporting.markup import Table
 
@@ -122,7 +122,7 @@ def _across_data(
         return _two_lines([name], [(each, estimates.get(each)) for each in columns])
 
     firsts = [next(iter(rows.values())) for _, rows in study]
-    heading, names = _names(firsts, telling_settings([own for own, _ in study]))
+    heading, names = _names(firsts, distinguishing_settings([own for own, _ in study]))
     single, searched = [], []
     for name, (_, rows) in zip(names, study, strict=True):
         single += lines(name, {each: row.estimate for each, row in rows.items()})
@@ -148,13 +148,13 @@ def _across_data(
     return Table(f"{comparisons[0].score_name} on each data set.", [heading, *titles], 1, [single, searched], notes)
 
 
-def _names(rows: Sequence[Row], telling: Sequence[Settings]) -> tuple[str, list[str]]:
+def _names(rows: Sequence[Row], distinguishing: Sequence[Settings]) -> tuple[str, list[str]]:
     """A heading, and each row's name. A lone setting heads the column. A folder is named only if nothing else tells."""
-    keys = {name for settings in telling for name in settings}
-    lone = len(keys) == 1 and all(telling)
+    keys = {name for settings in distinguishing for name in settings}
+    lone = len(keys) == 1 and all(distinguishing)
     # A row is the default only beside others.
     unnamed = "default" if rows[1:] else rows[0].runs[0].model
-    names = [" ".join(settings.values() if lone else overrides(settings)) or unnamed for settings in telling]
+    names = [" ".join(settings.values() if lone else overrides(settings)) or unnamed for settings in distinguishing]
     counts = Counter(names)
     return keys.pop() if lone else "Setting", [
         name + f" ({row.folders})" * (counts[name] > 1) + " [adapted]" * row.adapted
@@ -163,7 +163,7 @@ def _names(rows: Sequence[Row], telling: Sequence[Settings]) -> tuple[str, list[
 
 
 def _described(comparison: Comparison, alike: Sequence[Comparison]) -> str:
-    """What it was tested on, and how. Where the data lie is said only if their name does not tell."""
+    """What a ranking was tested on, and how. The data's path is given only if their name is ambiguous."""
     ranking = comparison.ranking
     named = sum(each.ranking.tested_on == ranking.tested_on for each in alike) == 1
     said = {*SAID_OTHERWISE, *["data", "data.path"] * named}

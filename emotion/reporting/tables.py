@@ -60,7 +60,7 @@ def breakdowns(metrics: Metrics) -> list[Table]:
 
 
 def plain(metrics: Metrics, groups: Sequence[Metrics], noun: str) -> Table:
-    """By speaker or by fold."""
+    """The table by speaker or by fold."""
     kind, rows = measure(metrics), []
     for group in groups:
         cells = [kind.text(group[kind.key]), *_details(group).values(), f"{group['predictions']:,}"]

@@ -14,15 +14,15 @@ from emotion.registry import Registry
 Calibration = Mapping[str, float]
 
 
-class Doubt(NamedTuple):
-    """Why a clip's answer may deserve less confidence."""
+class Uncertainty(NamedTuple):
+    """The reasons to lower the confidence of each clip's answer."""
 
     #: A divisor of at least 1, for novelty and shortness.
     flattening: Tensor
     too_short: Tensor
 
 
-class Figures(NamedTuple):
+class Metrics(NamedTuple):
     loss: float
     score: float
     #: The score's standard error, were the utterances independent.
@@ -30,7 +30,9 @@ class Figures(NamedTuple):
 
 
 class Target(nn.Module):
-    """A model gives `scores` [batch, names]. `outputs` makes them calibrated logits or ratings, and `answers`
+    """A kind of thing to predict, with its loss, outputs, calibration and score.
+
+    A model gives `scores` [batch, names]. `outputs` makes them calibrated logits or ratings, and `answers`
     makes those what a user sees. `truth` is [count] class numbers, or [count, names] ratings.
     """
 
@@ -51,7 +53,7 @@ class Target(nn.Module):
         raise NotImplementedError
 
     def truth(self, manifest: Manifest) -> Tensor:
-        """Of each utterance. What the manifest lacks is -1 or NaN."""
+        """Each utterance's truth. What the manifest lacks is -1 or NaN."""
         raise NotImplementedError
 
     def shares(self, manifest: Manifest) -> Tensor | None:
@@ -71,10 +73,10 @@ class Target(nn.Module):
         raise NotImplementedError
 
     def losses(self, scores: Tensor, truth: Tensor, shares: Tensor | None, recipe: Recipe) -> tuple[Tensor, Tensor]:
-        """For scores [batch, time, names]: the loss [batch, time], and each item's weight."""
+        """The loss [batch, time] of scores [batch, time, names], and each item's weight."""
         raise NotImplementedError
 
-    def unit(self, scores: Tensor, truth: Tensor) -> float:
+    def initial_temperature(self, scores: Tensor, truth: Tensor) -> float:
         """The temperature at which a closed-form fit starts, from its scores on training utterances."""
         return 1.0
 
@@ -82,19 +84,19 @@ class Target(nn.Module):
         """Each clip's scores, from those of its voiced parts."""
         raise NotImplementedError
 
-    def outputs(self, scores: Tensor, doubt: Doubt) -> Tensor:
+    def outputs(self, scores: Tensor, uncertainty: Uncertainty) -> Tensor:
         raise NotImplementedError
 
     def answers(self, outputs: Tensor) -> Tensor:
         raise NotImplementedError
 
-    def figures(self, outputs: np.ndarray, truth: np.ndarray) -> Figures:
+    def metrics(self, outputs: np.ndarray, truth: np.ndarray) -> Metrics:
         raise NotImplementedError
 
     def calibration(
         self, outputs_at: Callable[[float], np.ndarray], truth: np.ndarray, is_copy: np.ndarray, trained: Tensor
     ) -> Calibration:
-        """From held-out recordings, whose outputs depend on `Familiarity.shortness`, and the training set's truth."""
+        """Fit to held-out recordings' outputs at each `Familiarity.shortness`. `trained` is the training truth."""
         raise NotImplementedError
 
     def typical_scores(self, scores: np.ndarray, truth: np.ndarray, trained: Tensor) -> Calibration:

@@ -11,14 +11,14 @@ from torch.nn.functional import cross_entropy, one_hot
 from emotion.data.label_checks import is_neutral
 from emotion.data.manifest import Manifest
 from emotion.models.recipe import Recipe
-from emotion.targets.base import TARGETS, Calibration, Doubt, Figures, Target
+from emotion.targets.base import TARGETS, Calibration, Metrics, Target, Uncertainty
 
 #: From votes that differ in their second decimal to log densities in thousands of dimensions.
 TEMPERATURES = (1e-2, 1e6)
 #: The values of `Familiarity.shortness` that are tried.
 SHORTNESS = (0.3, 0.5, 0.7, 0.9)
 #: The most by which the best logit of a clip that is too short may lead. It keeps every probability under 0.6.
-LEAD_OF_LITTLE = 0.4
+LEAD_IF_TOO_SHORT = 0.4
 
 
 @TARGETS.register("classes")
@@ -62,8 +62,8 @@ class Classes(Target):
         losses = cross_entropy(scores.mT, wanted, reduction="none", label_smoothing=recipe.label_smoothing)
         return losses, self.weights[truth]
 
-    def unit(self, scores: Tensor, truth: Tensor) -> float:
-        """A mixture's scores shrink as its training set grows. In units of their spread, one calibration suits all."""
+    def initial_temperature(self, scores: Tensor, truth: Tensor) -> float:
+        """The scores' spread. They shrink as the training set grows, but in this unit one calibration suits all."""
         return float(scores[:, truth.unique()].double().std(1, correction=0).median()) or 1.0
 
     def over_parts(self, scores: Tensor, owners: Tensor, clips: int) -> Tensor:
@@ -73,19 +73,24 @@ class Classes(Target):
         peaks = logits.new_zeros(clips, logits.shape[1]).scatter_reduce(0, rows, logits, "amax", include_self=False)
         return peaks + torch.zeros_like(peaks).index_add(0, owners, (logits - peaks[owners]).exp()).log()
 
-    def outputs(self, scores: Tensor, doubt: Doubt) -> Tensor:
+    def outputs(self, scores: Tensor, uncertainty: Uncertainty) -> Tensor:
         best, second = scores.topk(2).values.unbind(1)
-        return scores / torch.maximum(doubt.flattening, doubt.too_short * (best - second) / LEAD_OF_LITTLE)[:, None]
+        return (
+            scores
+            / torch.maximum(uncertainty.flattening, uncertainty.too_short * (best - second) / LEAD_IF_TOO_SHORT)[
+                :, None
+            ]
+        )
 
     def answers(self, outputs: Tensor) -> Tensor:
         return outputs.softmax(1)
 
-    def figures(self, outputs: np.ndarray, truth: np.ndarray) -> Figures:
-        """Each class weighs the same."""
+    def metrics(self, outputs: np.ndarray, truth: np.ndarray) -> Metrics:
+        """The loss and the UAR, in which each class weighs the same."""
         weights = 1 / np.bincount(truth)[truth] / len(np.unique(truth))
         uar = float(weights @ (outputs.argmax(1) == truth))
         losses = cross_entropy(torch.from_numpy(outputs), torch.from_numpy(truth), reduction="none")
-        return Figures(float(weights @ losses.numpy()), uar, math.sqrt(max(0, uar * (1 - uar)) * weights @ weights))
+        return Metrics(float(weights @ losses.numpy()), uar, math.sqrt(max(0, uar * (1 - uar)) * weights @ weights))
 
     def calibration(
         self, outputs_at: Callable[[float], np.ndarray], truth: np.ndarray, is_copy: np.ndarray, trained: Tensor
@@ -127,12 +132,12 @@ def fit_temperature(scores: Tensor, targets: Tensor, trained: Tensor, is_copy: T
     rivals = scores.scatter(1, targets[:, None], -math.inf).argmax(1)
     copies = is_copy[known]
     shares = 1 / torch.where(copies, copies.sum(), (~copies).sum()).double()
-    doubt, shares = 1 / (int((~copies).sum()) + 2), shares / shares.sum()
+    smoothing, shares = 1 / (int((~copies).sum()) + 2), shares / shares.sum()
 
     def loss(log_temperature: float) -> float:
         logits = scores / math.exp(log_temperature)
         right, wrong = (cross_entropy(logits, classes, reduction="none") @ shares for classes in (targets, rivals))
-        return ((1 - doubt) * right + doubt * wrong).item()
+        return ((1 - smoothing) * right + smoothing * wrong).item()
 
     best = minimize_scalar(loss, bounds=tuple(map(math.log, TEMPERATURES)), method="bounded")
     return math.exp(best.x), best.fun

@@ -10,7 +10,7 @@ from torch import Tensor
 from emotion.concordance import concordance
 from emotion.data.manifest import Manifest
 from emotion.models.recipe import Recipe
-from emotion.targets.base import TARGETS, Calibration, Doubt, Figures, Target
+from emotion.targets.base import TARGETS, Calibration, Metrics, Target, Uncertainty
 
 #: The bounds on a gain. Beyond them, a model that knows little would claim extreme ratings.
 GAINS = (0.5, 2.0)
@@ -64,17 +64,17 @@ class Ratings(Target):
     def over_parts(self, scores: Tensor, owners: Tensor, clips: int) -> Tensor:
         return scores.new_zeros(clips, scores.shape[1]).index_add(0, owners, scores) / owners.bincount()[:, None]
 
-    def outputs(self, scores: Tensor, doubt: Doubt) -> Tensor:
+    def outputs(self, scores: Tensor, uncertainty: Uncertainty) -> Tensor:
         return (self.centre + self.gain * self.spread * scores).maximum(self.lowest).minimum(self.highest)
 
     def answers(self, outputs: Tensor) -> Tensor:
         return outputs
 
-    def figures(self, outputs: np.ndarray, truth: np.ndarray) -> Figures:
+    def metrics(self, outputs: np.ndarray, truth: np.ndarray) -> Metrics:
         """Means over the ratings. The error is that of a correlation."""
         loss = np.square((outputs - truth) / self.spread.numpy(force=True)).mean()
         score = float(concordance(truth, outputs).mean())
-        return Figures(float(loss), score, (1 - score**2) / math.sqrt(len(truth)))
+        return Metrics(float(loss), score, (1 - score**2) / math.sqrt(len(truth)))
 
     def calibration(
         self, outputs_at: Callable[[float], np.ndarray], truth: np.ndarray, is_copy: np.ndarray, trained: Tensor

@@ -36,7 +36,7 @@ _MAKING_SCENES = threading.Lock()
 
 
 @dataclass(frozen=True)
-class Channel:
+class Degradation:
     """The scenes that a copy draws from, its chances of a crop and of noise, and its signal-to-noise ratios."""
 
     scenes: range
@@ -45,8 +45,8 @@ class Channel:
     decibels: tuple[float, float]
 
 
-ROOM = Channel(MICROPHONES, crop=0.1, noise=1, decibels=(8, 28))
-TELEPHONE = Channel(TELEPHONES, crop=0.2, noise=0.4, decibels=(10, 35))
+ROOM = Degradation(MICROPHONES, crop=0.1, noise=1, decibels=(8, 28))
+TELEPHONE = Degradation(TELEPHONES, crop=0.2, noise=0.4, decibels=(10, 35))
 
 
 @dataclass(frozen=True)
@@ -68,10 +68,10 @@ class Augmentation:
         for speed in self.speeds:
             yield _at_least(change_speed(*batch, round(100 * speed), 100), shortest)
         draws = _Draws(seeds, batch[0].device)
-        for channel in islice(cycle([ROOM, TELEPHONE]), self.degraded):
-            yield _at_least(self._through(channel, batch, draws, sample_rate), shortest)
+        for degradation in islice(cycle([ROOM, TELEPHONE]), self.degraded):
+            yield _at_least(self._through(degradation, batch, draws, sample_rate), shortest)
 
-    def afresh(self, batch: Clips, pipeline: Pipeline) -> Clips:
+    def random_variants(self, batch: Clips, pipeline: Pipeline) -> Clips:
         """Each trimmed item as it is or as one of its copies, drawn from PyTorch's random state."""
         frontend, seeds = pipeline.frontend, torch.randint(2**62, (len(batch[0]), 1)).tolist()
         copies = self.copies(batch, seeds, frontend.sample_rate, frontend.shortest)
@@ -81,18 +81,20 @@ class Augmentation:
         stacked = torch.stack([pad(each, (0, size - each.shape[1])) for each in waveforms])
         return stacked[chosen, items], torch.stack(lengths)[chosen, items]
 
-    def _through(self, channel: Channel, batch: Clips, draws: "_Draws", sample_rate: int) -> Clips:
-        chosen = draws.sent(draws.choice(channel.scenes))
+    def _through(self, degradation: Degradation, batch: Clips, draws: "_Draws", sample_rate: int) -> Clips:
+        chosen = draws.sent(draws.choice(degradation.scenes))
         with _MAKING_SCENES:
             responses, noises = _scenes_on(chosen.device, sample_rate, self.recorded)
-        changed = _at_random_speeds(*_cropped(*batch, channel.crop, draws), draws)
+        changed = _at_random_speeds(*_cropped(*batch, degradation.crop, draws), draws)
         waveforms, lengths = _convolved(*changed, responses[chosen], round(TAIL * sample_rate))
 
         end = round(NOISY_END * sample_rate)
         waveforms, total = pad(waveforms, (end, end)), lengths + 2 * end
         size, loop = waveforms.shape[1], noises.shape[1]
         noises = _windows(noises[chosen].repeat(1, 2 + size // loop), draws.uniform(0, loop).long(), size)
-        decibels = torch.where(draws.uniform(0, 1) < channel.noise, draws.uniform(*channel.decibels), NO_NOISE_DECIBELS)
+        decibels = torch.where(
+            draws.uniform(0, 1) < degradation.noise, draws.uniform(*degradation.decibels), NO_NOISE_DECIBELS
+        )
         # The ratio holds while the sound lasts, and not over the ends.
         return add_noise(waveforms, silence_(noises, total), decibels + 10 * (lengths / total).log10()), total
 
@@ -144,9 +146,9 @@ def _convolved(waveforms: Tensor, lengths: Tensor, responses: Tensor, tail: int)
     """Each item through its own response, at its former energy, and with `tail` samples of what rings on."""
     # The transform's size is then a round number, which is several times as fast.
     padded = pad(waveforms, (0, -(waveforms.shape[1] + responses.shape[1] - 1) % SIZE_STEP))
-    heard = silence_(fftconvolve(padded, responses)[:, : waveforms.shape[1] + tail], lengths + tail)
-    gains = waveforms.norm(dim=1, keepdim=True) / heard.norm(dim=1, keepdim=True).clamp(min=1e-20)
-    return heard.mul_(gains), lengths + tail
+    convolved = silence_(fftconvolve(padded, responses)[:, : waveforms.shape[1] + tail], lengths + tail)
+    gains = waveforms.norm(dim=1, keepdim=True) / convolved.norm(dim=1, keepdim=True).clamp(min=1e-20)
+    return convolved.mul_(gains), lengths + tail
 
 
 def _windows(rows: Tensor, starts: Tensor, size: int) -> Tensor:
@@ -162,7 +164,7 @@ def _at_least(batch: Clips, shortest: int) -> Clips:
 
 @lru_cache
 def _resampler(numerator: int, denominator: int, device: torch.device) -> Resample:
-    """Making its filter anew would wait for the device."""
+    """A cached resampler, since making its filter anew would wait for the device."""
     return Resample(numerator, denominator).to(device)
 
 

@@ -98,7 +98,7 @@ class Cache:
         return self.folder / hashlib.sha256(key.encode()).hexdigest()[:32]
 
     def get(self, utterance: Utterance) -> Entry | None:
-        """None if the entry is missing or damaged."""
+        """The utterance's entry. None if it is missing or damaged."""
         path = self.path(utterance)
         try:
             content = path.read_bytes()
@@ -141,12 +141,12 @@ def trim(cache_dir: Path, gigabytes: float) -> None:
             excess -= status.st_size
 
 
-def fingerprint(pipeline: Pipeline, feed: str = "") -> str:
+def fingerprint(pipeline: Pipeline, preprocessing: str = "") -> str:
     """A digest of all that shapes an encoding. The head is no part of it, so sweeps over heads share entries."""
     shaping = [pipeline.settings[name] for name in ("frontend", "level", "voiced_parts")]
     libraries = av.__version__, version("silero-vad")
     digest = hashlib.sha256(
-        json.dumps([shaping, feed, libraries, source_digest(*ENCODING_CODE)], sort_keys=True).encode()
+        json.dumps([shaping, preprocessing, libraries, source_digest(*ENCODING_CODE)], sort_keys=True).encode()
     )
     for module in pipeline.frozen_stages():
         digest.update(repr(module).encode())
@@ -170,7 +170,7 @@ def _is_idle(folder: Path) -> bool:
 
 
 def _file_digest(path: Path) -> str:
-    """Of its content. A file that cannot be hashed gets a digest that is never found again."""
+    """A digest of a file's content. A file that cannot be hashed gets one that is never found again."""
     with suppress(OSError):
         if path.is_file():
             with path.open("rb") as file:

@@ -25,7 +25,7 @@ from emotion.inference.speech_corpus import is_speech_corpus
 from emotion.pipeline.pipeline import Pipeline
 from emotion.progress import progress_bar
 from emotion.training.cache import SCRATCH, Cache, Entry, fingerprint
-from emotion.training.encoding import Decoded, Feed, encode
+from emotion.training.encoding import Decoded, Preprocessing, encode
 from emotion.training.examples import StoredExamples, StoredSequences
 from emotion.training.scoring import typical_frame
 
@@ -48,14 +48,19 @@ class EncodedCorpus:
     """The usable utterances of a manifest, numbered from 0, with the output of the pipeline's frozen prefix."""
 
     def __init__(
-        self, manifest: Manifest, pipeline: Pipeline, feed: Feed, options: CorpusOptions, placement: Placement
+        self,
+        manifest: Manifest,
+        pipeline: Pipeline,
+        preprocessing: Preprocessing,
+        options: CorpusOptions,
+        placement: Placement,
     ) -> None:
         """Audit and encode in one pass, taking from the cache what is there. Every rank must call this."""
-        self.audit, self.pipeline, self.feed, self.options = Audit(manifest), pipeline, feed, options
+        self.audit, self.pipeline, self.preprocessing, self.options = Audit(manifest), pipeline, preprocessing, options
         self._entries: dict[int, Entry] = {}
         size, scratch = placement.broadcast((len(manifest.utterances), SCRATCH + uuid.uuid4().hex[:16]))
         require(size == len(manifest.utterances), "The machines see different data. Give them all the same files.")
-        name = fingerprint(pipeline, feed.fingerprint) if options.cache_gigabytes else scratch
+        name = fingerprint(pipeline, preprocessing.fingerprint) if options.cache_gigabytes else scratch
         self.cache = Cache(options.cache_dir, name)
         was_training = pipeline.training
         try:
@@ -149,7 +154,7 @@ class EncodedCorpus:
             for index, samples in audit.read(order, pipeline.frontend, POOLED_BATCHES * seconds)
             if self.options.skip_bad_files or not audit.causes
         )
-        encoded = encode(decoded, pipeline.to(device), self.feed, device, seconds) if wanted else ()
+        encoded = encode(decoded, pipeline.to(device), self.preprocessing, device, seconds) if wanted else ()
         return read_ahead(
             lambda each: (each[0], self.cache.put(utterances[each[0]], each[1], audit.clips[each[0]])), encoded
         )

@@ -21,7 +21,7 @@ from emotion.pipeline.pipeline import Pipeline
 from emotion.training.augmentation import Augmentation
 from emotion.training.cache import trim
 from emotion.training.corpus import CorpusOptions, EncodedCorpus, Placement
-from emotion.training.encoding import Feed
+from emotion.training.encoding import Preprocessing
 from emotion.training.samplers import Batch, BatchSampler, RandomCrops, WholeRecordings
 
 BY_SPEAKER = {"kind": "speakers", "validation_share": 0.2}
@@ -33,7 +33,7 @@ class SpeechDataModule(lightning.LightningDataModule):
     `setup` decodes the audio, makes augmented copies and runs the frozen stages on the Trainer's device, and keeps the
     result in the cache. If the front end learns by gradients, batches are waveforms, and each is augmented afresh.
     `predict` serves the test utterances or, with `fold=None`, all. `conf/train.yaml` describes the other arguments.
-    A `feed` takes the place of `augmentation`, and also says how long recordings are cut.
+    A `preprocessing` takes the place of `augmentation`, and also says how long recordings are cut.
     """
 
     def __init__(
@@ -51,7 +51,7 @@ class SpeechDataModule(lightning.LightningDataModule):
         skip_bad_files: bool = False,
         batch_seconds: float | None = None,
         seed: int = 0,
-        feed: Feed | None = None,
+        preprocessing: Preprocessing | None = None,
     ) -> None:
         super().__init__()
         self.save_hyperparameters({"protocol": BY_SPEAKER | dict(protocol), "fold": fold, "adapt": adapt, "seed": seed})
@@ -59,19 +59,19 @@ class SpeechDataModule(lightning.LightningDataModule):
         self.manifest, self.pipeline = manifest, pipeline
         self.batch_size = pipeline.model.recipe.batch_size if batch_size is None else batch_size
         require_range("batch_size", self.batch_size, 1, whole=True)
-        self.feed = feed or Feed(augmentation or Augmentation(*pipeline.usual_copies()))
+        self.preprocessing = preprocessing or Preprocessing(augmentation or Augmentation(*pipeline.usual_copies()))
         self.options = CorpusOptions(cache_folder(cache_dir), cache_gigabytes, skip_bad_files, batch_seconds, seed)
         self.fold: Fold | None = None
         self._corpus: EncodedCorpus | None = None
 
     @property
     def corpus(self) -> EncodedCorpus:
-        """Outside a Trainer, the first use encodes on the CPU."""
+        """The encoded corpus. Outside a Trainer, the first use encodes it on the CPU."""
         return self._corpus or self.encode(SingleDeviceStrategy())
 
     def encode(self, placement: Placement) -> EncodedCorpus:
         if not self._corpus:
-            self._corpus = EncodedCorpus(self.manifest, self.pipeline, self.feed, self.options, placement)
+            self._corpus = EncodedCorpus(self.manifest, self.pipeline, self.preprocessing, self.options, placement)
             if self.hparams["adapt"] == "speakers":
                 self._corpus.adapt()
         return self._corpus
@@ -118,7 +118,9 @@ class SpeechDataModule(lightning.LightningDataModule):
             return batch
         pipeline: Any = self.trainer.lightning_module.pipeline
         with torch.autocast(batch.sequences.device.type, enabled=False):
-            waveforms, lengths = self.feed.augmentation.afresh((batch.sequences[..., 0], batch.lengths), pipeline)
+            waveforms, lengths = self.preprocessing.augmentation.random_variants(
+                (batch.sequences[..., 0], batch.lengths), pipeline
+            )
         return batch._replace(sequences=waveforms[..., None], lengths=lengths)
 
     def close(self) -> None:
@@ -129,7 +131,7 @@ class SpeechDataModule(lightning.LightningDataModule):
         trim(self.options.cache_dir, self.options.cache_gigabytes)
 
     def __getstate__(self) -> dict[str, Any]:
-        """A spawned rank finds the encodings in the cache."""
+        """Pickle without the corpus. A spawned rank finds the encodings in the cache."""
         return vars(self) | {"_corpus": None}
 
     def _chosen_fold(self, columns: Columns) -> Fold:

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from emotion.data.background import read_ahead, side_by_side
+from emotion.data.background import parallel_map, read_ahead
 from emotion.data.batching import stream_batches
 from emotion.inference.cutting import Cutter
 from emotion.inference.lengths import Lengths
@@ -25,7 +25,7 @@ CUT_AHEAD = 8
 
 
 @dataclass(frozen=True)
-class Feed:
+class Preprocessing:
     """How utterances are cut and copied before the pipeline."""
 
     augmentation: Augmentation = field(default_factory=Augmentation)
@@ -70,22 +70,28 @@ class Result(NamedTuple):
 
 
 def encode(
-    decoded: Iterable[Decoded], pipeline: Pipeline, feed: Feed, device: torch.device, batch_seconds: float
+    decoded: Iterable[Decoded],
+    pipeline: Pipeline,
+    preprocessing: Preprocessing,
+    device: torch.device,
+    batch_seconds: float,
 ) -> Iterator[tuple[int, Encoded]]:
     """Each utterance's encoding, in any order. The pipeline must be on the device."""
 
     def cut(source: Decoded) -> list[Cut]:
-        pieces = feed.cut(source.samples, pipeline)
+        pieces = preprocessing.cut(source.samples, pipeline)
         return [Cut(source, number, len(pieces), torch.from_numpy(piece)) for number, piece in enumerate(pieces)]
 
     cuts = chain.from_iterable(read_ahead(cut, decoded, CUT_AHEAD))
     batches = stream_batches(cuts, lambda cut: len(cut.samples), batch_seconds * pipeline.frontend.sample_rate)
     if device.type == "cpu":
-        results = side_by_side(lambda batch: _encode_batch(batch, *_padded(batch), pipeline, feed), batches)
+        results = parallel_map(lambda batch: _encode_batch(batch, *_padded(batch), pipeline, preprocessing), batches)
     else:
         pinned = read_ahead(lambda batch: (batch, [each.pin_memory() for each in _padded(batch)]), batches, depth=1)
         # The next batch is queued before this one is awaited, so the GPU never stands idle.
-        queue = partial(_queue_on_gpu, pipeline=pipeline, feed=feed, copying=torch.cuda.Stream(device))
+        queue = partial(
+            _queue_on_gpu, pipeline=pipeline, preprocessing=preprocessing, copying=torch.cuda.Stream(device)
+        )
         results = read_ahead(_awaited, (queue(*batch) for batch in pinned), depth=1)
     return _by_utterance(results)
 
@@ -94,10 +100,12 @@ def _padded(cuts: Sequence[Cut]) -> tuple[Tensor, Tensor]:
     return pad([cut.samples for cut in cuts])
 
 
-def _encode_batch(cuts: Sequence[Cut], waveforms: Tensor, lengths: Tensor, pipeline: Pipeline, feed: Feed) -> Result:
+def _encode_batch(
+    cuts: Sequence[Cut], waveforms: Tensor, lengths: Tensor, pipeline: Pipeline, preprocessing: Preprocessing
+) -> Result:
     frontend, trimmed = pipeline.frontend, pipeline.trim(waveforms, lengths)
     seeds = [(cut.source.seed, cut.number) for cut in cuts]
-    copies = feed.augmentation.copies(trimmed, seeds, frontend.sample_rate, frontend.shortest)
+    copies = preprocessing.augmentation.copies(trimmed, seeds, frontend.sample_rate, frontend.shortest)
     versions = enumerate(chain([trimmed], (pipeline.trim(*copy) for copy in copies)))
     return Result(
         cuts, [(copy, pipeline.prefix(parts)) for copy, batch in versions for parts in pipeline.parts(*batch)]
@@ -106,9 +114,13 @@ def _encode_batch(cuts: Sequence[Cut], waveforms: Tensor, lengths: Tensor, pipel
 
 @torch.inference_mode()
 def _queue_on_gpu(
-    cuts: Sequence[Cut], pinned: Sequence[Tensor], pipeline: Pipeline, feed: Feed, copying: torch.cuda.Stream
+    cuts: Sequence[Cut],
+    pinned: Sequence[Tensor],
+    pipeline: Pipeline,
+    preprocessing: Preprocessing,
+    copying: torch.cuda.Stream,
 ) -> Result:
-    """The batch goes up on a stream of its own, while the GPU still computes the batch before."""
+    """Queue a batch. It is uploaded on a CUDA stream of its own, while the GPU still computes the batch before."""
     with torch.cuda.stream(copying):
         waveforms, lengths = (tensor.to(copying.device, non_blocking=True) for tensor in pinned)
     computing = torch.cuda.current_stream(copying.device)
@@ -116,7 +128,7 @@ def _queue_on_gpu(
     waveforms.record_stream(computing)
     lengths.record_stream(computing)
     with torch.cuda.device(copying.device):
-        copies = _encode_batch(cuts, waveforms, lengths, pipeline, feed).copies
+        copies = _encode_batch(cuts, waveforms, lengths, pipeline, preprocessing).copies
         on_host = [(copy, Parts(*(each.to("cpu", non_blocking=True) for each in parts))) for copy, parts in copies]
     return Result(cuts, on_host, computing.record_event())
 
@@ -128,7 +140,7 @@ def _awaited(result: Result) -> Result:
 
 
 def _by_utterance(results: Iterable[Result]) -> Iterator[tuple[int, Encoded]]:
-    """An utterance's pieces may come in different batches."""
+    """Gather each utterance's pieces, which may come in different batches."""
     waiting: defaultdict[int, dict[int, list[Encoded]]] = defaultdict(dict)
     for result in results:
         for cut, copies in zip(result.cuts, _by_cut(result), strict=True):

@@ -71,7 +71,7 @@ class StoredExamples(Examples):
 
     @classmethod
     def of(cls, sequences: StoredSequences, targets: Tensor, **optional: Tensor | None) -> Self:
-        """Each tensor has one entry for each sequence."""
+        """The examples of these sequences. Each tensor has one entry for each sequence."""
         rows = sequences.rows
         owners = torch.from_numpy(np.unique(rows["utterance"], return_inverse=True)[1])
         weights = torch.where(torch.from_numpy(rows["copy"] > 0), COPY_WEIGHT, 1.0) if rows["copy"].any() else None

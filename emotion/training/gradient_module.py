@@ -13,11 +13,11 @@ from torch.optim import AdamW, Optimizer
 from torch.optim.lr_scheduler import LambdaLR, LRScheduler
 
 from emotion.errors import require
-from emotion.models.base import CodeModel
+from emotion.models.base import EmbeddingModel
 from emotion.pipeline.pipeline import Pipeline
 from emotion.ragged import valid
 from emotion.training.datamodule import SpeechDataModule
-from emotion.training.distortion import MOST_VOICES, FeatureNoise
+from emotion.training.feature_noise import MOST_VOICES, FeatureNoise
 from emotion.training.module import PipelineModule
 from emotion.training.samplers import Batch
 from emotion.training.scoring import mean_frames
@@ -57,7 +57,7 @@ class GradientModule(PipelineModule):
         )
         require(self.pipeline.learns_by_gradients, "This pipeline takes no gradient steps. Give it to a MixtureModule.")
         self.optimizer, self.scheduler, self.recipe = optimizer, scheduler, self.pipeline.model.recipe
-        if isinstance(self.pipeline.model, CodeModel):
+        if isinstance(self.pipeline.model, EmbeddingModel):
             self.pipeline.model.requires_grad_()
 
     @property
@@ -96,9 +96,9 @@ class GradientModule(PipelineModule):
         if not self.history:
             solve_head(pipeline, examples.sample(STARTING_SAMPLE), self.device)
         # A logger starts afresh with a resumed fit.
-        for epoch, figures in enumerate(self.history, 1):
+        for epoch, metrics in enumerate(self.history, 1):
             for logger in self.loggers:
-                logger.log_metrics(figures, epoch * int(self.trainer.num_training_batches) - 1)
+                logger.log_metrics(metrics, epoch * int(self.trainer.num_training_batches) - 1)
         self._noise = None
         if recipe.voice_noise or recipe.offset_noise or recipe.scale_noise:
             some = examples.sample(MOST_VOICES)
@@ -109,8 +109,8 @@ class GradientModule(PipelineModule):
         encoded, steps = self.pipeline.after_prefix(batch.sequences, batch.lengths)
         if not batch.continues:
             self._states: list[Any] = []
-            self._distortion = self._noise.draw(len(encoded)) if self._noise else None
-        encoded = self._distortion(encoded) if self._distortion else encoded
+            self._drawn_noise = self._noise.draw(len(encoded)) if self._noise else None
+        encoded = self._drawn_noise(encoded) if self._drawn_noise else encoded
         scores, steps, self._states = self.pipeline.model.step_scores(encoded, steps, self._states)
         scores = scores / self.pipeline.temperature
         losses, weights = self.pipeline.target.losses(scores, batch.targets, batch.shares, self.recipe)

@@ -9,14 +9,14 @@ import numpy as np
 import torch
 
 from emotion.errors import require
-from emotion.evaluation.calibration import Evidence, apply_calibration, calibrate
+from emotion.evaluation.calibration import PieceScores, apply_calibration, calibrate
 from emotion.inference.model_file import save_model
 from emotion.inference.restoring import require_safe_to_build
 from emotion.pipeline.pipeline import Pipeline
 from emotion.training.cache import fingerprint
 from emotion.training.examples import StoredExamples
 from emotion.training.samplers import Batch
-from emotion.training.scoring import batch_evidence, fit_scaling, gather_evidence, learn_familiarity
+from emotion.training.scoring import fit_scaling, learn_familiarity, score_batch, score_examples
 
 if TYPE_CHECKING:
     from emotion.training.datamodule import SpeechDataModule
@@ -37,9 +37,9 @@ class PipelineModule(lightning.LightningModule):
             pipeline = Pipeline(**pipeline)
         self.pipeline = pipeline.train()
         self.save_hyperparameters({"pipeline": self.pipeline.settings, **hyperparameters})
-        #: The figures of each finished epoch.
+        #: The metrics of each finished epoch.
         self.history: list[dict[str, float]] = []
-        self._evidence: list[Evidence] = []
+        self._scored: list[PieceScores] = []
 
     @property
     def training_examples(self) -> StoredExamples:
@@ -63,7 +63,7 @@ class PipelineModule(lightning.LightningModule):
         self.pipeline.target.learn(self.training_examples.utterance_targets(), self.pipeline.model.recipe)
 
     def validation_step(self, batch: Batch) -> None:
-        self._evidence.append(batch_evidence(self.pipeline, batch))
+        self._scored.append(score_batch(self.pipeline, batch))
 
     def test_step(self, batch: Batch) -> None:
         self.validation_step(batch)
@@ -76,9 +76,9 @@ class PipelineModule(lightning.LightningModule):
 
     def predict_step(self, batch: Batch) -> dict[str, np.ndarray]:
         """The `probabilities` or `ratings` of some `utterances`, which index the `corpus.manifest` of the data."""
-        evidence = batch_evidence(self.pipeline, batch)
-        answers = self.pipeline.target.answers(torch.from_numpy(evidence.judged(self.pipeline).logits)).numpy()
-        return {"utterances": evidence.by_recording(evidence.utterances), self.pipeline.target.answer_name: answers}
+        scored = score_batch(self.pipeline, batch)
+        answers = self.pipeline.target.answers(torch.from_numpy(scored.raw_predictions(self.pipeline).logits)).numpy()
+        return {"utterances": scored.by_recording(scored.utterances), self.pipeline.target.answer_name: answers}
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         checkpoint["history"] = self.history
@@ -94,17 +94,17 @@ class PipelineModule(lightning.LightningModule):
         training = corpus.examples(fold.training)
         learn_familiarity(self.pipeline, training, self.device)
         if len(fold.validation):
-            held_out = gather_evidence(self.pipeline, corpus.examples(fold.validation, adapted=False), self.device)
+            held_out = score_examples(self.pipeline, corpus.examples(fold.validation, adapted=False), self.device)
             apply_calibration(self.pipeline, calibrate(held_out, self.pipeline, training.targets))
         if self.global_rank == 0:
             save_model(Path(path), corpus.saved_model(self.pipeline, np.union1d(fold.training, fold.validation)))
         self.to(self.device).train()
 
     def _log_scores(self, stage: str) -> None:
-        """Every rank has scored all the utterances."""
-        evidence, self._evidence, target = Evidence.joined(self._evidence), [], self.pipeline.target
-        loss, score, error = target.figures(
-            evidence.judged(self.pipeline).logits, evidence.by_recording(evidence.targets)
+        """Log the epoch's loss and score. Every rank has scored all the utterances."""
+        scored, self._scored, target = PieceScores.joined(self._scored), [], self.pipeline.target
+        loss, score, error = target.metrics(
+            scored.raw_predictions(self.pipeline).logits, scored.by_recording(scored.targets)
         )
         self.log_dict({f"{stage}/loss": loss, f"{stage}/{target.score_name}": score}, prog_bar=True, sync_dist=True)
         self.log(f"{stage}/{target.score_name}_error", error, sync_dist=True)

@@ -52,7 +52,7 @@ class Batches(Dataset[Batch]):
         return len(self.sampler)
 
     def __getitem__(self, index: Draw | int) -> Batch:
-        """For `overfit_batches`, Lightning asks by number."""
+        """Read a batch. For `overfit_batches`, Lightning asks by number."""
         draw = index if isinstance(index, Draw) else next(islice(self.sampler, index, None))
         rows, indices = self.examples.rows[draw.indices], torch.tensor(draw.indices)
         rows["start"] += draw.starts
@@ -63,7 +63,7 @@ class Batches(Dataset[Batch]):
 
 
 class BatchSampler(DistributedSampler[Draw]):
-    """Lightning adds no sampler of its own to a `DistributedSampler`, and tells it each epoch's number."""
+    """The base of the batch samplers. Lightning leaves a `DistributedSampler` in place, and tells it the epoch."""
 
     def __init__(self, examples: StoredExamples, ranks: int = 1, rank: int = 0, seed: int = 0) -> None:
         super().__init__(examples.sequences, ranks, rank, seed=seed)  # type: ignore[arg-type]

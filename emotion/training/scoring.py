@@ -1,4 +1,4 @@
-"""What a pipeline makes of encoded examples, outside a gradient step."""
+"""Runs a pipeline on encoded examples, outside a gradient step: for scores, familiarity and mean frames."""
 
 from collections.abc import Iterator
 
@@ -7,7 +7,7 @@ import torch
 from lightning.pytorch.utilities import move_data_to_device
 from torch import Tensor
 
-from emotion.evaluation.calibration import Evidence
+from emotion.evaluation.calibration import PieceScores
 from emotion.pipeline.familiarity import Familiarity, sampled
 from emotion.pipeline.pipeline import Pipeline
 from emotion.ragged import zero_padding
@@ -22,19 +22,21 @@ def batches(examples: StoredExamples, device: torch.device) -> Iterator[Batch]:
     return (move_data_to_device(batch, device) for batch in WholeRecordings(examples).loader())
 
 
-def batch_evidence(pipeline: Pipeline, batch: Batch) -> Evidence:
+def score_batch(pipeline: Pipeline, batch: Batch) -> PieceScores:
     _, firsts, pieces = np.unique(batch.rows["piece"], return_index=True, return_inverse=True)
-    scores, distances = (each.cpu() for each in pipeline.assess(*pipeline.after_prefix(batch.sequences, batch.lengths)))
+    scores, distances = (
+        each.cpu() for each in pipeline.scores_and_distances(*pipeline.after_prefix(batch.sequences, batch.lengths))
+    )
     scores, distances = pipeline.over_parts(scores, distances, torch.from_numpy(pieces), len(firsts))
     rows, scaled = batch.rows[firsts], scores.double().numpy() / pipeline.temperature.item()
     places = rows["recording"], rows["utterance"], rows["copy"]
-    return Evidence(scaled, distances.numpy(), rows["seconds"], *places, batch.targets.cpu().numpy()[firsts])
+    return PieceScores(scaled, distances.numpy(), rows["seconds"], *places, batch.targets.cpu().numpy()[firsts])
 
 
 @torch.no_grad()
-def gather_evidence(pipeline: Pipeline, examples: StoredExamples, device: torch.device) -> Evidence:
+def score_examples(pipeline: Pipeline, examples: StoredExamples, device: torch.device) -> PieceScores:
     pipeline.to(device).eval()
-    return Evidence.joined([batch_evidence(pipeline, batch) for batch in batches(examples, device)])
+    return PieceScores.joined([score_batch(pipeline, batch) for batch in batches(examples, device)])
 
 
 @torch.no_grad()
@@ -44,7 +46,7 @@ def learn_familiarity(
     """Give the pipeline a measure of what its training audio, and an `earlier` model's, is like. It is uncalibrated."""
     pipeline.to(device).eval()
     encoded = (pipeline.after_prefix(*batch[:2]) for batch in batches(training.sample(FAMILIAR_SAMPLE), device))
-    samples = torch.cat([sampled(pipeline.model.summarise(*batch)) for batch in encoded]).cpu()
+    samples = torch.cat([sampled(pipeline.model.embed_sequences(*batch)) for batch in encoded]).cpu()
     # A file of format 1 has no such measure.
     if earlier and earlier.whitening.any():
         samples = torch.cat([samples, _sigma_points(earlier)])

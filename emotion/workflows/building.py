@@ -1,4 +1,4 @@
-"""From a run's settings to its manifest and its pipeline."""
+"""Builds a run's manifest and pipeline from its settings."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -10,11 +10,11 @@ from emotion.data.sources import load_manifest
 from emotion.data.usable import read_sequence
 from emotion.errors import InputError, require
 from emotion.frontends import FRONT_ENDS
-from emotion.models.base import CodeModel, SelfFittingModel
+from emotion.models.base import EmbeddingModel, SelfFittingModel
 from emotion.pipeline.pipeline import DEGRADED_COPIES, Pipeline
 from emotion.targets import TARGETS
 from emotion.workflows.settings import AugmentSettings, PipelineSettings
-from emotion.workflows.start import Start
+from emotion.workflows.start import StartingModel
 
 
 def build_manifest(settings: PipelineSettings) -> Manifest:
@@ -26,7 +26,7 @@ def build_manifest(settings: PipelineSettings) -> Manifest:
     )
 
 
-def build_pipeline(settings: PipelineSettings, manifest: Manifest, start: Start | None = None) -> Pipeline:
+def build_pipeline(settings: PipelineSettings, manifest: Manifest, start: StartingModel | None = None) -> Pipeline:
     target = target_of(settings)
     labels = target.names_in(manifest) or ["any"]
     if start:
@@ -42,8 +42,10 @@ def build_pipeline(settings: PipelineSettings, manifest: Manifest, start: Start 
     )
     model, name = pipeline.model, f"The model '{settings.model['kind']}'"
     if isinstance(model, SelfFittingModel):
-        passes_gradients = isinstance(model, CodeModel) or not pipeline.frontend.learns_by_gradients
-        require(isinstance(model, CodeModel) or not target.regression, f"{name} only classifies. Use meslin or lstm.")
+        passes_gradients = isinstance(model, EmbeddingModel) or not pipeline.frontend.learns_by_gradients
+        require(
+            isinstance(model, EmbeddingModel) or not target.regression, f"{name} only classifies. Use meslin or lstm."
+        )
         require(passes_gradients, f"{name} takes no gradient steps, so it needs frontend.trainable_layers=0.")
     else:
         require([*model.parameters()], f"{name} cannot be fitted: it has no parameters, and is not a SelfFittingModel.")

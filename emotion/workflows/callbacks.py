@@ -26,7 +26,7 @@ class LatestGoodEpoch(ModelCheckpoint):
         super().__init__(path.parent, path.stem, enable_version_counter=False, save_on_train_epoch_end=True)
 
     def on_train_epoch_end(self, trainer: lightning.Trainer, module: Any) -> None:
-        scores = [figures.get(module.selection_score, 0) for figures in module.history]
+        scores = [metrics.get(module.selection_score, 0) for metrics in module.history]
         error = float(trainer.callback_metrics.get(f"{module.selection_score}_error", 0))
         if trainer.strategy.broadcast(scores[-1] >= max(scores) - TOLERANCE * error):
             super().on_train_epoch_end(trainer, module)
@@ -42,7 +42,7 @@ class SeedEachEpoch(Callback):
 
 
 class AtomicCheckpointIO(TorchCheckpointIO):
-    """Lightning's own draft lies in the temporary folder, from which a move to another file system is a copy."""
+    """Writes checkpoints atomically. Lightning's own draft may lie on another file system, where a move is a copy."""
 
     def save_checkpoint(self, checkpoint: dict[str, Any], path: Any, storage_options: Any = None) -> None:
         torch.save(checkpoint, content := io.BytesIO())

@@ -14,11 +14,11 @@ from emotion.evaluation.grouping import chosen_columns
 from emotion.progress import progress_bar
 from emotion.workflows.building import build_manifest, build_pipeline, chosen_copies, target_of
 from emotion.workflows.settings import TrainSettings
-from emotion.workflows.start import Start
+from emotion.workflows.start import StartingModel
 from emotion.workflows.start_folds import plan_from_start
 
 
-def audit_corpus(settings: TrainSettings, start: Start | None = None) -> Audit:
+def audit_corpus(settings: TrainSettings, start: StartingModel | None = None) -> Audit:
     manifest = build_manifest(settings)
     audit, pipeline = Audit(manifest), build_pipeline(settings, manifest, start)
     chosen_columns(manifest.utterances, settings.report.by)
@@ -46,7 +46,7 @@ def plan_training(
     return plan_from_start(columns, settings.protocol, np.zeros(len(digests), bool) if heard is None else heard)
 
 
-def plan_audited(audit: Audit, settings: TrainSettings, start: Start | None) -> Plan:
+def plan_audited(audit: Audit, settings: TrainSettings, start: StartingModel | None) -> Plan:
     """The plan for the usable utterances, once all have been read."""
     manifest, heard = audit.usable_manifest(), start.heard(audit) if start else None
     plan = plan_training(manifest, audit.digests(), settings, audit.manifest.labels, audit.overlaps, heard)

@@ -11,17 +11,17 @@ from lightning.pytorch.strategies import SingleDeviceStrategy
 
 from emotion.data.splits import Fold
 from emotion.errors import require
-from emotion.evaluation.calibration import Evidence, apply_calibration, calibrate, median_calibration
-from emotion.inference.raw_predictions import Judgements
-from emotion.models.base import CodeModel
+from emotion.evaluation.calibration import PieceScores, apply_calibration, calibrate, median_calibration
+from emotion.inference.raw_predictions import RawPredictions
+from emotion.models.base import EmbeddingModel
 from emotion.pipeline.pipeline import Pipeline
 from emotion.progress import progress_bar
 from emotion.targets.base import Calibration
 from emotion.training import SpeechDataModule
 from emotion.training.corpus import EncodedCorpus
-from emotion.training.encoding import Feed
+from emotion.training.encoding import Preprocessing
 from emotion.training.examples import StoredExamples
-from emotion.training.scoring import gather_evidence, learn_familiarity
+from emotion.training.scoring import learn_familiarity, score_examples
 from emotion.workflows.ranks import gather
 from emotion.workflows.run import Job
 from emotion.workflows.settings import TrainSettings
@@ -30,7 +30,7 @@ from emotion.workflows.trainers import Fit
 
 @dataclass
 class FoldResult:
-    """Plain data, so that a finished fold can be kept as JSON."""
+    """One fold's result, as plain data so that it can be kept as JSON."""
 
     history: list[dict[str, float]]
     epochs: int | None
@@ -89,19 +89,19 @@ class CrossValidation:
         self._learn_familiarity(pipeline, training)
         if len(fold.validation):
             held_out = [self._held_out(pipeline, fold.validation)]
-            evidence = held_out[0][-1]
-            result.validation_outputs = evidence.judged(pipeline).logits[~evidence.is_copy].tolist()
+            scored = held_out[0][-1]
+            result.validation_outputs = scored.raw_predictions(pipeline).logits[~scored.is_copy].tolist()
             if not pipeline.learns_by_gradients:
                 # It is quick and chooses nothing by validation, so it can take turns and then learn from all.
                 held_out += [self._held_out(self._refit(each.training), each.validation) for each in fold.rotations]
                 pipeline = self._refit(known)
-            joined = map(Evidence.joined, zip(*held_out, strict=True))
+            joined = map(PieceScores.joined, zip(*held_out, strict=True))
             calibrations = [calibrate(each, pipeline, training.targets) for each in joined]
             result.calibration = calibrations[0]
             apply_calibration(pipeline, calibrations[-1])
-        judged = self._test(pipeline, known, fold.test)
-        result.test_answers = pipeline.target.answers(torch.from_numpy(judged.logits)).tolist()
-        result.test_familiar = judged.flags
+        raw = self._test(pipeline, known, fold.test)
+        result.test_answers = pipeline.target.answers(torch.from_numpy(raw.logits)).tolist()
+        result.test_familiar = raw.flags
         return result
 
     def fit_final(self, folds: Sequence[Fold], results: Sequence[FoldResult]) -> Pipeline:
@@ -117,11 +117,11 @@ class CrossValidation:
     def _learn_familiarity(self, pipeline: Pipeline, training: StoredExamples) -> None:
         learn_familiarity(pipeline, training, self.job.device)
 
-    def _held_out(self, pipeline: Pipeline, validation: np.ndarray) -> list[Evidence]:
-        """The evidence on the audio as it is and, if the run adapts to speakers, as adapted."""
+    def _held_out(self, pipeline: Pipeline, validation: np.ndarray) -> list[PieceScores]:
+        """The scores of the validation audio as it is and, if the run adapts to speakers, as adapted."""
         corpus, device = self.data.corpus, self.job.device
         ways = [False, True] if corpus.offsets else [False]
-        return [gather_evidence(pipeline, corpus.examples(validation, adapted), device) for adapted in ways]
+        return [score_examples(pipeline, corpus.examples(validation, adapted), device) for adapted in ways]
 
     def _refit(self, training: np.ndarray, name: str = "", epochs: int | None = None) -> Pipeline:
         data = self.data.with_fold(Fold(training, training[:0], training[:0]))
@@ -138,30 +138,33 @@ class CrossValidation:
         corpus = self.data.corpus
         options = vars(replace(corpus.options, cache_gigabytes=0, skip_bad_files=False))
         tuned.requires_grad_(False)
-        with closing(SpeechDataModule(corpus.manifest, tuned, feed=corpus.feed, **options)) as data:
+        with closing(SpeechDataModule(corpus.manifest, tuned, preprocessing=corpus.preprocessing, **options)) as data:
             data.encode(SingleDeviceStrategy(self.job.device))
             yield replace(self, data=data)
         # This study's own corpus holds waveforms, which only a front end that learns takes.
         tuned.frontend.requires_grad_()
 
-    def _test(self, pipeline: Pipeline, known: np.ndarray, test: np.ndarray) -> Judgements:
+    def _test(self, pipeline: Pipeline, known: np.ndarray, test: np.ndarray) -> RawPredictions:
         """The answers that this model would give once saved, so with long recordings cut to its own lengths."""
         corpus, device = self.data.corpus, self.job.device
-        judged = gather_evidence(pipeline, corpus.examples(test).originals(), device).judged(pipeline)
+        raw = score_examples(pipeline, corpus.examples(test).originals(), device).raw_predictions(pipeline)
         lengths = corpus.lengths(known)
         if pipeline.takes_audio and (long := corpus.seconds[test] > lengths.whole).any():
             manifest = replace(corpus.manifest, utterances=tuple(corpus.manifest.utterances[row] for row in test[long]))
-            feed = Feed(lengths=lengths, speech=corpus.is_speech(known))
-            cut = EncodedCorpus(manifest, corpus.pipeline, feed, corpus.options, SingleDeviceStrategy(device))
+            preprocessing = Preprocessing(lengths=lengths, speech=corpus.is_speech(known))
+            cut = EncodedCorpus(manifest, corpus.pipeline, preprocessing, corpus.options, SingleDeviceStrategy(device))
             cut.offsets = [corpus.offsets[row] for row in test[long]] if corpus.offsets else ()
             with closing(cut.cache):
                 require(len(cut.everything) == long.sum(), "A recording was changed or removed during the run.")
-                evidence = gather_evidence(pipeline, cut.examples(cut.everything), device)
-            for column, values in zip(judged, evidence.judged(pipeline), strict=True):
+                scored = score_examples(pipeline, cut.examples(cut.everything), device)
+            for column, values in zip(raw, scored.raw_predictions(pipeline), strict=True):
                 column[long] = values
-        return judged
+        return raw
 
 
 def _is_fine_tuned(pipeline: Pipeline) -> bool:
-    """Its head is then solved again, since the closed form makes more of tuned features than gradient steps do."""
-    return pipeline.learns_by_gradients and isinstance(pipeline.model, CodeModel)
+    """Whether the front end learns under a closed-form head.
+
+    The head is then solved again, since the closed form makes more of tuned features than gradient steps do.
+    """
+    return pipeline.learns_by_gradients and isinstance(pipeline.model, EmbeddingModel)

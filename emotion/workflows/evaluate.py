@@ -12,8 +12,8 @@ from emotion.errors import listing, require
 from emotion.evaluation.grouping import chosen_columns
 from emotion.inference.model_file import load_model
 from emotion.inference.ready import model_path
-from emotion.training.encoding import Feed
-from emotion.training.scoring import gather_evidence
+from emotion.training.encoding import Preprocessing
+from emotion.training.scoring import score_examples
 from emotion.workflows.run import Job
 from emotion.workflows.settings import EvaluateSettings
 
@@ -56,7 +56,7 @@ def evaluate(settings: EvaluateSettings, job: Job) -> dict[str, Any] | None:
     if not target.regression:
         manifest = replace(manifest, utterances=tuple(each for each in manifest.utterances if each.label in shared))
 
-    with job.encoded(manifest, pipeline, settings, Feed(lengths=saved.lengths, speech=saved.speech)) as data:
+    with job.encoded(manifest, pipeline, settings, Preprocessing(lengths=saved.lengths, speech=saved.speech)) as data:
         if not job.leading:
             return None
         corpus = data.corpus
@@ -67,15 +67,15 @@ def evaluate(settings: EvaluateSettings, job: Job) -> dict[str, Any] | None:
         heard = saved.heard(corpus.audit.usable_clips())
         if not heard:
             notes.append(saved.unheard_note)
-        judged = gather_evidence(pipeline, corpus.examples(everything), job.device).judged(pipeline)
-        judged = judged._replace(logits=judged.logits[:, [pipeline.labels.index(label) for label in shared]])
-        if (share := judged.flags.count(False) / len(everything)) >= UNFAMILIAR_SHARE:
+        raw = score_examples(pipeline, corpus.examples(everything), job.device).raw_predictions(pipeline)
+        raw = raw._replace(logits=raw.logits[:, [pipeline.labels.index(label) for label in shared]])
+        if (share := raw.flags.count(False) / len(everything)) >= UNFAMILIAR_SHARE:
             notes.append(f"{share:.0%} of this audio is unlike what the model learned from. Train on audio like it.")
         return job.write_results(
             corpus,
             tested=[everything],
-            answers=target.answers(torch.from_numpy(judged.logits)).numpy(),
-            familiar=judged.flags,
+            answers=target.answers(torch.from_numpy(raw.logits)).numpy(),
+            familiar=raw.flags,
             curves={},
             labels=shared,
             scaled=True,

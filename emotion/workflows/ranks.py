@@ -117,7 +117,7 @@ def _fabric(trainer: Mapping[str, Any], **arguments: Any) -> Fabric:
 
 @contextmanager
 def _main_hidden() -> Iterator[None]:
-    """A spawned process would otherwise run the caller's script again."""
+    """Hide `__main__`, or a spawned process would run the caller's script again."""
     main, sys.modules["__main__"] = sys.modules["__main__"], ModuleType("__main__")
     try:
         yield

@@ -22,7 +22,7 @@ from emotion.pipeline.pipeline import Pipeline
 from emotion.reporting.report import write_report
 from emotion.training import SpeechDataModule
 from emotion.training.corpus import CorpusOptions, EncodedCorpus
-from emotion.training.encoding import Feed
+from emotion.training.encoding import Preprocessing
 from emotion.training.scoring import fit_scaling, mean_frames
 from emotion.workflows.instantiation import instantiated
 from emotion.workflows.run_folder import RunFolder
@@ -63,10 +63,15 @@ class Job:
 
     @contextmanager
     def encoded(
-        self, manifest: Manifest, pipeline: Pipeline, settings: CorpusSettings, feed: Feed, **others: Any
+        self,
+        manifest: Manifest,
+        pipeline: Pipeline,
+        settings: CorpusSettings,
+        preprocessing: Preprocessing,
+        **others: Any,
     ) -> Iterator[SpeechDataModule]:
         options = {option.name: getattr(settings, option.name) for option in fields(CorpusOptions)}
-        with closing(SpeechDataModule(manifest, pipeline, feed=feed, **options, **others)) as data:
+        with closing(SpeechDataModule(manifest, pipeline, preprocessing=preprocessing, **options, **others)) as data:
             data.encode(self.fabric.strategy)
             yield data
 

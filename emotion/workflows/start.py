@@ -26,7 +26,7 @@ LINEAR_HEAD = "model=meslin with model.kernels=1 and model.covariance=shared"
 
 
 @dataclass(frozen=True)
-class Start:
+class StartingModel:
     name: str
     saved: SavedModel
     form: LinearForm
@@ -34,7 +34,7 @@ class Start:
     settings: TrainSettings
 
     @classmethod
-    def of(cls, settings: TrainSettings) -> "Start | None":
+    def of(cls, settings: TrainSettings) -> "StartingModel | None":
         if (name := settings.start_from) is None:
             return None
         require(settings.target.get("kind") == Classes.kind, "start_from works with labels only, not with ratings.")
@@ -58,9 +58,9 @@ class Start:
         return pipeline
 
     def matches(self, labels: Sequence[str]) -> dict[str, str]:
-        """For the labels that the starting model has learned, in some spelling: its own name for each."""
-        baselines = zip(self.saved.pipeline.labels, self.form.baseline.tolist(), strict=True)
-        own = {uniform(label): label for label, baseline in baselines if baseline > ABSENT / 2}
+        """A map from the labels that the starting model has learned, in some spelling, to its own name for each."""
+        intercepts = zip(self.saved.pipeline.labels, self.form.intercept.tolist(), strict=True)
+        own = {uniform(label): label for label, intercept in intercepts if intercept > ABSENT / 2}
         twins = twin_labels(sorted({*own, *labels}))
         spare = {twins.get(spelling, spelling): label for spelling, label in own.items() if spelling not in labels}
         found = {label: own.get(label) or spare.pop(twins.get(label, label), None) for label in labels}
@@ -76,7 +76,7 @@ class Start:
         return np.isin(groups, groups[self.saved.heard_clips(audit.usable_clips())])
 
     def facts(self, audit: Audit) -> dict[str, Any]:
-        """Its part of `metrics.json`."""
+        """The starting model's entry in `metrics.json`."""
         return {
             "model": self.name,
             "digest": self.saved.digest,
@@ -109,7 +109,7 @@ class Start:
 
 
 def _adopted(settings: TrainSettings, pipeline: Pipeline) -> TrainSettings:
-    """`settings` hold only those of the pipeline's settings that the user chose. Any that conflict are refused."""
+    """The user's settings, completed with the starting model's. Any that conflict with those are refused."""
     own = pipeline.settings
     prepare = Preparation(own["level"], bool(own["voiced_parts"]))
     encoder = {name: own["model"][name] for name in ("kind", *pipeline.model.encoder_settings)}

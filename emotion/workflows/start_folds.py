@@ -16,7 +16,7 @@ FOLDS_WITHOUT_SPEAKERS = 5
 
 
 def plan_from_start(columns: Columns, protocol: Mapping[str, Any], heard: np.ndarray) -> Plan:
-    """`heard` masks the utterances that the starting model has heard. They only ever serve training."""
+    """The plan of folds. `heard` masks the utterances that the starting model has heard, which only serve training."""
     plan = _plan(columns, protocol)
     if not heard.any():
         return plan
@@ -38,7 +38,7 @@ def plan_from_start(columns: Columns, protocol: Mapping[str, Any], heard: np.nda
 
 
 def _plan(columns: Columns, protocol: Mapping[str, Any]) -> Plan:
-    """A few clips often have no second speaker to leave out. Their folds then divide the utterances."""
+    """The protocol's folds or, where there is no second speaker to leave out, folds of utterances."""
     if protocol.get("kind") != "speakers" or len(columns.manifest.speakers) > 1:
         return plan_folds(columns, protocol)
     largest = int(np.bincount(columns.labels[np.unique(columns.overlaps.groups, return_index=True)[1]]).max())

@@ -8,15 +8,15 @@ import numpy as np
 import torch
 
 from emotion.data.splits import ENOUGH_FOR_CALIBRATION, Fold
-from emotion.evaluation.calibration import Evidence, apply_calibration, calibrate
+from emotion.evaluation.calibration import PieceScores, apply_calibration, calibrate
 from emotion.models.meslin.blending import Prior
 from emotion.pipeline.pipeline import Pipeline
 from emotion.targets.base import Calibration
+from emotion.training.blend_module import BlendModule
 from emotion.training.examples import StoredExamples
 from emotion.training.scoring import learn_familiarity
-from emotion.training.started_module import StartedModule
 from emotion.workflows.crossvalidation import CrossValidation, FoldResult
-from emotion.workflows.start import Start
+from emotion.workflows.start import StartingModel
 from emotion.workflows.trainers import Fit
 
 #: The inverse temperature that usually suits a blend's scores in units of their spread, and the utterances it is worth.
@@ -24,8 +24,8 @@ USUAL_SHARPNESS, SHARPNESS_PRIOR = 1.5, 20
 
 
 @dataclass(frozen=True)
-class StartedValidation(CrossValidation):
-    start: Start
+class BlendCrossValidation(CrossValidation):
+    start: StartingModel
     #: None for the new model alone.
     prior: Prior | None
 
@@ -42,31 +42,31 @@ class StartedValidation(CrossValidation):
         return result
 
     def fit_final(self, folds: Sequence[Fold], results: Sequence[FoldResult]) -> Pipeline:
-        """Calibrated on the folds' held-out utterances together, since each fold may have only a handful."""
+        """The final pipeline, calibrated on all folds' held-out utterances, since each may have only a handful."""
         corpus, held_out, count = self.data.corpus, [], 0
         for fold in folds:
             known = np.union1d(fold.training, fold.validation)
             rows = fold.test[np.isin(corpus.truth[fold.test], corpus.truth[known])]
             if len(rows) and count < ENOUGH_FOR_CALIBRATION:
-                evidence = self._held_out(self._refit(known), rows)[0]
+                scored = self._held_out(self._refit(known), rows)[0]
                 # A class that this fold lacks counts as its least likely, since the final model will have it.
-                lowest = evidence.scores[:, corpus.truth[known].unique().tolist()].min(1, keepdims=True)
-                held_out.append(evidence._replace(scores=np.maximum(evidence.scores, lowest)))
+                lowest = scored.scores[:, corpus.truth[known].unique().tolist()].min(1, keepdims=True)
+                held_out.append(scored._replace(scores=np.maximum(scored.scores, lowest)))
                 count += len(rows)
         pipeline = self._refit(corpus.everything, "final")
         if held_out:
-            apply_calibration(pipeline, _steadied(Evidence.joined(held_out), pipeline, corpus.truth))
+            apply_calibration(pipeline, _shrunk_calibration(PieceScores.joined(held_out), pipeline, corpus.truth))
         return pipeline
 
     def _fit(self, name: str, epochs: int | None = None) -> Fit:
-        return Fit(self.settings, self.job, name, epochs, partial(StartedModule, prior=self.prior))
+        return Fit(self.settings, self.job, name, epochs, partial(BlendModule, prior=self.prior))
 
     def _learn_familiarity(self, pipeline: Pipeline, training: StoredExamples) -> None:
         learn_familiarity(pipeline, training, self.job.device, self.start.saved.pipeline.familiarity)
 
 
-def _steadied(held_out: Evidence, pipeline: Pipeline, trained: torch.Tensor) -> Calibration:
-    """A calibration whose temperature, which a few unlucky utterances would send far off, leans on the usual one."""
+def _shrunk_calibration(held_out: PieceScores, pipeline: Pipeline, trained: torch.Tensor) -> Calibration:
+    """A calibration with its temperature shrunk toward the usual one, since a few utterances could send it far off."""
     fitted, count = calibrate(held_out, pipeline, trained), len(np.unique(held_out.utterances))
     sharpness = (count / fitted["temperature"] + SHARPNESS_PRIOR * USUAL_SHARPNESS) / (count + SHARPNESS_PRIOR)
     originals = held_out.copies == 0

@@ -15,20 +15,20 @@ from emotion.inference.model_file import save_model
 from emotion.reporting.cues import CUE_SAMPLE, cue_table
 from emotion.training import Augmentation
 from emotion.training.corpus import EncodedCorpus
-from emotion.training.encoding import Feed
+from emotion.training.encoding import Preprocessing
 from emotion.workflows.building import build_manifest, build_pipeline, chosen_copies
 from emotion.workflows.check import plan_audited, plan_training
 from emotion.workflows.crossvalidation import CrossValidation, FoldResult
 from emotion.workflows.loggers import log_result
 from emotion.workflows.run import MODEL_FILE, Job
 from emotion.workflows.settings import TrainSettings
-from emotion.workflows.start import Start
-from emotion.workflows.start_validation import StartedValidation
+from emotion.workflows.start import StartingModel
+from emotion.workflows.start_validation import BlendCrossValidation
 from emotion.workflows.trainers import Fit
 
 
 def train(settings: TrainSettings, job: Job) -> dict[str, Any] | None:
-    start = Start.of(settings)
+    start = StartingModel.of(settings)
     settings = start.settings if start else settings
     if start and job.leading:
         job.folder.adopt(settings)
@@ -40,9 +40,11 @@ def train(settings: TrainSettings, job: Job) -> dict[str, Any] | None:
     Fit(settings, job, "fold_00").check(pipeline)
     copies = chosen_copies(settings.augment, pipeline)
     recorded = Recorded.read(settings.augment.noise, settings.augment.rooms, pipeline.frontend.sample_rate)
-    feed = Feed(Augmentation(*copies, recorded))
+    preprocessing = Preprocessing(Augmentation(*copies, recorded))
 
-    with job.encoded(manifest, pipeline, settings, feed, batch_size=settings.batch_size, adapt=settings.adapt) as data:
+    with job.encoded(
+        manifest, pipeline, settings, preprocessing, batch_size=settings.batch_size, adapt=settings.adapt
+    ) as data:
         corpus = data.corpus
         plan = plan_audited(corpus.audit, settings, start)
         origin = start.facts(corpus.audit) if start else {}
@@ -51,7 +53,7 @@ def train(settings: TrainSettings, job: Job) -> dict[str, Any] | None:
             job.folder.begin(corpus.manifest, corpus.digests, inputs, origin.get("digest"))
         study = CrossValidation(data, settings, job)
         if start:
-            study = StartedValidation(data, settings, job, start, start.prior(pipeline.labels))
+            study = BlendCrossValidation(data, settings, job, start, start.prior(pipeline.labels))
         results, final = study.run(plan.folds)
         if not (job.leading and final):
             return None
@@ -87,7 +89,7 @@ def train(settings: TrainSettings, job: Job) -> dict[str, Any] | None:
 def _curves(results: Sequence[FoldResult]) -> dict[str, dict[int, list[float]]]:
     curves: dict[str, dict[int, list[float]]] = {}
     for fold, result in enumerate(results):
-        for name, value in (figure for figures in result.history for figure in figures.items()):
+        for name, value in (item for epoch in result.history for item in epoch.items()):
             curves.setdefault(name.removeprefix("train/").replace("/", "_"), {}).setdefault(fold, []).append(value)
     return curves
 
@@ -97,7 +99,7 @@ def _validation(corpus: EncodedCorpus, folds: Sequence[Fold], results: Sequence[
     target = corpus.pipeline.target
 
     def score(rows: np.ndarray, outputs: Sequence[Sequence[float]]) -> float | None:
-        return target.figures(np.array(outputs), corpus.truth[rows].numpy()).score if len(rows) else None
+        return target.metrics(np.array(outputs), corpus.truth[rows].numpy()).score if len(rows) else None
 
     rows, outputs = [fold.validation for fold in folds], [result.validation_outputs for result in results]
     pooled = score(np.concatenate(rows), [*chain(*outputs)])

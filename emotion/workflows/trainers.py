@@ -19,7 +19,7 @@ from lightning.pytorch.utilities.exceptions import MisconfigurationException
 from emotion.errors import refusing, require
 from emotion.files import write_errors
 from emotion.kernels.threads import denormals_flushed
-from emotion.models.base import CodeModel
+from emotion.models.base import EmbeddingModel
 from emotion.pipeline.pipeline import Pipeline
 from emotion.training import GradientModule, MixtureModule, SelfFittingModule, SpeechDataModule
 from emotion.training.module import PipelineModule
@@ -37,7 +37,7 @@ QUIET: dict[str, Any] = {"enable_model_summary": False, "num_sanity_val_steps": 
 
 @dataclass(frozen=True)
 class Fit:
-    """A fit without a name gets no callback or logger. Gradient training stops after `epochs`, if they are given."""
+    """One call of `Trainer.fit`, which stops after any `epochs`. Without a name, it has no callback or logger."""
 
     settings: TrainSettings
     job: Job
@@ -47,7 +47,7 @@ class Fit:
     own_module: Callable[[Pipeline], PipelineModule] | None = None
 
     def run(self, data: SpeechDataModule) -> tuple[Pipeline, list[dict[str, float]], int | None]:
-        """A trained copy of the data's pipeline, each epoch's figures, and the epochs that gradient training chose."""
+        """A trained copy of the data's pipeline, each epoch's metrics, and the epochs that gradient training chose."""
         assert data.fold
         job, by_gradients = self.job, data.pipeline.learns_by_gradients
         module = self.module(data.pipeline.copy_to_train())
@@ -87,7 +87,9 @@ class Fit:
         if self.own_module:
             return self.own_module(pipeline)
         if not pipeline.learns_by_gradients:
-            return MixtureModule(pipeline) if isinstance(pipeline.model, CodeModel) else SelfFittingModule(pipeline)
+            return (
+                MixtureModule(pipeline) if isinstance(pipeline.model, EmbeddingModel) else SelfFittingModule(pipeline)
+            )
         settings, recipe = self.settings, pipeline.model.recipe
         usual = {"lr": recipe.learning_rate, "weight_decay": recipe.weight_decay}
         given = {name: usual.get(name) if value is None else value for name, value in settings.optimizer.items()}
@@ -97,7 +99,7 @@ class Fit:
         return GradientModule(pipeline, optimizer, scheduler, settings.frontend_learning_rate, epochs)
 
     def trainer(self, by_gradients: bool, validated: bool) -> lightning.Trainer:
-        """Gradient training takes all the job's devices. Any other fit takes this rank's, in full precision."""
+        """The Trainer: on all the job's devices for gradient training, or else on this rank's in full precision."""
         job, root = self.job, self.job.folder.path
         given = instantiated("trainer", self.settings.trainer, run=root, fit=self.name) if self.name else {}
         callbacks = self._callbacks(given.pop("callbacks", None) or [], validated) if self.name else []
@@ -119,7 +121,7 @@ class Fit:
             return lightning.Trainer(**QUIET | defaults | given | fixed)
 
     def _callbacks(self, others: list[Callback], validated: bool) -> list[Callback]:
-        """The final fit has no validation speakers, and so none of the callbacks that monitor them."""
+        """The configured callbacks. A fit with no validation speakers gets none of those that monitor them."""
         score = target_of(self.settings).score_name
         named = instantiated("callbacks", self.settings.callbacks, Callback, self.job.folder.path, self.name, score)
         callbacks = [*named.values(), *others]

@@ -94,12 +94,12 @@ def test_a_timeline_of_ratings_follows_the_voice(command):
 def test_explanations_in_every_form(command, target):
     first, *_, silent = objects(command("predict", target, "clips", "--json", "--explain"))
     name, expected = small(target).labels[0], next(small(target).explain_many(SPOKEN))
-    assert (first["baseline"], first["cues"]) == (expected.baseline, expected.cues)
-    assert (silent["baseline"], silent["cues"]) == ({}, {})
+    assert (first["intercept"], first["cues"]) == (expected.intercept, expected.cues)
+    assert (silent["intercept"], silent["cues"]) == ({}, {})
 
     rows = [*csv.DictReader(io.StringIO(command("predict", target, "clips", "--csv", "--explain").out))]
     assert float(rows[0][f"cue_{name}: pitch movement"]) == first["cues"]["pitch movement"][name]
-    assert (float(rows[0][f"baseline_{name}"]), rows[3][f"baseline_{name}"]) == (first["baseline"][name], "")
+    assert (float(rows[0][f"intercept_{name}"]), rows[3][f"intercept_{name}"]) == (first["intercept"][name], "")
 
     *_, second, best = sorted(expected.answer.values.values())
     lines = command("predict", target, SPOKEN[0], "--explain").out.splitlines()
@@ -149,11 +149,11 @@ def test_embed_keeps_its_inputs_and_an_old_output(command, out):
 def test_a_vector_is_the_mean_summary_over_time(settings, monkeypatch):
     recognizer = small("classes", **settings)
     pipeline, means, lengths = recognizer.pipeline, [], []
-    for piece in recognizer._listener().cutter.pieces([LONG]):
+    for piece in recognizer._runner().cutter.pieces([LONG]):
         trimmed, length = pipeline.trim(torch.from_numpy(piece.samples)[None], torch.tensor([len(piece.samples)]))
         parts = pipeline.parts(trimmed, length)
-        codes = torch.cat([pipeline.encode(each.sequences, each.lengths)[0][:, 0] for each in parts])
-        means.append(np.average(codes, 0, torch.cat([each.lengths for each in parts])))
+        embeddings = torch.cat([pipeline.encode(each.sequences, each.lengths)[0][:, 0] for each in parts])
+        means.append(np.average(embeddings, 0, torch.cat([each.lengths for each in parts])))
         lengths.append(int(length))
     assert len(set(lengths)) > 3
     # A few pieces to a batch.

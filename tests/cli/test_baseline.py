@@ -9,7 +9,7 @@ import soundfile
 import torch
 
 import emotion
-from emotion.evaluation.calibration import Evidence, apply_calibration, calibrate, median_calibration
+from emotion.evaluation.calibration import PieceScores, apply_calibration, calibrate, median_calibration
 from emotion.inference.baseline import CARRIES_OVER, HALF_SECONDS
 from emotion.pipeline.pipeline import Pipeline
 from tests.inference.small_models import RATE, small
@@ -32,7 +32,7 @@ def test_the_offset_is_the_documented_one(trained, speaker):
     clip, pipeline = min((speaker / "anger").iterdir()), plain.pipeline
     with torch.no_grad():
         samples = [torch.from_numpy(soundfile.read(path, dtype="float32")[0]) for path in (*calm, clip)]
-        *baseline, own = (pipeline.examine(each[None], torch.tensor([len(each)])) for each in samples)
+        *baseline, own = (pipeline.infer(each[None], torch.tensor([len(each)])) for each in samples)
     seconds = sum(each.seconds for each in baseline)
     difference = sum(each.seconds * each.scores[0] for each in baseline) / seconds - pipeline.target.neutral_scores
     offset = CARRIES_OVER * seconds / (seconds + HALF_SECONDS) * difference
@@ -87,7 +87,7 @@ def test_typical_scores_come_from_the_neutral_originals_and_skip_an_untrained_cl
     pipeline = Pipeline(labels=["anger", "fear", "NEU"], frontend={"kind": "mfcc"}, model={"kind": "meslin"})
     scores = np.array([[0, -1e9, 4.0], [1, -1e9, 3], [9, -1e9, 0], [3, -1e9, 1]])
     rows, copies, truth = np.arange(4), np.array([0, 0, 1, 0]), np.array([2, 2, 2, 0])
-    evidence = Evidence(scores, np.zeros(4, np.float32), np.ones(4, np.float32), rows, rows, copies, truth)
-    fitted = calibrate(evidence, pipeline, torch.tensor([0, 2]))
+    scored = PieceScores(scores, np.zeros(4, np.float32), np.ones(4, np.float32), rows, rows, copies, truth)
+    fitted = calibrate(scored, pipeline, torch.tensor([0, 2]))
     apply_calibration(pipeline, median_calibration([{}, fitted]))
     np.testing.assert_allclose(pipeline.target.neutral_scores * fitted["temperature"], [-1.5, np.nan, 1.5], rtol=1e-5)

@@ -49,6 +49,6 @@ def test_held_out_likelihood_finds_the_number_of_blobs():
 
 
 def test_a_lone_utterance_is_not_erased_as_its_speaker_s_mean():
-    codes = torch.tensor([[1.0], [2], [3], [10]])
-    remove_speaker_means(codes, torch.tensor([0, 0, 0, 1]))
-    assert codes.flatten().tolist() == [-1, 0, 1, 6]
+    embeddings = torch.tensor([[1.0], [2], [3], [10]])
+    remove_speaker_means(embeddings, torch.tensor([0, 0, 0, 1]))
+    assert embeddings.flatten().tolist() == [-1, 0, 1, 6]

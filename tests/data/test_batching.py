@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from emotion.data.audit import Audit
-from emotion.data.background import read_ahead, side_by_side
+from emotion.data.background import parallel_map, read_ahead
 from emotion.data.batching import batch_seconds, stream_batches
 from emotion.data.reading import Clip
 from emotion.frontends import Acoustic
@@ -26,7 +26,7 @@ def test_batches_side_by_side_keep_their_order_and_give_the_threads_back(threads
     before = torch.get_num_threads()
     torch.set_num_threads(threads)
     try:
-        seen = side_by_side(lambda item: (item, torch.get_num_threads(), torch.is_grad_enabled()), range(5))
+        seen = parallel_map(lambda item: (item, torch.get_num_threads(), torch.is_grad_enabled()), range(5))
         assert list(seen) == [(item, each, False) for item in range(5)]
         assert [*read_ahead(lambda _: torch.get_num_threads(), [0]), torch.get_num_threads()] == [threads] * 2
     finally:

@@ -9,7 +9,7 @@ from emotion.cli import compare
 from emotion.errors import InputError
 from emotion.evaluation.flat_settings import flattened
 from emotion.evaluation.intervals import paired_interval
-from emotion.evaluation.run_settings import telling_settings
+from emotion.evaluation.run_settings import distinguishing_settings
 from tests.evaluation.made_up import AWKWARD, made_up, write_run
 
 
@@ -37,7 +37,7 @@ def test_a_kind_stands_for_its_settings_until_they_differ_within_it():
     ]
     runs = [{"model": model, "seed": 0, "trainer": {"devices": 1}} for model in models]
     runs[2] |= {"trainer": {"devices": 1, "num_nodes": 2}, "augment": {"speeds": [0.9, 1.1]}}
-    assert telling_settings([flattened(run) for run in runs]) == [
+    assert distinguishing_settings([flattened(run) for run in runs]) == [
         {"model": "meslin", "model.units": "64"},
         {"model": "meslin", "model.units": "128"},
         {"model": "lstm", "trainer.num_nodes": "2"},
@@ -113,7 +113,7 @@ def test_the_same_audio_is_paired_wherever_it_lies(tmp_path, compared):
 def test_an_evaluation_does_not_differ_by_lacking_the_settings_of_training():
     trained = {"model.kind": "svm", "protocol.kind": "speakers", "prepare.level": "true", "trainer.max_epochs": "50"}
     runs = [trained | {"seed": "0"}, trained | {"seed": "1"}, {"model_path": "m", "seed": "0"}]
-    assert telling_settings(runs) == [{"seed": "0"}, {"seed": "1"}, {"model_path": "m", "seed": "0"}]
+    assert distinguishing_settings(runs) == [{"seed": "0"}, {"seed": "1"}, {"model_path": "m", "seed": "0"}]
 
 
 @pytest.mark.parametrize("speakers", [10, 2])

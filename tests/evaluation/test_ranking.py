@@ -8,7 +8,7 @@ from emotion import experiment
 from emotion.errors import InputError
 from emotion.evaluation.flat_settings import flattened
 from emotion.evaluation.intervals import interval, paired_interval
-from emotion.evaluation.run_settings import effective_settings, telling_settings
+from emotion.evaluation.run_settings import distinguishing_settings, effective_settings
 from emotion.evaluation.wording import ADAPTED
 from tests.evaluation.made_up import made_up, rated, write_run
 
@@ -193,19 +193,23 @@ def composed(*overrides):
 )
 def test_a_caption_says_what_was_asked_for(first, second, expected):
     runs = effective_settings([composed(*each.split()) for each in (first, second)], [set(), set()])
-    assert telling_settings(runs)[1] == expected
+    assert distinguishing_settings(runs)[1] == expected
 
 
 def test_a_released_run_does_not_differ_by_what_it_could_not_record():
     new = composed() | {"code": "abcdef0"}
     old = {name: value for name, value in new.items() if name.startswith(("data", "frontend.", "model", "protocol"))}
     old |= {"augment.speeds": "[]", "code": "0.1.0"}
-    assert telling_settings([old, new]) == [{"code": "0.1.0"}, {"code": "abcdef0"}]
+    assert distinguishing_settings([old, new]) == [{"code": "0.1.0"}, {"code": "abcdef0"}]
     runs = [old | {"model.units": "9"}, new | {"adapt": "speakers"}, new]
-    assert telling_settings(runs) == [{"model.units": "9", "code": "0.1.0"}, {"adapt": "speakers"}, {"adapt": "none"}]
+    assert distinguishing_settings(runs) == [
+        {"model.units": "9", "code": "0.1.0"},
+        {"adapt": "speakers"},
+        {"adapt": "none"},
+    ]
 
 
 def test_a_setting_shows_only_where_it_has_an_effect():
     runs = [{"model.kind": kind, "trainer.max_epochs": epochs} for kind in "ab" for epochs in "12"]
-    told = telling_settings(effective_settings(runs, [set(), {"trainer.max_epochs"}, set(), set()]))
+    told = distinguishing_settings(effective_settings(runs, [set(), {"trainer.max_epochs"}, set(), set()]))
     assert [run.get("trainer.max_epochs") for run in told] == [None, None, "1", "2"]

@@ -26,16 +26,18 @@ def fitted(voices, truth, names, frontend="acoustic", units=8, **settings):
     model = {"kind": "meslin", "units": units}
     pipeline = Pipeline(labels=names, frontend={"kind": frontend}, model=model, target=target, **settings).eval()
     clips = [torch.from_numpy(speak(voice, 0.8, seed)) for seed, voice in enumerate(voices)]
-    codes, steps = pipeline.encode(*pipeline.trim(*pad(clips)))
+    embeddings, steps = pipeline.encode(*pipeline.trim(*pad(clips)))
     pipeline.target.learn(truth, pipeline.model.recipe)
-    owners = torch.arange(len(codes))
-    list(pipeline.model.fit(Examples(list(codes), steps, pipeline.target.standardised(truth), owners)))
+    owners = torch.arange(len(embeddings))
+    list(pipeline.model.fit(Examples(list(embeddings), steps, pipeline.target.standardised(truth), owners)))
     if target == "classes":
-        pipeline.temperature.fill_(pipeline.target.unit(pipeline.model(codes, steps), truth))
+        pipeline.temperature.fill_(pipeline.target.initial_temperature(pipeline.model(embeddings, steps), truth))
         pipeline.familiarity.shortness.fill_(0.5)
     else:
         pipeline.target.gain.fill_(0.8)
-    return Recognizer(pipeline, speech_test=False, lengths=Lengths(2, 1.5)), Examples(list(codes), steps, truth, owners)
+    return Recognizer(pipeline, speech_test=False, lengths=Lengths(2, 1.5)), Examples(
+        list(embeddings), steps, truth, owners
+    )
 
 
 def assert_same_answers(ours, theirs, **tolerance):

@@ -73,7 +73,7 @@ def test_a_column_moves_only_the_cues_that_read_it(column, units):
     frontend, cues = pipeline.frontend, Cues(pipeline)
     features = torch.randn(1, 20, 51, generator=torch.Generator().manual_seed(0)).repeat(2, 1, 1)
     features[1, :, column] += 1
-    before, after = cues.of_summaries(pipeline.model.encoder(features, torch.tensor([20, 20]))[0][:, 0])
+    before, after = cues.of_embeddings(pipeline.model.encoder(features, torch.tensor([20, 20]))[0][:, 0])
     moved = {name for name, change in zip(cues.names, after - before, strict=True) if change.abs().max() > 1e-5}
     # Voicing also weights the frames of every reservoir.
     groups = [each for each in frontend.streams if column in (*each, frontend.voicing)] if units else [[column]]
@@ -99,7 +99,7 @@ def test_each_rating_is_led_by_its_own_cue_and_names_stay_text():
     shares = np.array([*table.shares.values()])
     assert [[*table.shares][row] for row in shares.argmax(0)] == [PITCH, TILT]
     cues = Cues(recognizer.pipeline)
-    contributions = cues.of_summaries(torch.cat(examples.sequences))[:, cues.names.index(TILT), 1]
+    contributions = cues.of_embeddings(torch.cat(examples.sequences))[:, cues.names.index(TILT), 1]
     scores = recognizer.pipeline.model(torch.stack(examples.sequences), examples.lengths)[:, 1]
     covariances = np.cov([truth[:, 1], contributions, scores])[0]
     assert table.shares[TILT][1] == pytest.approx(covariances[1] / covariances[2], abs=1e-3)

@@ -172,7 +172,7 @@ def test_a_model_of_ratings_is_exported_with_them(command):
         assert ratings[0] == pytest.approx([*recognizer.predict(clip, 16000).ratings.values()], rel=1e-3)
 
     loaded = emotion.load("model.onnx")
-    assert (loaded.rates, loaded.speech_test, loaded.lengths) == (True, False, recognizer.lengths)
+    assert (loaded.regression, loaded.speech_test, loaded.lengths) == (True, False, recognizer.lengths)
     assert loaded.ranges == {"height": (80, 300), "sheen": (200, 2000)}
     ours, theirs = ([each.predict(LONG, 16000), *each.timeline(LONG, 16000)] for each in (loaded, recognizer))
     assert_same_answers(ours, theirs, rel=1e-3)
@@ -183,10 +183,10 @@ def test_whisper_agrees_at_any_length_and_takes_its_encoder_along(tmp_path):
     saved = untrained({"kind": "whisper", "name": str(folder)}, {"kind": "meslin"})
     pipeline, clips = saved.pipeline, generated(16000)
     with torch.no_grad():
-        codes, steps = pipeline.encode(*pipeline.trim(*pad([*map(torch.from_numpy, clips)])))
+        embeddings, steps = pipeline.encode(*pipeline.trim(*pad([*map(torch.from_numpy, clips)])))
         truth = torch.arange(len(clips)) % 3
-        list(pipeline.model.fit(Examples(list(codes), steps, truth, torch.arange(len(clips)))))
-        pipeline.temperature.fill_(pipeline.target.unit(pipeline.model(codes, steps), truth))
+        list(pipeline.model.fit(Examples(list(embeddings), steps, truth, torch.arange(len(clips)))))
+        pipeline.temperature.fill_(pipeline.target.initial_temperature(pipeline.model(embeddings, steps), truth))
     onnx_export.export(saved, tmp_path / "model.onnx")
     shutil.rmtree(folder)
     assert_agreement(tmp_path / "model.onnx", pipeline, [*clips, with_digital_pause(16000), clips[1][2000:2400]])

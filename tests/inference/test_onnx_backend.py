@@ -27,7 +27,7 @@ def pair(exported, trained):
 
 
 def test_it_knows_what_the_model_file_knows(pair):
-    for name in ("labels", "rates", "ranges", "takes_audio", "sample_rate", "lengths", "speech_test", "synthetic"):
+    for name in ("labels", "regression", "ranges", "takes_audio", "sample_rate", "lengths", "speech_test", "synthetic"):
         assert getattr(pair[0], name) == getattr(pair[1], name)
 
 

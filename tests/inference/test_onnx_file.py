@@ -10,13 +10,13 @@ from hypothesis import strategies as st
 
 import emotion
 from emotion.errors import InputError
-from emotion.inference.onnx_file import Facts, file_content, parsed
+from emotion.inference.onnx_file import ModelInfo, file_content, parsed
 from emotion.inference.onnx_wire import metadata, metadata_entry
 
 onnx = pytest.importorskip("onnx")
 helper, parser = onnx.helper, pytest.importorskip("onnx.parser")
 
-FACTS = Facts(["a", "b"], 16000, 400, 9.0, 4.0, None, neutral_scores={}, speech_test=False, synthetic=False)
+INFO = ModelInfo(["a", "b"], 16000, 400, 9.0, 4.0, None, neutral_scores={}, speech_test=False, synthetic=False)
 SOUND = np.sin(np.arange(16000, dtype=np.float32))
 
 
@@ -36,8 +36,8 @@ def small_model():
     """)
 
 
-def content_of(model, trimmer=None, facts=FACTS):
-    return file_content(model.SerializeToString(), (trimmer or small_model()).SerializeToString(), facts)
+def content_of(model, trimmer=None, info=INFO):
+    return file_content(model.SerializeToString(), (trimmer or small_model()).SerializeToString(), info)
 
 
 def edited(content, change):
@@ -81,7 +81,7 @@ def test_a_model_file_opens_under_the_name_of_an_exported_one(trained, tmp_path)
         (edited(GOOD, lambda entries: {key: entries[key] for key in RELEASED_KEYS}), "Export the model again"),
         (edited(GOOD, lambda entries: entries | {"emotion_format": "2"}), "newer version"),
         (content_of(onnx.ModelProto()), "cannot be run"),
-        (content_of(small_model(), facts=replace(FACTS, ranges=[(0, 1)])), "cannot be run"),
+        (content_of(small_model(), info=replace(INFO, ranges=[(0, 1)])), "cannot be run"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -101,14 +101,14 @@ def test_a_missing_file_is_named(tmp_path):
     [("labels", ["a", "a"]), ("labels", 3), ("sample_rate", 10**9), ("shortest_samples", 0), ("piece_seconds", "4")],
 )
 def test_senseless_facts_are_refused_despite_a_right_checksum(load, name, value):
-    facts = replace(FACTS)
-    object.__setattr__(facts, name, value)
+    info = replace(INFO)
+    object.__setattr__(info, name, value)
     with pytest.raises(InputError, match="cannot be used"):
-        load(content_of(small_model(), facts=facts))
+        load(content_of(small_model(), info=info))
 
 
 def test_a_graph_that_does_not_fit_its_labels_gets_a_message(load):
-    recognizer = load(content_of(small_model(), facts=replace(FACTS, labels=["a", "b", "c"])))
+    recognizer = load(content_of(small_model(), info=replace(INFO, labels=["a", "b", "c"])))
     with pytest.raises(InputError, match="cannot be run"):
         recognizer.predict(SOUND, 16000)
 

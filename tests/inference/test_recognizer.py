@@ -40,9 +40,7 @@ def assert_same(found, expected):
 
 def direct(recognizer, samples):
     with torch.no_grad():
-        logits, familiar, *_ = recognizer.pipeline.examine(
-            torch.from_numpy(samples)[None], torch.tensor([len(samples)])
-        )
+        logits, familiar, *_ = recognizer.pipeline.infer(torch.from_numpy(samples)[None], torch.tensor([len(samples)]))
     probabilities = dict(zip(recognizer.labels, logits[0].softmax(0).tolist(), strict=True))
     return Prediction(
         recognizer.labels[logits.argmax()], probabilities, familiar={0: False, 1: True}.get(familiar.item())

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from emotion.data.voice import Voice, speak
 from emotion.inference.cutting import Cutter
 from emotion.inference.lengths import Lengths
-from emotion.inference.raw_predictions import SHARED_ERROR, Judgements
+from emotion.inference.raw_predictions import SHARED_ERROR, RawPredictions
 from emotion.inference.segments import Segment, Sound, segments
 from tests.inference.sounds import RATE, STEADY
 
@@ -72,7 +72,7 @@ def test_a_long_sound_that_is_not_speech_is_cut_whole_where_it_must_get_an_answe
 
 def test_pieces_count_by_their_length_and_for_less_than_independent_ones():
     logits = np.array([[2.0, 0], [2, 0], [3, 0], [0, 3], [1, 5]])
-    pieces = Judgements(logits, np.array([1, 1, 0, 1, np.nan]), np.array([2.0, 2, 3, 1e-9, 1]))
+    pieces = RawPredictions(logits, np.array([1, 1, 0, 1, np.nan]), np.array([2.0, 2, 3, 1e-9, 1]))
     combined = pieces.combined(np.array([0, 0, 1, 1, 2]))
     np.testing.assert_allclose(combined.logits, [[4 / (1 + SHARED_ERROR), 0], [3, 0], [1, 5]], atol=1e-6)
     assert combined.flags == [True, False, None]

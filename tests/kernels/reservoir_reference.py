@@ -12,7 +12,7 @@ def recurrent_matrix(offsets, diagonals):
     return matrix
 
 
-def plain_code(sequence, views, reservoir, washout, last):
+def plain_embedding(sequence, views, reservoir, washout, last):
     columns, inputs, offsets, diagonals, bias, state, leak_rate, backward = reservoir
     recurrent = recurrent_matrix(offsets, diagonals)
     sequence, views = (sequence[::-1], views[::-1]) if backward else (sequence, views)
@@ -27,12 +27,12 @@ def plain_code(sequence, views, reservoir, washout, last):
     return states[-1] if last else np.concatenate([mean, np.average((states - mean) ** 2, 0, emphasis) ** 0.5])
 
 
-def plain_codes(features, frames, weights, washout=0, last=False, views=None):
+def plain_embeddings(features, frames, weights, washout=0, last=False, views=None):
     reservoirs = list(zip(*(tensor.cpu().numpy() for tensor in weights), strict=True))
     views = torch.ones_like(features[..., :1]) if views is None else views
     items = [
         [tensor[item, :length].double().cpu().numpy() for tensor in (features, views)]
         for item, length in enumerate(frames)
     ]
-    codes = [[plain_code(*item, reservoir, washout, last) for reservoir in reservoirs] for item in items]
-    return torch.tensor(np.array(codes), dtype=torch.float32, device=features.device)
+    embeddings = [[plain_embedding(*item, reservoir, washout, last) for reservoir in reservoirs] for item in items]
+    return torch.tensor(np.array(embeddings), dtype=torch.float32, device=features.device)

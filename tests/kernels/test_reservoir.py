@@ -8,7 +8,7 @@ from emotion.errors import InputError
 from emotion.kernels import reservoir, reservoir_cpu, reservoir_gru
 from emotion.kernels.reservoir_weights import VIEWS
 from emotion.models.meslin.single_reservoir import default_bank
-from tests.kernels.reservoir_reference import plain_codes
+from tests.kernels.reservoir_reference import plain_embeddings
 from tests.kernels.triton_checks import ARCHITECTURES, compile_for, interpret, needs_triton
 
 STREAMS = ((0, 1, 2), (4,), (5, 2))
@@ -37,12 +37,12 @@ def make_views(features):
 
 def assert_follows_the_plain_loop(encode, features, frames, weights, washout=0, last=False, atol=1e-5):
     arguments = features, frames, weights, washout, last, make_views(features)
-    torch.testing.assert_close(encode(*arguments), plain_codes(*arguments), atol=atol, rtol=0)
+    torch.testing.assert_close(encode(*arguments), plain_embeddings(*arguments), atol=atol, rtol=0)
 
 
 def test_without_views_all_frames_count_alike(device):
     arguments = *make_batch([23, 1, 4], device), make_weights(device)
-    torch.testing.assert_close(reservoir.encode(*arguments), plain_codes(*arguments), atol=1e-5, rtol=0)
+    torch.testing.assert_close(reservoir.encode(*arguments), plain_embeddings(*arguments), atol=1e-5, rtol=0)
 
 
 @each_body
@@ -99,7 +99,7 @@ def test_nearly_constant_units_keep_their_deviation_over_a_long_sequence(device,
     features = 1 + 1e-4 * torch.randn(1, 20_000, 1, generator=torch.Generator().manual_seed(0)).to(device)
     frames = torch.tensor([20_000], device=device)
     weights = make_weights(device, [(0,)], units=8, spectral_radius=0.5, leak_rates=[1], bidirectional=False)
-    assert plain_codes(features, frames, weights, washout=50)[..., 8:].max() < 2e-4
+    assert plain_embeddings(features, frames, weights, washout=50)[..., 8:].max() < 2e-4
     assert_follows_the_plain_loop(encode, features, frames, weights, washout=50, atol=3e-7)
 
 
@@ -107,8 +107,8 @@ def test_tanh_is_accurate_everywhere(device):
     weights = make_weights(device, [(0,)], units=1, spectral_radius=0, bias_scale=0, leak_rates=[1], random_start=False)
     drives = torch.cat([torch.linspace(-12, 12, 20_001), torch.tensor([-torch.inf, -1e30, 1e30, torch.inf])]).to(device)
     weights.inputs.fill_(1)
-    codes = reservoir.encode(drives[:, None, None], torch.ones_like(drives), weights, last=True)
-    torch.testing.assert_close(codes[:, 0, 0].double(), drives.double().tanh(), atol=5e-7, rtol=0)
+    embeddings = reservoir.encode(drives[:, None, None], torch.ones_like(drives), weights, last=True)
+    torch.testing.assert_close(embeddings[:, 0, 0].double(), drives.double().tanh(), atol=5e-7, rtol=0)
 
 
 @each_body

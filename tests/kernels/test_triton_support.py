@@ -13,7 +13,7 @@ from emotion.frontends.lyon import Lyon
 from emotion.kernels import cochlea, reservoir, reservoir_gru
 from emotion.kernels.triton_support import _installation_problem, triton_works
 from emotion.models.meslin.single_reservoir import default_bank
-from tests.kernels.reservoir_reference import plain_codes
+from tests.kernels.reservoir_reference import plain_embeddings
 from tests.kernels.triton_checks import needs_triton
 
 
@@ -43,8 +43,8 @@ def test_both_kernels_run_without_triton_after_one_line(lacking, device, monkeyp
 
     weights = default_bank([(0, 1)], units=8).to(device).weights
     features, frames = torch.randn(2, 9, 2, device=device), torch.tensor([9, 4], device=device)
-    codes = reservoir._on_cuda(features, frames, weights, 0, False, features.new_ones(2, 9, 4))
-    torch.testing.assert_close(codes, plain_codes(features, [9, 4], weights), atol=1e-5, rtol=0)
+    embeddings = reservoir._on_cuda(features, frames, weights, 0, False, features.new_ones(2, 9, 4))
+    torch.testing.assert_close(embeddings, plain_embeddings(features, [9, 4], weights), atol=1e-5, rtol=0)
 
     batch = torch.randn(1, 800), torch.tensor([800])
     expected, _ = Lyon()(*batch)

@@ -54,7 +54,7 @@ def test_back_propagation_equals_autograd_with_momentum(device):
     hidden, output = (layer.clone().requires_grad_() for layer in (perceptron.hidden, perceptron.output))
     optimiser = torch.optim.SGD([hidden, output], lr=0.3, momentum=0.2)
 
-    for ours in perceptron.to(device).descend(frames.to(device), wanted.to(device), torch.Generator()):
+    for ours in perceptron.to(device).fit(frames.to(device), wanted.to(device), torch.Generator()):
         outputs = ((frames @ hidden[:-1] + hidden[-1]).sigmoid() @ output[:-1] + output[-1]).sigmoid()
         loss = (outputs - wanted).square().sum(1).mean() / 2
         torch.testing.assert_close(ours.cpu(), loss)

@@ -12,22 +12,24 @@ WIDTH = 5
 
 
 def fitted(counts, seed):
-    """A model, with its training codes and their classes."""
+    """A model, with its training embeddings and their classes."""
     targets = torch.arange(len(counts)).repeat_interleave(torch.tensor(counts))
-    codes = torch.randn(len(targets), 2 * WIDTH, generator=torch.Generator().manual_seed(seed)) + 3
-    codes += 2 * torch.eye(2 * WIDTH)[targets]
+    embeddings = torch.randn(len(targets), 2 * WIDTH, generator=torch.Generator().manual_seed(seed)) + 3
+    embeddings += 2 * torch.eye(2 * WIDTH)[targets]
     model = MESLiN(Task(WIDTH, (), 0.01, len(counts), 0), units=0)
-    list(model.fit_codes(codes.clone(), Examples([], targets * 0 + 1, targets, torch.arange(len(targets)))))
-    return model, codes, targets
+    list(model.fit_embeddings(embeddings.clone(), Examples([], targets * 0 + 1, targets, torch.arange(len(targets)))))
+    return model, embeddings, targets
 
 
 @given(st.lists(st.integers(0, 6), min_size=2, max_size=5).filter(any), st.integers(0, 3), st.integers(0, 99))
 def test_one_head_gives_the_blend_s_scores(counts, shared, seed):
-    old, (model, codes, targets) = fitted([9, 9, 9, 0], seed + 100)[0], fitted(counts, seed)
+    old, (model, embeddings, targets) = fitted([9, 9, 9, 0], seed + 100)[0], fitted(counts, seed)
     matches = torch.eye(len(counts), 4) * (torch.arange(4) < shared)
     prior = Prior.of(old.linear_form(), matches)
-    wanted = blend(model, prior, prior.scores(codes), model(codes[:, None], None), targets, torch.tensor(counts))
-    scores, known = model(codes[:, None], None).double(), (torch.tensor(counts) > 0) | matches.any(1)
+    wanted = blend(
+        model, prior, prior.scores(embeddings), model(embeddings[:, None], None), targets, torch.tensor(counts)
+    )
+    scores, known = model(embeddings[:, None], None).double(), (torch.tensor(counts) > 0) | matches.any(1)
     torch.testing.assert_close(scores[:, known], wanted[:, known], atol=1e-3, rtol=1e-3)
     assert (scores[:, ~known] < ABSENT / 2).all()
 

@@ -11,9 +11,9 @@ SEQUENCES = sequences_of(TARGETS)
 
 @pytest.mark.parametrize(("units", "streams"), [(0, ((0, 1, 2, 3),)), (64, ())])
 def test_without_units_or_streams_the_code_is_the_mean_and_deviation_of_the_features(units, streams):
-    codes, steps = build({"kind": "meslin", "units": units}, streams=streams).encoder(*pad(SEQUENCES))
+    embeddings, steps = build({"kind": "meslin", "units": units}, streams=streams).encoder(*pad(SEQUENCES))
     expected = [torch.cat([sequence.mean(0), sequence.std(0, correction=0)]) for sequence in SEQUENCES]
-    torch.testing.assert_close(codes, torch.stack(expected)[:, None])
+    torch.testing.assert_close(embeddings, torch.stack(expected)[:, None])
     assert (steps == 1).all()
 
 
@@ -31,9 +31,11 @@ def test_observed_priors_add_the_logarithm_of_each_share():
 def test_each_class_is_scored_on_the_code_of_its_own_reservoirs():
     settings = SMALL | {"covariance": "diagonal", "reservoir_per_class": True, "shrinkage": 1e-6}
     model = fit(build(settings, classes=2), SEQUENCES[:18], TARGETS[:18])
-    codes = model.encoder(*pad(SEQUENCES[:18]))[0].view(18, 2, -1)
+    embeddings = model.encoder(*pad(SEQUENCES[:18]))[0].view(18, 2, -1)
     scores = scores_of(model, SEQUENCES[:18])
     for target in range(2):
-        own = codes[TARGETS[:18] == target, target]
-        expected = torch.distributions.Normal(own.mean(0), own.std(0, correction=0)).log_prob(codes[:, target]).sum(1)
+        own = embeddings[TARGETS[:18] == target, target]
+        expected = (
+            torch.distributions.Normal(own.mean(0), own.std(0, correction=0)).log_prob(embeddings[:, target]).sum(1)
+        )
         torch.testing.assert_close(scores[:, target], expected, rtol=0.01, atol=0.1)

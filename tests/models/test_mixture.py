@@ -9,7 +9,8 @@ from sklearn.mixture import GaussianMixture
 from torch.distributions import MultivariateNormal
 
 from emotion.models.meslin import mixture, scatter
-from emotion.models.meslin.mixture import DiagonalMixture, SharedDensity, SharedMixture, _spread_apart
+from emotion.models.meslin.mixture import DiagonalMixture, SharedDensity, SharedMixture
+from emotion.models.meslin.standardising import _spread_apart
 
 KINDS = [SharedMixture, SharedDensity, DiagonalMixture]
 

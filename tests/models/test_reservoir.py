@@ -10,7 +10,7 @@ from safetensors.torch import load_file, save
 from emotion.errors import InputError
 from emotion.models import Reservoir
 from emotion.models.meslin.single_reservoir import default_bank
-from tests.kernels.reservoir_reference import plain_codes, recurrent_matrix
+from tests.kernels.reservoir_reference import plain_embeddings, recurrent_matrix
 
 STREAMS = ((0, 1, 2), (2, 3))
 
@@ -27,14 +27,14 @@ def matrices(bank):
 def test_a_code_is_laid_out_by_copy_and_then_by_stream(device):
     bank = default_bank(STREAMS, copies=3, leak_rates=(1, 0.3, 0.08)).to(device)
     features, frames = make_batch(20, 9, device=device)
-    codes, steps = bank(features, frames)
-    assert codes.shape == (2, 1, bank.size) == (2, 1, 3 * 2 * 3 * 2 * 2 * 64)
+    embeddings, steps = bank(features, frames)
+    assert embeddings.shape == (2, 1, bank.size) == (2, 1, 3 * 2 * 3 * 2 * 2 * 64)
     assert steps.tolist() == [1, 1]
 
-    codes = codes.reshape(2, 3, 2, -1)
-    assert not torch.allclose(codes[:, 0], codes[:, 1], atol=0.1)
+    embeddings = embeddings.reshape(2, 3, 2, -1)
+    assert not torch.allclose(embeddings[:, 0], embeddings[:, 1], atol=0.1)
     features[..., 3] += 1
-    changed = (bank(features, frames)[0].reshape(2, 3, 2, -1) != codes).any(3)
+    changed = (bank(features, frames)[0].reshape(2, 3, 2, -1) != embeddings).any(3)
     assert changed.tolist() == [[[False, True]] * 3] * 2
 
 
@@ -56,14 +56,14 @@ def test_input_weights_and_biases_fill_their_ranges():
 def test_views_pool_voiced_unvoiced_early_and_late_frames(device):
     bank = default_bank(STREAMS, pooling="views", voicing=1).to(device)
     features, frames = make_batch(40, 9, device=device)
-    codes = bank(features, frames)[0]
+    embeddings = bank(features, frames)[0]
     for item, length in enumerate(frames.tolist()):
         sequence = features[item, :length].cpu().numpy()
         voiced, position = 1 / (1 + np.exp(-3 * sequence[:, 1])), np.linspace(0, 1, 2 * length + 1)[1::2]
         views = torch.tensor(np.stack([voiced + 0.05, 1.05 - voiced, (1 - position) ** 3, position**3], 1))
-        expected = plain_codes(features[item, None], [length], bank.weights, views=views[None])
+        expected = plain_embeddings(features[item, None], [length], bank.weights, views=views[None])
         expected[..., 64:] = (expected[..., 64:] + 0.01).log()
-        torch.testing.assert_close(codes[item, 0], expected.flatten(), atol=1e-4, rtol=0)
+        torch.testing.assert_close(embeddings[item, 0], expected.flatten(), atol=1e-4, rtol=0)
 
 
 def test_without_a_voicing_column_half_of_the_units_pool_evenly():
@@ -129,12 +129,12 @@ def test_one_reservoir_reads_forwards(device):
     reservoir = Reservoir(inputs=4, units=100, connectivity=0.1, leak_rate=1, pooling="last", spectral_radius=0.5)
     features, frames = make_batch(60, 60, device=device)
     features[1, 30:] = features[0, 30:]
-    codes = reservoir.to(device)(features, frames)
-    assert codes.shape == (2, reservoir.size) == (2, 100)
-    torch.testing.assert_close(codes[0], codes[1])
+    embeddings = reservoir.to(device)(features, frames)
+    assert embeddings.shape == (2, reservoir.size) == (2, 100)
+    torch.testing.assert_close(embeddings[0], embeddings[1])
 
 
-def test_an_empty_batch_has_no_codes(device):
+def test_an_empty_batch_has_no_embeddings(device):
     features, frames = make_batch(5, width=21, device=device)
     assert Reservoir().to(device)(features[:0], frames[:0]).shape == (0, 200)
 
@@ -194,5 +194,5 @@ def test_onnx_agrees_at_any_length(settings):
     session = onnxruntime.InferenceSession(model.SerializeToString())
     for time, length in (1, 1), (3, 3), (30, 30), (30, 4), (500, 431):
         features, frames = make_batch(time)[0], torch.tensor([length])
-        codes, _ = session.run(None, {"features": features.numpy(), "frames": frames.numpy()})
-        np.testing.assert_allclose(codes, bank(features, frames)[0], atol=2e-5)
+        embeddings, _ = session.run(None, {"features": features.numpy(), "frames": frames.numpy()})
+        np.testing.assert_allclose(embeddings, bank(features, frames)[0], atol=2e-5)

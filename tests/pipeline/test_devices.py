@@ -25,8 +25,8 @@ def clips(device, first_seed=0):
 
 
 def fit(pipeline, device):
-    codes, steps = pipeline.to(device).encode(*pipeline.trim(*clips(device)))
-    examples = Examples(list(codes.cpu()), steps.cpu(), TARGETS, torch.arange(8))
+    embeddings, steps = pipeline.to(device).encode(*pipeline.trim(*clips(device)))
+    examples = Examples(list(embeddings.cpu()), steps.cpu(), TARGETS, torch.arange(8))
     list(pipeline.model.fit(examples))
     return pipeline
 

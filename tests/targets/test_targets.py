@@ -67,13 +67,16 @@ def test_class_means_become_the_class_effects_of_an_additive_model():
     torch.manual_seed(0)
     corpora = torch.tensor([0] * 90 + [1] * 30)
     classes = (torch.rand(120) < torch.where(corpora == 1, 0.8, 0.2)).long()
-    codes, weights = torch.randn(120, 5) + 4 * corpora[:, None] + classes[:, None] + 9, equal_weights(corpora, None)
-    expected = LinearRegression().fit(np.c_[classes, corpora], codes.double(), weights).coef_[:, 0]
-    before = weights @ codes
-    remove_confounding(codes, one_hot(classes).float(), corpora, weights)
-    means = [np.average(codes[classes == each], 0, weights[classes == each]) for each in (0, 1)]
+    embeddings, weights = (
+        torch.randn(120, 5) + 4 * corpora[:, None] + classes[:, None] + 9,
+        equal_weights(corpora, None),
+    )
+    expected = LinearRegression().fit(np.c_[classes, corpora], embeddings.double(), weights).coef_[:, 0]
+    before = weights @ embeddings
+    remove_confounding(embeddings, one_hot(classes).float(), corpora, weights)
+    means = [np.average(embeddings[classes == each], 0, weights[classes == each]) for each in (0, 1)]
     np.testing.assert_allclose(means[1] - means[0], expected, atol=1e-3)
-    torch.testing.assert_close(weights @ codes, before)
+    torch.testing.assert_close(weights @ embeddings, before)
     assert corpora.bincount(weights).tolist() == pytest.approx([1, 1], rel=1e-5)
 
 

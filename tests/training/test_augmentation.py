@@ -123,12 +123,12 @@ def test_who_gets_which_copies(override, degraded, speeds):
 
 
 def test_copies_stay_with_their_originals_and_are_not_scored(train, monkeypatch):
-    def fit(model, codes, examples):
+    def fit(model, embeddings, examples):
         counts.append(examples.owners.bincount().tolist())
-        return plain_fit(model, codes, examples)
+        return plain_fit(model, embeddings, examples)
 
-    counts, plain_fit = [], MESLiN.fit_codes
-    monkeypatch.setattr(MESLiN, "fit_codes", fit)
+    counts, plain_fit = [], MESLiN.fit_embeddings
+    monkeypatch.setattr(MESLiN, "fit_embeddings", fit)
     assert train().metrics["predictions"] == 36
     assert max(map(len, counts[:-1])) == 24
     assert counts[-1] == [3] * 36

@@ -13,7 +13,7 @@ from torch.nn.functional import cross_entropy
 from emotion.errors import InputError
 from emotion.models.recipe import Recipe
 from emotion.training import GradientModule, MixtureModule, SelfFittingModule
-from emotion.training.distortion import FeatureNoise
+from emotion.training.feature_noise import FeatureNoise
 from emotion.training.gradient_module import rate_factor
 from tests.models.fitted import WIDTH, sequences_of
 from tests.models.paper_cell import PAPER, respond
@@ -86,9 +86,9 @@ def test_a_mixture_from_batches_is_that_from_all_codes_at_once(data_for, monkeyp
     fitter, pipeline = trainer(), data.pipeline
     fitter.fit(MixtureModule(pipeline), data)
     assert fitter.num_training_batches > 3
-    codes = [pipeline.encode(each[None], torch.tensor([len(each)]))[0][0] for each in sequences_of(TARGETS)[:24]]
+    embeddings = [pipeline.encode(each[None], torch.tensor([len(each)]))[0][0] for each in sequences_of(TARGETS)[:24]]
     whole = copy.deepcopy(pipeline.model.mixture)
-    list(whole.fit(torch.cat(codes), torch.tensor(TARGETS[:24])))
+    list(whole.fit(torch.cat(embeddings), torch.tensor(TARGETS[:24])))
     torch.testing.assert_close(pipeline.model.mixture.state_dict(), whole.state_dict(), atol=1e-2, rtol=1e-3)
 
 

@@ -39,9 +39,9 @@ class Peak(Callback):
     """Makes the second epoch the only good one."""
 
     def on_validation_epoch_end(self, trainer, module):
-        evidence = module._evidence
+        scored = module._scored
         sign = 1 if trainer.current_epoch == 1 else -1
-        evidence[:] = [each._replace(scores=sign * torch.eye(4).double().numpy()[each.targets]) for each in evidence]
+        scored[:] = [each._replace(scores=sign * torch.eye(4).double().numpy()[each.targets]) for each in scored]
 
 
 @pytest.fixture

@@ -1,4 +1,4 @@
-"""Where utterances come from: published corpora, users' folders and tables, and the generated demo."""
+"""The data sources: published corpora, users' folders and tables, and the generated demo."""
 
 import inspect
 from collections.abc import Mapping

@@ -1,4 +1,4 @@
-"""From `data.path` to a corpus's files."""
+"""Finds a corpus's files under `data.path`."""
 
 import re
 from collections.abc import Iterable

@@ -23,9 +23,8 @@ def metadata(folder: Path, name: str, headings: Sequence[str], needed: bool = Fa
     for file in filter(Path.is_file, [*sorted(under, key=lambda file: len(file.parts)), folder.parent / name]):
         with refusing(str(file), OSError):
             text = decoded(file, file.read_bytes(), None)
-        header, *rows = [[*map(uniform, row)] for row in separated(file, text, lambda row: (len(row), 0)).values()] or [
-            []
-        ]
+        sheet = separated(file, text, lambda row: (len(row), 0))
+        header, *rows = [[*map(uniform, row)] for row in sheet.values()] or [[]]
         if set(headings) <= set(header):
             return [dict.fromkeys(headings, "") | dict(zip(header, row, strict=False)) for row in rows]
     require(not needed, f"This needs the corpus's {name}, with the columns {listing(headings)}, under {folder}.")
@@ -43,7 +42,7 @@ def odd_are_male(actors: int) -> dict[str, str]:
 
 
 def split_by_votes(manifest: Manifest) -> Manifest:
-    """For `data.labels=voted`: an utterance without votes is unlabelled. Scores differ, and so does the name."""
+    """The manifest for `data.labels=voted`, in which an utterance without votes is unlabelled. It is renamed."""
     return replace(
         manifest,
         name=f"{manifest.name}-voted",

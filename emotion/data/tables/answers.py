@@ -40,7 +40,7 @@ def with_predicted_ratings(table: Table, choices: Choices) -> Choices:
 
 
 def take_answers(table: Table, choices: Choices) -> None:
-    """Once the roles are found: choose the column of labels, and leave out the pauses and the model's other outputs."""
+    """Choose the column of labels, and drop the pauses and the model's other outputs. Call `find_roles` first."""
     for row in table.rows.values():
         row.update({heading: unguarded(cell) for heading, cell in row.items() if cell.startswith("'")})
     if choices.get("label") is None and not table.cells("label") and "predicted" in table.ignored():
@@ -79,7 +79,7 @@ def lacks_speakers(table: Table) -> bool:
 
 
 def recordings_as_speakers(rows: dict[Place, Utterance]) -> dict[Place, Utterance]:
-    """So that no split divides a recording, nor its channels, which may echo each other.
+    """Make each recording a speaker, so that no split divides it or its channels, which may echo each other.
 
     They are numbered, since files' names could pass for two spellings of one name, or for an unknown speaker.
     """

@@ -1,4 +1,4 @@
-"""Reads a table's `channel` column, where it says without doubt which channel holds each utterance."""
+"""Reads a table's `channel` column, where it says unambiguously which channel holds each utterance."""
 
 import re
 from itertools import islice

@@ -106,7 +106,7 @@ def _is_split(table: Table, heading: str) -> bool:
 
 
 def _require_no_other_speaker(table: Table) -> None:
-    """Beside an `actor`, a `participant` may be the listener."""
+    """Refuse a table in which the speaker is ambiguous: beside an `actor`, a `participant` may be the listener."""
     heading = table.roles.get("speaker", "")
     actor = next(filter(None, map(table.ignored().get, ("actor", "actorid", "actorname"))), None)
     if actor and key(heading).startswith(("participant", "subject")):

@@ -21,7 +21,7 @@ def listed_files(table: Table, folder: Path) -> dict[Place, Path]:
 
     @cache
     def entries(parent: Path) -> dict[str, list[Path]]:
-        """By their name in any letter case and Unicode form, and recordings without their suffix too."""
+        """A folder's entries by name, in any letter case and Unicode form. Recordings also go without a suffix."""
         named: dict[str, list[Path]] = {}
         with suppress(OSError, ValueError):
             for entry in parent.iterdir():
@@ -70,7 +70,7 @@ def listed_files(table: Table, folder: Path) -> dict[Place, Path]:
 
 
 def _files_in(folder: Path) -> set[str] | None:
-    """None where the folder may hold files, but cannot be listed."""
+    """The names of a folder's files. None where it may hold files, but cannot be listed."""
     try:
         with os.scandir(folder) as entries:
             return {entry.name for entry in entries if entry.is_file()}

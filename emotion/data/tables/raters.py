@@ -52,8 +52,8 @@ def joined_raters(table: Table, rows: dict[Place, Utterance], whole_files: bool)
     raters, joined = table.cells("rater"), dict(rows)
     has_judgements = any(each.label or each.ratings for each in rows.values())
     for places in repeated:
-        if doubt := _doubt(table, places, rows, raters):
-            headings, fix = doubt
+        if ambiguity := _ambiguity(table, places, rows, raters):
+            headings, fix = ambiguity
             disagree = len({(rows[at].label, rows[at].votes, str(rows[at].ratings)) for at in places}) > 1
             named = _CUT.search(headings) or "timestamp" in key(headings)
             # A few files may be listed twice by mistake, but not a third of the rows.
@@ -73,7 +73,7 @@ def joined_raters(table: Table, rows: dict[Place, Utterance], whole_files: bool)
     return joined
 
 
-def _doubt(
+def _ambiguity(
     table: Table, places: list[Place], rows: dict[Place, Utterance], raters: dict[Place, str]
 ) -> tuple[str, str] | None:
     """The columns that make it unsafe to read these rows as votes, and what to do about them."""
@@ -106,7 +106,7 @@ def _one_utterance(table: Table, places: list[Place], rows: dict[Place, Utteranc
 
 
 def _require_one_speaker(table: Table, speakers: list[set[str | None]], utterances: int) -> None:
-    """In a listening test, a `participant` is a rater."""
+    """Refuse a speaker column that seems to name raters, as `participant` does in a listening test."""
     heading = table.roles.get("speaker")
     require(
         sum(len(names) > 1 for names in speakers) <= max(2, utterances / 2),

@@ -122,5 +122,8 @@ class Pretrained(FrontEnd):
 
 
 def middle_layers(count: int) -> list[int]:
-    """From a quarter to two thirds of the way up. Lower layers are close to the spectrum, and higher to the words."""
+    """The default layers, from a quarter to two thirds of the way up.
+
+    Lower layers are close to the spectrum, and higher ones to the words.
+    """
     return list(range(math.ceil(count / 4), math.ceil(2 * count / 3) + 1))

@@ -106,7 +106,7 @@ class Checkpoint:
         return path
 
     def _download(self, file: str) -> Path | None:
-        """None if the repository has no such file."""
+        """Download a file. None if the repository has no such file."""
         from huggingface_hub import errors, hf_hub_download
 
         logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
@@ -137,7 +137,7 @@ class Checkpoint:
 
 
 def require_no_unasked_download(family: Family, name: str, revision: str | None) -> None:
-    """For the encoder that a model file names: it must be pinned, and be either official or on this machine."""
+    """Refuse a model file's encoder unless it is pinned, and either official or already on this machine."""
     if revision and revision.startswith(DIGEST):
         return
     require(revision and COMMIT.fullmatch(revision), "Its encoder is not pinned to a commit.")
@@ -190,7 +190,7 @@ def _read_json(path: Path, name: str) -> dict[str, Any]:
 
 
 def _read_pickled_tensors(path: Path, name: str) -> dict[str, Tensor]:
-    """With `weights_only`, torch builds tensors and plain containers, and refuses to call anything else."""
+    """Read a `.bin` file. With `weights_only`, torch builds tensors and plain containers, and calls nothing else."""
     refusal = f"The {path.name} of '{name}' is damaged, or holds more than tensors and so is not safe to open."
     try:
         tensors = torch.load(path, map_location="cpu", weights_only=True)

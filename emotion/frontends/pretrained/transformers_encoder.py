@@ -72,7 +72,7 @@ class TransformersEncoder(nn.Module):
 
 
 def _states(output: Tensor | tuple[Tensor, ...]) -> Tensor:
-    """Some of transformers' modules return more than their states."""
+    """The hidden states in a module's output. Some of transformers' modules return a tuple."""
     return output[0] if isinstance(output, tuple) else output
 
 
@@ -81,5 +81,5 @@ def _keep_output(layer: nn.Module, inputs: Any, output: Any) -> None:
 
 
 def _zero_padding(batch_norm: nn.Module, inputs: Any, output: Tensor) -> Tensor:
-    """Some HuBERTs normalise before the positional convolution, which must still see zeros after a clip's end."""
+    """A hook that zeroes the padding again, for HuBERTs that normalise before the positional convolution."""
     return output * _call.get().inside[:, None]

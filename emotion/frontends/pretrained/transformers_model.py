@@ -29,7 +29,7 @@ UNUSED = {
 
 
 def read_config(settings: Mapping[str, Any], name: str) -> Any:
-    """Only the architecture's own settings are taken. General ones, such as `attn_implementation`, can fetch code."""
+    """The architecture's own settings. General ones, such as `attn_implementation`, can fetch code and are dropped."""
     kind = str(settings.get("model_type", "nameless"))
     advice = "Use frontend=whisper." if kind == "whisper" else f"frontend=huggingface takes {listing(MODELS)}."
     require(kind in MODELS, f"'{name}' is a {kind} model. {advice}")

@@ -32,7 +32,7 @@ class Norm(Weights):
 
 class Convolution(Weights):
     def forward(self, inputs: Tensor, lengths: Tensor, stride: int) -> Tensor:
-        """Over [batch, channels, time]. Each item is followed by zeros, as it would be alone."""
+        """Convolve [batch, channels, time]. Each item is followed by zeros, as it would be alone."""
         inputs = inputs * valid(lengths, inputs.shape[2])[:, None]
         with without_tf32("conv", inputs.device):
             return gelu(conv1d(inputs, self.weight, self.bias, stride, padding=1))
@@ -79,7 +79,7 @@ class Packing:
 
 class WhisperEncoder(nn.Module):
     def __init__(self, weights: Mapping[str, Tensor], heads: int, dtypes: Sequence[torch.dtype]) -> None:
-        """It has one layer for each of `dtypes`."""
+        """Build one layer for each of `dtypes`."""
         super().__init__()
         self.first = Convolution(weights, "conv1")
         self.second = Convolution(weights, "conv2")

@@ -12,7 +12,7 @@ from emotion.models.baselines.frames import FrameClassifier
 from emotion.models.baselines.mlp import Perceptron
 from emotion.models.size import require_weights
 
-#: Keeps the say of a faultless member finite.
+#: Keeps the weight of a faultless member finite.
 LEAST_ERROR = 1e-6
 
 
@@ -20,10 +20,11 @@ LEAST_ERROR = 1e-6
 class AdaBoost(FrameClassifier):
     """Multi-class AdaBoost (SAMME). A frame's scores are the classes' shares of the members' weighted votes.
 
-    Each member learns from frames drawn by their weights. With a weighted error ε among K classes, its say is
+    Each member learns from frames drawn by their weights. With a weighted error ε among K classes, its weight is
     α = ln((1 − ε)/ε) + ln(K − 1), or 0 if it is no better than chance. The frames that it got wrong gain the factor eᵅ.
     """
 
+    #: Each member's weight α. Model files store it under this name.
     says: Tensor
 
     def __init__(
@@ -55,15 +56,15 @@ class AdaBoost(FrameClassifier):
         for index, member in enumerate(self.members):
             assert isinstance(member, Perceptron)
             member.initialise(generator)
-            *_, loss = member.descend(frames[drawn], self.votes(targets[drawn]), generator)
+            *_, loss = member.fit(frames[drawn], self.votes(targets[drawn]), generator)
             wrong = (member(frames).argmax(1) != targets).cpu()
             error = float(weights[wrong].sum())
-            say = math.log(max(rivals * (1 - error) / max(error, LEAST_ERROR), 1))
-            self.says[index] = say
+            alpha = math.log(max(rivals * (1 - error) / max(error, LEAST_ERROR), 1))
+            self.says[index] = alpha
             yield {"loss": float(loss), "weighted_error": error}
             if error == 0:
                 return
-            weights[wrong] *= math.exp(say)
+            weights[wrong] *= math.exp(alpha)
             weights /= weights.sum()
             drawn = weights.multinomial(len(frames), replacement=True, generator=generator)
 

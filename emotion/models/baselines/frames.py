@@ -37,7 +37,7 @@ class FrameClassifier(SelfFittingModel):
         raise NotImplementedError
 
     def learn(self, frames: Tensor, targets: Tensor, generator: torch.Generator) -> Iterator[dict[str, float]]:
-        """Fit to frames [frames, width] on the model's device, yielding figures after each epoch."""
+        """Fit to frames [frames, width] on the model's device, yielding metrics after each epoch."""
         raise NotImplementedError
 
     def forward(self, features: Tensor, frames: Tensor) -> Tensor:
@@ -58,10 +58,10 @@ class FrameClassifier(SelfFittingModel):
         while True:
             # Not around the `yield`, where it would stay in force for the caller's code.
             with without_autocast(device):
-                figures = next(epochs, None)
-            if figures is None:
+                metrics = next(epochs, None)
+            if metrics is None:
                 return
-            yield figures
+            yield metrics
 
     def votes(self, winners: Tensor) -> Tensor:
         """[frames] -> [frames, classes], 1 for each frame's class and 0 for the others."""

@@ -41,7 +41,7 @@ class Perceptron(nn.Module):
         for layer in (self.hidden, self.output):
             layer.copy_((2 * torch.rand(layer.shape, generator=generator) - 1) / len(layer) ** 0.5)
 
-    def descend(self, frames: Tensor, wanted: Tensor, generator: torch.Generator) -> Iterator[Tensor]:
+    def fit(self, frames: Tensor, wanted: Tensor, generator: torch.Generator) -> Iterator[Tensor]:
         """Yield each epoch's mean loss.
 
         Back-propagation is written out, because autograd's overhead would be most of the time for so small a network.
@@ -92,7 +92,7 @@ class MLP(FrameClassifier):
 
     def learn(self, frames: Tensor, targets: Tensor, generator: torch.Generator) -> Iterator[dict[str, float]]:
         self.perceptron.initialise(generator)
-        for loss in self.perceptron.descend(frames, self.votes(targets), generator):
+        for loss in self.perceptron.fit(frames, self.votes(targets), generator):
             yield {"loss": float(loss)}
 
     def score(self, frames: Tensor) -> Tensor:

@@ -90,7 +90,7 @@ class PaperCells(nn.Module):
 
 
 def _recur(lstm: Callable[..., tuple[Tensor, State]], inputs: Tensor, state: State | None) -> tuple[Tensor, State]:
-    """Under bfloat16 autocast this runs in float32. cuDNN would take float16, with no loss scaling to protect it."""
+    """Run an LSTM, in float32 under bfloat16 autocast. cuDNN would take float16, with no loss scaling to protect it."""
     kind = inputs.device.type
     autocasts = torch.amp.is_autocast_available(kind) and torch.is_autocast_enabled(kind)
     if autocasts and torch.get_autocast_dtype(kind) == torch.bfloat16:

@@ -19,7 +19,7 @@ from emotion.ragged import mean_over_time, reverse, valid
 SPEEDS = (0.9, 1.1)
 
 
-class Reading(NamedTuple):
+class LayerOutputs(NamedTuple):
     """What the layers made of a batch."""
 
     #: The averaged frames and their projection, each with its lengths.
@@ -121,11 +121,11 @@ class LSTM(Model):
             scores, steps, _ = self.step_scores(features, frames)
             inside = valid(steps, scores.shape[1])[..., None]
             return torch.where(inside, scores.log_softmax(2), -torch.inf).logsumexp(1)
-        reading = self._read(features, frames)
+        result = self._run_layers(features, frames)
         # Under mixed precision, sums over time would lose too much.
-        pooled = [self._pool(reading.outputs.to(features.dtype), reading.steps)]
+        pooled = [self._pool(result.outputs.to(features.dtype), result.steps)]
         if self.pool_inputs:
-            pooled += [moments(inputs.to(features.dtype), lengths) for inputs, lengths in reading.inputs]
+            pooled += [moments(inputs.to(features.dtype), lengths) for inputs, lengths in result.inputs]
         return self.output(self.dropout(self.standardise(torch.cat(pooled, dim=1))))
 
     def step_scores(
@@ -133,11 +133,11 @@ class LSTM(Model):
     ) -> tuple[Tensor, Tensor, list[State]]:
         if self.pooling != "answers":
             return super().step_scores(features, frames)
-        reading = self._read(features, frames, earlier)
-        states = [(outputs.detach(), cells.detach()) for outputs, cells in reading.states]
-        return self.output(self.dropout(reading.outputs)), reading.steps, states
+        result = self._run_layers(features, frames, earlier)
+        states = [(outputs.detach(), cells.detach()) for outputs, cells in result.states]
+        return self.output(self.dropout(result.outputs)), result.steps, states
 
-    def _read(self, features: Tensor, frames: Tensor, earlier: Sequence[State] = ()) -> Reading:
+    def _run_layers(self, features: Tensor, frames: Tensor, earlier: Sequence[State] = ()) -> LayerOutputs:
         inputs = [average_frames(features, frames, self.averaged_frames)]
         sequences, steps = stack_frames(*inputs[0], self.stacking)
         if self.projection:
@@ -151,7 +151,7 @@ class LSTM(Model):
                 outputs = torch.cat([outputs, reverse(backward, steps)], dim=2)
             sequences = outputs
             states.append(state)
-        return Reading(inputs, sequences, steps, states)
+        return LayerOutputs(inputs, sequences, steps, states)
 
     def _pool(self, outputs: Tensor, steps: Tensor) -> Tensor:
         if self.pooling == "mean_deviation":

@@ -18,7 +18,7 @@ EVEN_AT, GROWTH = 15, 0.7
 
 @dataclass(frozen=True)
 class Prior:
-    """A starting model's scores, weights·code + biases, for those of its classes that it has learned."""
+    """A starting model's scores, weights·embedding + biases, for the classes that it has learned."""
 
     weights: Tensor
     biases: Tensor
@@ -27,20 +27,20 @@ class Prior:
 
     @classmethod
     def of(cls, form: LinearForm, matches: Tensor) -> "Prior":
-        learned, (weights, biases) = form.baseline.cpu() > ABSENT / 2, _affine(form)
+        learned, (weights, biases) = form.intercept.cpu() > ABSENT / 2, _affine(form)
         weights, biases = weights[learned], biases[learned]
         # Only differences between scores mean anything.
         return cls(weights - weights.mean(0), biases - biases.mean(), matches[:, learned].double())
 
-    def scores(self, codes: Tensor) -> Tensor:
-        return codes.cpu().double() @ self.weights.T + self.biases
+    def scores(self, embeddings: Tensor) -> Tensor:
+        return embeddings.cpu().double() @ self.weights.T + self.biases
 
 
 def blend(model: MESLiN, prior: Prior, old: Tensor, new: Tensor, targets: Tensor, counts: Tensor) -> Tensor:
     """Make the model's head the `combination` of itself and the prior, and return its scores.
 
-    `old` and `new` are the prior's and the model's scores of some training codes, and `counts` the utterances of each
-    class. A class without any keeps the starting model's score, if it has one.
+    `old` and `new` are the prior's and the model's scores of some training embeddings, and `counts` the utterances
+    of each class. A class without any keeps the starting model's score, if it has one.
     """
     head, form, new = model.mixture, model.linear_form(), new.cpu().double()
     assert isinstance(head, SharedMixture)
@@ -87,8 +87,8 @@ def _discriminant(scores: Tensor, averaging: Tensor, counts: Tensor, matches: Te
     centre, marks = means[present].mean(0), marks - marks[present].mean(0)
     residuals, means = scores - (averaging > 0).double() @ means, means - centre
     lead = ((means * marks)[present].sum() / marks[present].square().sum().clamp(min=1e-12)).clamp(min=0)
-    worth = torch.where(matches.any(1), MATCHED_PRIOR, UNMATCHED_PRIOR)
-    means = (lead * marks).lerp(means, (counts / (counts + worth))[:, None])
+    prior_counts = torch.where(matches.any(1), MATCHED_PRIOR, UNMATCHED_PRIOR)
+    means = (lead * marks).lerp(means, (counts / (counts + prior_counts))[:, None])
 
     freedom, scatter = counts.sum() - present.sum(), residuals.T @ residuals * counts.sum() / len(scores)
     # One utterance's worth of the whole variance stands in where each class has a single one.
@@ -105,5 +105,5 @@ def _spread(scores: Tensor, shares: Tensor, present: Tensor) -> float:
 
 
 def _affine(form: LinearForm) -> tuple[Tensor, Tensor]:
-    weights, centre, baseline = (each.cpu().double() for each in (form.weights, form.centre, form.baseline))
-    return weights, baseline - weights @ centre
+    weights, centre, intercept = (each.cpu().double() for each in (form.weights, form.centre, form.intercept))
+    return weights, intercept - weights @ centre

@@ -18,27 +18,27 @@ FEWEST_FOR_A_MEAN = 3
 
 
 class ComponentMixture(SharedDensity):
-    """All dimensions get one spread: standardising each would make the minor components as loud as the major ones."""
+    """A mixture over principal components. They share one spread, so that minor components stay minor."""
 
     def _spread(self, variance: Tensor) -> Tensor:
         return super()._spread(variance.mean().expand_as(variance))
 
 
-def remove_speaker_means(codes: Tensor, speakers: Tensor) -> None:
-    """In place. A speaker with too few utterances loses the mean of all."""
-    codes -= codes.mean(0)
+def remove_speaker_means(embeddings: Tensor, speakers: Tensor) -> None:
+    """Subtract each speaker's mean in place. A speaker with too few utterances loses the mean of all."""
+    embeddings -= embeddings.mean(0)
     for rows in speakers.argsort().split(speakers.bincount().tolist()):
         if len(rows) >= FEWEST_FOR_A_MEAN:
-            codes[rows] -= codes[rows].mean(0)
+            embeddings[rows] -= embeddings[rows].mean(0)
 
 
-def principal_components(codes: Tensor, count: int, seed: int) -> Tensor:
-    """The leading components of the codes, which are standardised in place."""
-    codes -= codes.mean(0)
-    spread = torch.linalg.vector_norm(codes, dim=0)
-    codes /= spread.clamp(min=1e-3 * spread.mean().item() + 1e-12)
-    pca = PCA(min(count, *codes.shape), copy=False, svd_solver="randomized", random_state=seed % 2**32)
-    return torch.from_numpy(pca.fit_transform(codes.numpy()))
+def principal_components(embeddings: Tensor, count: int, seed: int) -> Tensor:
+    """The leading principal components of the embeddings, which are standardised in place."""
+    embeddings -= embeddings.mean(0)
+    spread = torch.linalg.vector_norm(embeddings, dim=0)
+    embeddings /= spread.clamp(min=1e-3 * spread.mean().item() + 1e-12)
+    pca = PCA(min(count, *embeddings.shape), copy=False, svd_solver="randomized", random_state=seed % 2**32)
+    return torch.from_numpy(pca.fit_transform(embeddings.numpy()))
 
 
 def fit_mixture(points: Tensor, kernels: int, seed: int, restarts: int = RESTARTS) -> ComponentMixture:

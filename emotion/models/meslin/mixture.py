@@ -68,7 +68,7 @@ class Mixture(Standardising):
 
         With `overwrite`, it works on the points in place and holds no copy. Without targets, all are of class 0.
         A point of twice the weight counts as two do in the means and covariances. `groups` numbers, in rising
-        order, the points that are versions of one another: see `_spread_apart`. With `shares` [points, classes], a
+        order, the points that are versions of one another: see `standardising.py`. With `shares` [points, classes], a
         point belongs to each class in part.
         """
         standard, weights = self._prepared(points, weights, groups, overwrite)
@@ -81,11 +81,11 @@ class Mixture(Standardising):
         responsibilities = _k_means(standard, targets, kernels, seed)
         for _ in range(epochs):
             with without_autocast(device):
-                figures = self._maximisation(maximise, membership * responsibilities[:, None])
+                metrics = self._maximisation(maximise, membership * responsibilities[:, None])
                 previous = responsibilities
                 if kernels > 1:
                     responsibilities = self._expectation(standard, targets)
-            yield figures
+            yield metrics
             if (responsibilities - previous).abs().sum(1).mean() / 2 < SETTLED:
                 return
 
@@ -121,7 +121,7 @@ class Mixture(Standardising):
 
 
 class SharedMixture(Mixture):
-    """All kernels share one full covariance. With one kernel a class, this is regularised linear discriminant analysis.
+    """A mixture whose kernels share one full covariance. With one kernel a class, this is regularised LDA.
 
     It keeps only Σ⁻¹μ and −½·μᵀΣ⁻¹μ for each kernel, so its scores lack a term that depends on the point alone and
     cancels from posteriors and responsibilities. `SharedDensity` has that term.
@@ -178,7 +178,7 @@ class SharedDensity(SharedMixture):
 
 
 class DiagonalMixture(Mixture):
-    """Each kernel has a diagonal covariance of its own, and the scores are true log densities.
+    """A mixture in which each kernel has its own diagonal covariance. Its scores are true log densities.
 
     It also scores [batch, classes, size], where every class has its own view of a point.
     """

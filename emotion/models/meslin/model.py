@@ -8,7 +8,7 @@ from torch import Tensor
 
 from emotion.errors import require, require_range
 from emotion.frontends.base import Streams
-from emotion.models.base import MODELS, CodeModel, Encoder, Examples, LinearForm, Priors, Task
+from emotion.models.base import MODELS, EmbeddingModel, Encoder, Examples, LinearForm, Priors, Task
 from emotion.models.meslin.ascent import ascend
 from emotion.models.meslin.corpus_effects import equal_weights, remove_confounding
 from emotion.models.meslin.mixture import DiagonalMixture, Mixture, SharedMixture
@@ -26,7 +26,7 @@ ASCENT_SETTINGS = ("objective", "mixing_rate", "mean_rate", "deviation_rate")
 
 
 class Moments(Encoder):
-    """The code without a reservoir: each feature's mean over time and, with `deviations`, its standard deviation."""
+    """The encoder without a reservoir: each feature's mean over time and, with `deviations`, its standard deviation."""
 
     def __init__(self, width: int, deviations: bool = True) -> None:
         super().__init__()
@@ -34,7 +34,7 @@ class Moments(Encoder):
         self._pool = mean_and_deviation if deviations else mean_over_time
 
     def sources(self) -> tuple[Streams, Tensor]:
-        """Each column alone, and for each number of the code, the column that it is made from."""
+        """Each column alone, and for each number of the embedding, the column that it is made from."""
         return tuple((column,) for column in range(self.width)), torch.arange(self.size) % self.width
 
     def forward(self, features: Tensor, frames: Tensor) -> tuple[Tensor, Tensor]:
@@ -45,8 +45,8 @@ class Moments(Encoder):
 
 
 @MODELS.register("meslin")
-class MESLiN(CodeModel):
-    """Bayes' rule, log p(code | class) + log P(class). `conf/model/meslin.yaml` describes the settings."""
+class MESLiN(EmbeddingModel):
+    """Scores by Bayes' rule, log p(embedding | class) + log P(class). `conf/model/meslin.yaml` has the settings."""
 
     exportable = True
     encoder_settings = ("units", "pooling", *RESERVOIR_SETTINGS)
@@ -134,42 +134,42 @@ class MESLiN(CodeModel):
             self.mixture = MIXTURES[covariance](self.encoder.size // self.copies, task.classes, kernels, shrinkage)
         self.register_buffer("log_priors", torch.zeros(task.classes))
 
-    def forward(self, codes: Tensor, steps: Tensor) -> Tensor:
-        return self.mixture(codes[:, 0] if self.copies == 1 else self._by_class(codes)) + self.log_priors
+    def forward(self, embeddings: Tensor, steps: Tensor) -> Tensor:
+        return self.mixture(embeddings[:, 0] if self.copies == 1 else self._by_class(embeddings)) + self.log_priors
 
     def linear_form(self) -> LinearForm | None:
         head = self.mixture
         if isinstance(head, Ridge):
-            baseline = head.biases + self.log_priors
+            intercept = head.biases + self.log_priors
         elif isinstance(head, SharedMixture) and head.log_weights.shape[1] == 1:
-            baseline = head.biases + head.log_weights[:, 0] + self.log_priors
+            intercept = head.biases + head.log_weights[:, 0] + self.log_priors
         else:
             return None
-        return LinearForm(head.directions / head.spread, head.centre, baseline, *self.encoder.sources())
+        return LinearForm(head.directions / head.spread, head.centre, intercept, *self.encoder.sources())
 
-    def fit_codes(self, codes: Tensor, examples: Examples) -> Iterator[dict[str, float]]:
+    def fit_embeddings(self, embeddings: Tensor, examples: Examples) -> Iterator[dict[str, float]]:
         targets, weights, shares = examples.targets.cpu(), examples.weights, examples.shares
         groups = None if weights is None else examples.owners
         if examples.corpora is not None and examples.design is not None:
             weights = equal_weights(examples.corpora, weights)
-            remove_confounding(codes, examples.design, examples.corpora, weights)
+            remove_confounding(embeddings, examples.design, examples.corpora, weights)
         if isinstance(self.mixture, Ridge):
-            self.mixture.fit(codes, targets, weights, groups)
+            self.mixture.fit(embeddings, targets, weights, groups)
             return iter([{}])
 
         if self.priors == "observed":
             counts = targets.bincount(minlength=len(self.log_priors)) if shares is None else shares.sum(0)
             self.log_priors.copy_((counts.clamp(min=1) / len(targets)).log())
         if self.copies > 1:
-            codes, shares = self._by_class(codes)[torch.arange(len(targets)), targets], None
+            embeddings, shares = self._by_class(embeddings)[torch.arange(len(targets)), targets], None
         if not self.by_ascent:
             return self.mixture.fit(
-                codes, targets, weights, groups, shares=shares, overwrite=True, epochs=self.epochs, seed=self.seed
+                embeddings, targets, weights, groups, shares=shares, overwrite=True, epochs=self.epochs, seed=self.seed
             )
         assert isinstance(self.mixture, DiagonalMixture)
         return ascend(
             self.mixture,
-            codes.cpu(),
+            embeddings.cpu(),
             targets,
             rates=self.rates,
             on_logarithm=self.on_logarithm,
@@ -177,6 +177,6 @@ class MESLiN(CodeModel):
             seed=self.seed,
         )
 
-    def _by_class(self, codes: Tensor) -> Tensor:
-        """[batch, classes, size]: the code from each class's own reservoirs."""
-        return codes.flatten(1).unflatten(1, (self.copies, -1))
+    def _by_class(self, embeddings: Tensor) -> Tensor:
+        """[batch, classes, size]: the embedding from each class's own reservoirs."""
+        return embeddings.flatten(1).unflatten(1, (self.copies, -1))

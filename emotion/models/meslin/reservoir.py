@@ -1,4 +1,4 @@
-"""Echo state networks: fixed random recurrences that turn a sequence of any length into one code."""
+"""Echo state networks: fixed random recurrences that turn a sequence of any length into one embedding."""
 
 import itertools
 import math
@@ -30,9 +30,9 @@ class ReservoirBank(Encoder):
     given spectral radius, and `connectivity` is the share of its wrapped diagonals, drawn at random, that are filled.
 
     h starts at zero or, with `random_start`, at a stored random state. It reads the first `washout` frames, and then
-    the whole sequence. A reservoir's code is its units' means and then their deviations over time, its means alone,
-    or its last state. With `pooling="views"` each unit weights the frames by one of the `views`, and the deviations
-    are logarithmic.
+    the whole sequence. A reservoir's embedding is its units' means and then their deviations over time, its means
+    alone, or its last state. With `pooling="views"` each unit weights the frames by one of the `views`, and the
+    deviations are logarithmic.
     """
 
     def __init__(
@@ -111,26 +111,27 @@ class ReservoirBank(Encoder):
         return Weights(**self._buffers)  # type: ignore[arg-type]  # None of them is None.
 
     def forward(self, features: Tensor, frames: Tensor) -> tuple[Tensor, Tensor]:
-        """[batch, time, width] -> [batch, 1, size]: each code is a sequence of one step."""
+        """[batch, time, width] -> [batch, 1, size]: each embedding is a sequence of one step."""
         if features.ndim != 3 or features.shape[2] < self.columns_read or frames.shape != features.shape[:1]:
             raise InputError(
                 f"The reservoir takes features [batch, time, {self.columns_read}] and frames [batch], "
                 f"not {list(features.shape)} and {list(frames.shape)}."
             )
         if self.pooling == "views":
-            codes = encode(features, frames, self.weights, self.washout, views=views(features, frames, self.voicing))
-            means, deviations = codes.chunk(2, dim=2)
-            codes = torch.cat([means, (deviations + LEAST_DEVIATION).log()], dim=2)
+            embeddings = encode(
+                features, frames, self.weights, self.washout, views=views(features, frames, self.voicing)
+            )
+            means, deviations = embeddings.chunk(2, dim=2)
+            embeddings = torch.cat([means, (deviations + LEAST_DEVIATION).log()], dim=2)
         else:
-            codes = encode(features, frames, self.weights, self.washout, last=self.pooling == "last")
-            codes = codes.chunk(2, dim=2)[0] if self.pooling == "mean" else codes
-        return codes.reshape(-1, 1, self.size), torch.ones_like(frames)
+            embeddings = encode(features, frames, self.weights, self.washout, last=self.pooling == "last")
+            embeddings = embeddings.chunk(2, dim=2)[0] if self.pooling == "mean" else embeddings
+        return embeddings.reshape(-1, 1, self.size), torch.ones_like(frames)
 
     def sources(self) -> tuple[Streams, Tensor]:
-        """The streams, and for each number of the code, the stream that it is made from."""
-        return self.streams, torch.arange(self.size) // (self.size // self.copies // len(self.streams)) % len(
-            self.streams
-        )
+        """The streams, and for each number of the embedding, the stream that it is made from."""
+        count = len(self.streams)
+        return self.streams, torch.arange(self.size) // (self.size // self.copies // count) % count
 
     def extra_repr(self) -> str:
         return ", ".join(

@@ -31,7 +31,7 @@ class Ridge(Standardising):
             return nn.functional.linear((points - self.centre) / self.spread, self.directions, self.biases)
 
     def fit(self, points: Tensor, wanted: Tensor, weights: Tensor | None, groups: Tensor | None) -> None:
-        """As `Mixture.fit`, and in place."""
+        """Solve for the weights, overwriting the points. `weights` and `groups` are those of `Mixture.fit`."""
         standard, weights = self._prepared(points, weights, groups, overwrite=True)
         utterances, size = len(standard) if groups is None else len(groups.unique()), standard.shape[1]
         shrinkage = self.shrinkage or min(2 * size / (2 * size + utterances), MOST_SHRINKAGE)

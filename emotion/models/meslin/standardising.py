@@ -54,7 +54,7 @@ class Standardising(nn.Module):
 
 
 def _spread_apart(points: Tensor, weights: Tensor, groups: Tensor) -> None:
-    """In place, x ← m + 1.8·(x − m) for the weighted mean m of the point's group.
+    """Widen each group in place: x ← m + 1.8·(x − m) for the weighted mean m of the point's group.
 
     The classes' means stay, and the covariance grows along what tells the versions apart, which the scores then ignore.
     """

@@ -12,15 +12,15 @@ from emotion.training.scoring import batches
 from emotion.training.self_fitting import MixtureModule
 
 
-class StartedModule(MixtureModule):
-    """Without a prior, it fits a new head on the starting model's encoder."""
+class BlendModule(MixtureModule):
+    """Fits a new head on the starting model's encoder and, given a prior, adds the starting model's scores to it."""
 
     def __init__(self, pipeline: Pipeline | dict[str, Any], prior: Prior | None = None) -> None:
         super().__init__(pipeline)
         self.prior = prior
 
     def on_train_start(self) -> None:
-        """The front end keeps the scaling that the starting model's head was fitted with."""
+        """Prepare the target only. The front end keeps the scaling that the starting model's head was fitted with."""
         self.pipeline.target.learn(self.training_examples.utterance_targets(), self.pipeline.model.recipe)
 
     def _finish(self, epochs: Iterable[dict[str, float]]) -> None:
@@ -31,10 +31,10 @@ class StartedModule(MixtureModule):
         assert isinstance(model, MESLiN)
         scored = []
         for batch in batches(originals, self.device):
-            codes, steps = pipeline.after_prefix(batch.sequences, batch.lengths)
-            scored.append((prior.scores(codes[:, 0]), model(codes, steps).cpu(), batch.targets.cpu()))
+            embeddings, steps = pipeline.after_prefix(batch.sequences, batch.lengths)
+            scored.append((prior.scores(embeddings[:, 0]), model(embeddings, steps).cpu(), batch.targets.cpu()))
         old, new, truth = map(torch.cat, zip(*scored, strict=True))
         counts = originals.utterance_targets().bincount(minlength=len(pipeline.labels))
         scores = blend(model, prior, old, new, truth, counts)
-        pipeline.temperature.fill_(unit := pipeline.target.unit(scores, truth))
-        return {"loss": pipeline.target.figures((scores / unit).numpy(), truth.numpy()).loss}
+        pipeline.temperature.fill_(temperature := pipeline.target.initial_temperature(scores, truth))
+        return {"loss": pipeline.target.metrics((scores / temperature).numpy(), truth.numpy()).loss}

@@ -11,7 +11,7 @@ from emotion.models.recipe import Recipe
 MOST_VOICES = 512
 
 
-class Distortion(NamedTuple):
+class AffineNoise(NamedTuple):
     """x ↦ scale·x + offset, with both of shape [batch, 1, width]."""
 
     scale: Tensor
@@ -34,10 +34,10 @@ class FeatureNoise:
         #: [sequences, width], such that W is its Gram matrix.
         self.voices = unexplained.to(device) / len(means) ** 0.5
 
-    def draw(self, count: int) -> Distortion:
+    def draw(self, count: int) -> AffineNoise:
         def normal(size: int) -> Tensor:
             return torch.randn(count, 1, size, device=self.voices.device)
 
         voices, width = self.voices.shape
         offset = self.recipe.voice_noise * normal(voices) @ self.voices + self.recipe.offset_noise * normal(width)
-        return Distortion((self.recipe.scale_noise * normal(width)).exp(), offset)
+        return AffineNoise((self.recipe.scale_noise * normal(width)).exp(), offset)

@@ -11,10 +11,10 @@ import numpy as np
 from emotion.audio import AudioError
 from emotion.data.background import read_ahead
 from emotion.data.batching import POOLED_BATCHES, ordered_batches, similar_lengths
-from emotion.inference.backend import Backend, Examine, Item, Result
+from emotion.inference.backend import Backend, Infer, Item, Result
 from emotion.inference.cutting import Cutter
 from emotion.inference.inputs import Audio, audio_pieces, name_of, sequence_of
-from emotion.inference.raw_predictions import Judgements
+from emotion.inference.raw_predictions import RawPredictions
 from emotion.inference.segments import Segment, Sound
 from emotion.inference.speech import deserves_label
 
@@ -26,43 +26,45 @@ Opened = list[Sound] | Iterator[Sound]
 Attempt = tuple[object, Opened | AudioError]
 
 
-class Heard(NamedTuple):
-    """What a model makes of a recording that holds speech."""
+class RecordingResult(NamedTuple):
+    """A model's result for one recording that holds speech."""
 
     #: One row, for the whole recording.
-    judged: Judgements
+    raw: RawPredictions
     #: The mean of the pieces' details over time.
     detail: np.ndarray
     #: The seconds of each piece.
     seconds: np.ndarray
 
 
-class _Tally(NamedTuple):
-    """Some pieces of one recording. Their details are summed at once, so that memory does not grow with its length."""
+class _Totals(NamedTuple):
+    """Running totals over a recording's pieces. Details are summed at once, so memory does not grow with its length."""
 
-    pieces: Judgements
+    pieces: RawPredictions
     #: Σ seconds·detail
     details: np.ndarray
     speech: float
 
-    def plus(self, other: "_Tally") -> "_Tally":
-        pieces = Judgements(*map(np.concatenate, zip(self.pieces, other.pieces, strict=True)))
-        return _Tally(pieces, self.details + other.details, max(self.speech, other.speech))
+    def plus(self, other: "_Totals") -> "_Totals":
+        pieces = RawPredictions(*map(np.concatenate, zip(self.pieces, other.pieces, strict=True)))
+        return _Totals(pieces, self.details + other.details, max(self.speech, other.speech))
 
 
 @dataclass(frozen=True)
-class Listener:
-    """Each method gives None for a recording with no speech."""
+class Runner:
+    """Runs a backend on recordings. Each method gives None for a recording with no speech."""
 
     backend: Backend
     cutter: Cutter
     #: Every piece's calibrated logits come from here, whatever the backend.
-    examine: Examine
+    infer: Infer
 
-    def hear(self, audio: Audio, sample_rate: int | None) -> Heard | None:
-        return self._concluded(self._tally_long(self._open(audio, sample_rate)), name_of(audio))
+    def run(self, audio: Audio, sample_rate: int | None) -> RecordingResult | None:
+        return self._finished(self._run_long(self._open(audio, sample_rate)), name_of(audio))
 
-    def hear_many(self, recordings: Iterable[Audio], sample_rate: int | None) -> Iterator[Heard | AudioError | None]:
+    def run_many(
+        self, recordings: Iterable[Audio], sample_rate: int | None
+    ) -> Iterator[RecordingResult | AudioError | None]:
         def attempt(audio: Audio) -> Attempt:
             try:
                 return name_of(audio), self._open(audio, sample_rate)
@@ -70,32 +72,32 @@ class Listener:
                 return name_of(audio), error
 
         for pool in self._pools(read_ahead(attempt, recordings, FILES_AHEAD)):
-            tallies = self._tally_clips([opened for _, opened in pool if isinstance(opened, list)])
+            all_totals = self._run_clips([opened for _, opened in pool if isinstance(opened, list)])
             for name, opened in pool:
                 try:
                     if isinstance(opened, AudioError):
                         raise opened
-                    yield self._concluded(next(tallies) if isinstance(opened, list) else self._tally_long(opened), name)
+                    yield self._finished(next(all_totals) if isinstance(opened, list) else self._run_long(opened), name)
                 except AudioError as error:
                     yield error
 
-    def hear_segments(self, found: Iterable[Segment], name: object) -> Iterator[tuple[int, int, Heard | None]]:
-        """Each with its start and end, in samples."""
+    def run_segments(self, found: Iterable[Segment], name: object) -> Iterator[tuple[int, int, RecordingResult | None]]:
+        """Each segment's start and end in samples, and its result."""
 
-        def hear(batch: list[Segment]) -> list[tuple[int, int, Heard | None]]:
+        def run(batch: list[Segment]) -> list[tuple[int, int, RecordingResult | None]]:
             sounds = (sound for _, _, sound in batch)
-            tallies = self._tally(
+            all_totals = self._run_batch(
                 [
                     [Sound(piece, each.speech) for piece in self.cutter.cut(each.samples)] if each else []
                     for each in sounds
                 ]
             )
             return [
-                (each.start, each.end, self._concluded(own, name)) for each, own in zip(batch, tallies, strict=True)
+                (each.start, each.end, self._finished(own, name)) for each, own in zip(batch, all_totals, strict=True)
             ]
 
         batches = ordered_batches(found, lambda segment: segment.end - segment.start, self._batch_samples)
-        return itertools.chain.from_iterable(self._map(hear, batches))
+        return itertools.chain.from_iterable(self._map(run, batches))
 
     def _open(self, audio: Audio, sample_rate: int | None) -> Opened:
         if self.backend.columns is not None:
@@ -109,7 +111,7 @@ class Listener:
         return opening
 
     def _pools(self, recordings: Iterable[Attempt]) -> Iterator[list[Attempt]]:
-        """Runs of a few batches' worth of clips. A long recording ends its run, so that few files are open at once."""
+        """Groups of a few batches of clips. A long recording ends its group, so that few files are open at once."""
         pool, held = [], 0
         for name, opened in recordings:
             pool.append((name, opened))
@@ -119,30 +121,30 @@ class Listener:
                 pool, held = [], 0
         yield pool
 
-    def _tally_long(self, pieces: Opened) -> _Tally | None:
+    def _run_long(self, pieces: Opened) -> _Totals | None:
         """One recording of any length. Only a few batches of its pieces are held at once."""
         batches = ordered_batches(pieces, lambda piece: len(piece.samples), self._batch_samples)
-        tallies = (tally for (tally,) in self._map(self._tally, ([batch] for batch in batches)) if tally)
-        first = next(tallies, None)
-        return first and functools.reduce(_Tally.plus, tallies, first)
+        all_totals = (totals for (totals,) in self._map(self._run_batch, ([batch] for batch in batches)) if totals)
+        first = next(all_totals, None)
+        return first and functools.reduce(_Totals.plus, all_totals, first)
 
-    def _tally_clips(self, clips: Sequence[list[Sound]]) -> Iterator[_Tally | None]:
-        """In their own order, though those of similar length are judged together."""
+    def _run_clips(self, clips: Sequence[list[Sound]]) -> Iterator[_Totals | None]:
+        """The totals of short recordings, in their order. Those of similar length share a batch."""
         groups = similar_lengths([*map(_size, clips)], self._batch_samples)
-        tallies = self._map(self._tally, ([clips[index] for index in group] for group in groups))
-        by_index = dict(zip(itertools.chain(*groups), itertools.chain(*tallies), strict=True))
+        all_totals = self._map(self._run_batch, ([clips[index] for index in group] for group in groups))
+        by_index = dict(zip(itertools.chain(*groups), itertools.chain(*all_totals), strict=True))
         return (by_index[index] for index in range(len(clips)))
 
-    def _tally(self, recordings: list[list[Sound]]) -> list[_Tally | None]:
+    def _run_batch(self, recordings: list[list[Sound]]) -> list[_Totals | None]:
         """Recordings that fit in one batch, each as its pieces."""
         if not any(recordings):
             return [None] * len(recordings)
-        judged, measured = self.examine([piece.samples for piece in itertools.chain(*recordings)])
+        raw, measured = self.infer([piece.samples for piece in itertools.chain(*recordings)])
         edges = np.cumsum([*map(len, recordings)])[:-1]
-        columns = (np.split(column, edges) for column in (*judged, measured))
+        columns = (np.split(column, edges) for column in (*raw, measured))
         return [
-            _Tally(
-                Judgements(outputs, familiar, seconds),
+            _Totals(
+                RawPredictions(outputs, familiar, seconds),
                 np.einsum("p,p...", seconds, details),
                 max(piece.speech for piece in pieces),
             )
@@ -151,22 +153,22 @@ class Listener:
             for pieces, outputs, familiar, seconds, details in zip(recordings, *columns, strict=True)
         ]
 
-    def _concluded(self, tally: _Tally | None, name: object) -> Heard | None:
-        if not tally:
+    def _finished(self, totals: _Totals | None, name: object) -> RecordingResult | None:
+        if not totals:
             return None
-        seconds = tally.pieces.seconds
-        judged = tally.pieces.combined(np.zeros(len(seconds), int), self.backend.rates)
-        if not deserves_label(tally.speech, judged.flags[0]):
+        seconds = totals.pieces.seconds
+        raw = totals.pieces.combined(np.zeros(len(seconds), int), self.backend.regression)
+        if not deserves_label(totals.speech, raw.flags[0]):
             return None
         # A class may have a logit of −∞, as long as another has not.
-        if not (np.isfinite(judged.logits.max()) and np.isfinite(tally.details).all()):
+        if not (np.isfinite(raw.logits.max()) and np.isfinite(totals.details).all()):
             raise AudioError(name, "the model gives no finite answer: its input or its weights are too large")
-        return Heard(judged, tally.details / seconds.sum(), seconds)
+        return RecordingResult(raw, totals.details / seconds.sum(), seconds)
 
     def _map(self, work: Callable[[Item], Result], batches: Iterator[Item]) -> Iterator[Result]:
         """The CPU's threads take a batch each, unless there is only one."""
         opening = list(itertools.islice(batches, 2))
-        return (self.backend.side_by_side if len(opening) > 1 else map)(work, itertools.chain(opening, batches))
+        return (self.backend.parallel_map if len(opening) > 1 else map)(work, itertools.chain(opening, batches))
 
     @functools.cached_property
     def _batch_samples(self) -> int:
@@ -174,5 +176,5 @@ class Listener:
 
 
 def _size(pieces: Sequence[Sound]) -> int:
-    """In samples, once they are padded."""
+    """The samples in a batch of these pieces, once they are padded."""
     return len(pieces) * max((len(piece.samples) for piece in pieces), default=0)
