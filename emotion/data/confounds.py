@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from emotion.audio.opening import AudioError, opened
+from emotion.audio.opening import AudioError, opened, sound_track
 from emotion.data.manifest import Utterance
 from emotion.data.reading import Clip
 
@@ -68,7 +68,7 @@ def _storage(path: Path) -> dict[str, str]:
         return {}
     try:
         with opened(path) as (container, _):
-            sound = container.streams.audio[0].codec_context
+            sound = sound_track(container).codec_context
             codec, channels = sound.codec.canonical_name, sound.layout.nb_channels
             exact = (sound.codec.lossless or codec.startswith("pcm_")) and not codec.endswith(("law", "8"))
             return {

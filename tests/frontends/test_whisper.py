@@ -276,8 +276,8 @@ def test_a_pinned_encoder_loads_if_it_is_official_or_cached(model_naming, downlo
 
 
 def test_export_refuses_before_it_fetches_the_encoder(model_naming, downloads, command):
-    done = command("export", model_naming(name=TINY, revision=COMMIT), "model.onnx")
-    assert "front end 'whisper' cannot be exported" in done.err
+    done = command("export", model_naming(name=TINY, revision=COMMIT, precision="bfloat16"), "model.onnx")
+    assert "in bfloat16 cannot be exported" in done.err
     assert not downloads
 
 
