@@ -5,7 +5,7 @@ import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
@@ -15,7 +15,6 @@ from torch import Tensor, nn
 
 from emotion import __version__
 from emotion.data.copies import Sketch
-from emotion.data.reading import Clip
 from emotion.errors import InputError, require
 from emotion.files import GIT_LFS_POINTER, write_atomically
 from emotion.inference.lengths import Lengths
@@ -24,6 +23,9 @@ from emotion.inference.restoring import RestoredPipeline
 from emotion.pipeline.familiarity import Familiarity
 from emotion.pipeline.pipeline import Pipeline
 from emotion.targets import Classes
+
+if TYPE_CHECKING:
+    from emotion.data.reading import Clip
 
 FORMAT = 2
 HEADER_KEY, CHECKSUM_KEY = "emotion", "emotion_sha256"
@@ -56,11 +58,11 @@ class SavedModel:
     #: The mean encoded frame of that audio, to which `adapt=speakers` moves a new speaker's.
     typical_frame: Tensor | None = None
 
-    def heard(self, clips: Sequence[Clip]) -> int:
+    def heard(self, clips: Sequence["Clip"]) -> int:
         """How many of the clips have audio in common with the training audio."""
         return len(self.heard_clips(clips))
 
-    def heard_clips(self, clips: Sequence[Clip]) -> list[int]:
+    def heard_clips(self, clips: Sequence["Clip"]) -> list[int]:
         heard = {index for index, clip in enumerate(clips) if clip.digest in self.training_digests}
         if self.sketch:
             heard.update(self.sketch.matches([clip.words for clip in clips])[:, 0].tolist())

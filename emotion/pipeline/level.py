@@ -2,11 +2,11 @@
 
 from functools import cache
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import pad
 
-from emotion.pcm import Samples
 from emotion.pipeline.activity import BLOCK_SECONDS, Activity, click_gains, near_peak, smoothed, widened
 from emotion.ragged import by_rows, silence_, valid
 
@@ -68,7 +68,7 @@ class TrimAndLevel(nn.Module):
         return trimmed, torch.maximum(length, lengths.clamp(max=self.shortest))
 
 
-def trimmed_alone(samples: Samples, sample_rate: int) -> Samples:
+def trimmed_alone(samples: np.ndarray, sample_rate: int) -> np.ndarray:
     """One clip through `TrimAndLevel`."""
     trimmed, length = _trimmer(sample_rate)(torch.tensor(samples)[None], torch.tensor([len(samples)]))
     return trimmed[0, : length[0]].numpy()
