@@ -52,7 +52,7 @@ def measure(recognizer: emotion.Recognizer, table: pd.DataFrame) -> dict[str, Ou
     random = np.random.default_rng(0)
     table["clean"] = list(recognizer.predict_many(table.samples, RATE))
     table["telephone"] = list(recognizer.predict_many((telephone(clip, random) for clip in table.samples), RATE))
-    baselines = table[(table.label == "neutral") & [answer.has_speech for answer in table.clean]]
+    baselines = table[(table.label == "neutral") & table.clean.map(lambda answer: answer.has_speech)]
     baselines = baselines.groupby("speaker").head(BASELINE_CLIPS)
     others, relative = table.drop(baselines.index), Outcomes()
     for speaker, own in others.groupby("speaker"):
