@@ -1,6 +1,5 @@
 """Runs a `Pipeline` in PyTorch, on the CPU or a GPU."""
 
-import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 
@@ -32,7 +31,7 @@ class TorchBackend(Backend):
             self.ranges = dict(zip(self.labels, ends, strict=True))
         elif isinstance(target, Classes):
             scores = zip(self.labels, target.neutral_scores.tolist(), strict=True)
-            self.neutral_scores = {label: score for label, score in scores if math.isfinite(score)}
+            self.neutral_scores = {label: score for label, score in scores if score}
 
     @property
     def pipeline(self) -> Pipeline:

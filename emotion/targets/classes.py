@@ -27,13 +27,13 @@ class Classes(Target):
 
     kind, score_name, answer_name, regression, fewest_names = "classes", "uar", "probabilities", False, 2
     weights: Tensor
-    #: The mean scores of held-out neutral speech, with which a speaker's baseline is compared. NaN where not known.
+    #: The mean scores of held-out neutral speech, with which a speaker's baseline is compared. 0 where not known.
     neutral_scores: Tensor
 
     def __init__(self, names: Sequence[str]) -> None:
         super().__init__(names)
         self.register_buffer("weights", torch.ones(len(names)), persistent=False)
-        self.register_buffer("neutral_scores", torch.full([len(names)], math.nan))
+        self.register_buffer("neutral_scores", torch.zeros(len(names)))
 
     @staticmethod
     def names_in(manifest: Manifest) -> list[str]:
@@ -112,7 +112,7 @@ class Classes(Target):
         }
 
     def apply_calibration(self, calibration: Calibration) -> None:
-        scores = [calibration.get(f"neutral {name}", math.nan) for name in self.names]
+        scores = [calibration.get(f"neutral {name}", 0.0) for name in self.names]
         self.neutral_scores.copy_(torch.tensor(scores))
 
 

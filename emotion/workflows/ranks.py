@@ -1,5 +1,6 @@
 """The processes of a job, one for each device. Lightning's DDP strategy and cluster environments join them."""
 
+import logging
 import os
 import signal
 import socket
@@ -68,6 +69,8 @@ def spawn(work: Callable[[Fabric], object], trainer: Mapping[str, Any], count: i
     """
     require(trainer["num_nodes"] == 1, "With several trainer.num_nodes, start the processes by torchrun or srun.")
     require(count <= MOST_DEVICES, f"trainer.devices can be at most {MOST_DEVICES}, since each is a process.")
+    # When one process fails, PyTorch warns that it stops the others. The first error says all that matters.
+    logging.getLogger("torch.multiprocessing.spawn").setLevel(logging.ERROR)
     with tempfile.TemporaryDirectory() as scratch:
         with _main_hidden():
             arguments = work, trainer, Path(scratch), max(1, torch.get_num_threads() // count)

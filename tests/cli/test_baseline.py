@@ -90,4 +90,4 @@ def test_typical_scores_come_from_the_neutral_originals_and_skip_an_untrained_cl
     scored = PieceScores(scores, np.zeros(4, np.float32), np.ones(4, np.float32), rows, rows, copies, truth)
     fitted = calibrate(scored, pipeline, torch.tensor([0, 2]))
     apply_calibration(pipeline, median_calibration([{}, fitted]))
-    np.testing.assert_allclose(pipeline.target.neutral_scores * fitted["temperature"], [-1.5, np.nan, 1.5], rtol=1e-5)
+    np.testing.assert_allclose(pipeline.target.neutral_scores * fitted["temperature"], [-1.5, 0, 1.5], rtol=1e-5)

@@ -16,7 +16,7 @@ def encoded(samples, format, codec, rate=RATE, bit_rate=None, layout="mono"):
     with av.open(file, "w", format) as container:
         stream = container.add_stream(codec, rate, layout=layout)
         if bit_rate:
-            stream.bit_rate = bit_rate
+            stream.codec_context.bit_rate = bit_rate
         frame = av.AudioFrame.from_ndarray(resample_poly(samples, rate, RATE).astype(np.float32)[None], "fltp", "mono")
         frame.sample_rate = rate
         container.mux([*stream.encode(frame), *stream.encode(None)])

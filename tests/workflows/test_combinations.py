@@ -69,7 +69,7 @@ def test_python_and_yaml_have_the_same_defaults(registry, group, context):
 
 @pytest.mark.parametrize(
     ("registry", "group", "context"),
-    [(SOURCES, "data", ["cache_dir", "sequences"]), (PROTOCOLS, "protocol", ["columns"])],
+    [(SOURCES, "data", ["cache_dir", "sequences", "for_ratings"]), (PROTOCOLS, "protocol", ["columns"])],
 )
 def test_a_config_lists_every_setting_of_its_kind(registry, group, context):
     for option in options(group):
@@ -125,4 +125,6 @@ def test_a_hugging_face_encoder_trains(model, train, tiny, tmp_path):
 @pytest.mark.parametrize("experiment", options("experiment"))
 def test_every_experiment_trains(experiment, train, tiny):
     data, path = tiny["clips"]
-    check(train(*data, f"experiment={experiment}", "trainer.max_epochs=1"), path)
+    small = [*QUICK["whisper"], "frontend.layers=[1,2]", "frontend.revision=null", "data.keep=null"]
+    own = small if experiment in ("finetune", "general") else []
+    check(train(*data, f"experiment={experiment}", "trainer.max_epochs=1", *own), path)
