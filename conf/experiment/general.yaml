@@ -14,4 +14,5 @@ frontend:
 
 model:
   pooling: mean # the deviations over time do not carry over to other corpora
-  shrinkage: 0.5
+  shrinkage: 0.3
+  copy_emphasis: 1.0

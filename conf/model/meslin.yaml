@@ -17,6 +17,7 @@ reservoir_per_class: false  # needs covariance=diagonal
 kernels: 1
 covariance: shared          # full, one for all kernels; or diagonal, one for each
 shrinkage: null             # of EM's covariances toward the identity; null: 0.5, or 0.85 on a pretrained encoder; for ratings, by the data's size
+copy_emphasis: 1.8          # the factor on the differences between an utterance's augmented copies, which the scores then ignore
 priors: equal               # or observed, the classes' shares of the training data
 training: em                # or ascent, the paper's online gradient ascent, which needs covariance=diagonal
 epochs: 20                  # EM stops sooner once it has settled

@@ -204,5 +204,5 @@ def test_versions_of_a_point_move_apart_about_their_weighted_mean():
     )
     means = torch.stack([(weights * (groups == group)) @ points / weights[groups == group].sum() for group in groups])
     expected = means + 1.8 * (points - means)
-    _spread_apart(points, weights, groups)
+    _spread_apart(points, weights, groups, 1.8)
     assert_close(points, expected, 1e-5)

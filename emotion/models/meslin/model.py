@@ -14,6 +14,7 @@ from emotion.models.meslin.corpus_effects import equal_weights, remove_confoundi
 from emotion.models.meslin.mixture import DiagonalMixture, Mixture, SharedMixture
 from emotion.models.meslin.reservoir import Pooling, ReservoirBank
 from emotion.models.meslin.ridge import Ridge
+from emotion.models.meslin.standardising import EMPHASIS
 from emotion.ragged import mean_and_deviation, mean_over_time
 
 MIXTURES = {"shared": SharedMixture, "diagonal": DiagonalMixture}
@@ -71,6 +72,7 @@ class MESLiN(EmbeddingModel):
         kernels: int = 1,
         covariance: Literal["shared", "diagonal"] = "shared",
         shrinkage: float | None = None,
+        copy_emphasis: float = EMPHASIS,
         priors: Priors = "equal",
         training: Literal["em", "ascent"] = "em",
         epochs: int = 20,
@@ -81,6 +83,7 @@ class MESLiN(EmbeddingModel):
     ) -> None:
         super().__init__()
         require_range("model.units", units, 0)
+        require_range("model.copy_emphasis", copy_emphasis, 0, 100)
         require_range("model.epochs", epochs, 1)
         require_range("model.mixing_rate", mixing_rate, 0)
         require_range("model.mean_rate", mean_rate, 0)
@@ -99,7 +102,7 @@ class MESLiN(EmbeddingModel):
         has_reservoirs = units > 0 and not task.pretrained
         unused = [] if has_reservoirs else [*RESERVOIR_SETTINGS, *["units"] * task.pretrained]
         unused += ["pooling"] * (not has_reservoirs and pooling in ("views", "last"))
-        self.idle_settings = (*unused, *(["shrinkage"] if self.by_ascent else ASCENT_SETTINGS))
+        self.idle_settings = (*unused, *(["shrinkage", "copy_emphasis"] if self.by_ascent else ASCENT_SETTINGS))
         self.copies = task.classes if has_reservoirs and reservoir_per_class else 1
         if has_reservoirs:
             self.encoder = ReservoirBank(
@@ -132,6 +135,7 @@ class MESLiN(EmbeddingModel):
             if shrinkage is None:
                 shrinkage = PRETRAINED_SHRINKAGE if task.pretrained else SHRINKAGE
             self.mixture = MIXTURES[covariance](self.encoder.size // self.copies, task.classes, kernels, shrinkage)
+        self.mixture.emphasis = copy_emphasis
         self.register_buffer("log_priors", torch.zeros(task.classes))
 
     def forward(self, embeddings: Tensor, steps: Tensor) -> Tensor:

@@ -7,7 +7,7 @@ from emotion.errors import require
 
 #: Points in one elementwise step: few enough for their temporaries to stay in the cache.
 ROWS = 128
-#: The factor on the differences between versions of one point.
+#: The default factor on the differences between versions of one point.
 EMPHASIS = 1.8
 
 
@@ -19,6 +19,7 @@ class Standardising(nn.Module):
 
     def __init__(self, size: int) -> None:
         super().__init__()
+        self.emphasis = EMPHASIS
         self.register_buffer("centre", torch.zeros(size))
         self.register_buffer("spread", torch.ones(size))
 
@@ -31,7 +32,7 @@ class Standardising(nn.Module):
         weights = standard.new_ones(len(standard)) if weights is None else (weights / weights.mean()).to(standard)
         self._standardise(standard)
         if groups is not None:
-            _spread_apart(standard, weights, groups.to(device))
+            _spread_apart(standard, weights, groups.to(device), self.emphasis)
         return standard, weights
 
     def _standardise(self, points: Tensor) -> None:
@@ -53,8 +54,8 @@ class Standardising(nn.Module):
         return variance.clamp(min=1e-6 * variance.mean() + 1e-12).sqrt()
 
 
-def _spread_apart(points: Tensor, weights: Tensor, groups: Tensor) -> None:
-    """Widen each group in place: x ← m + 1.8·(x − m) for the weighted mean m of the point's group.
+def _spread_apart(points: Tensor, weights: Tensor, groups: Tensor, emphasis: float) -> None:
+    """Widen each group in place: x ← m + emphasis·(x − m) for the weighted mean m of the point's group.
 
     The classes' means stay, and the covariance grows along what tells the versions apart, which the scores then ignore.
     """
@@ -62,4 +63,4 @@ def _spread_apart(points: Tensor, weights: Tensor, groups: Tensor) -> None:
     edges = torch.searchsorted(groups, firsts)[1:].tolist()
     for rows, own, members in zip(*(each.tensor_split(edges) for each in (points, weights, groups)), strict=True):
         shares = (members == members.unique()[:, None]) * own
-        rows.addmm_(shares.sign().T, shares / shares.sum(1, keepdim=True) @ rows, beta=EMPHASIS, alpha=1 - EMPHASIS)
+        rows.addmm_(shares.sign().T, shares / shares.sum(1, keepdim=True) @ rows, beta=emphasis, alpha=1 - emphasis)
