@@ -39,3 +39,11 @@ def test_each_class_is_scored_on_the_code_of_its_own_reservoirs():
             torch.distributions.Normal(own.mean(0), own.std(0, correction=0)).log_prob(embeddings[:, target]).sum(1)
         )
         torch.testing.assert_close(scores[:, target], expected, rtol=0.01, atol=0.1)
+
+
+@pytest.mark.parametrize("units", [0, 8])
+def test_pooling_by_the_mean_leaves_out_the_deviations(units):
+    means, both = (build(SMALL | {"units": units, "pooling": each}).encoder for each in ("mean", "mean_deviation"))
+    halves = both(*pad(SEQUENCES))[0].unflatten(2, (-1, 2, units or both.size // 2))
+    torch.testing.assert_close(means(*pad(SEQUENCES))[0], halves[:, :, :, 0].flatten(2))
+    assert len(means.sources()[1]) == means.size == both.size // 2
