@@ -35,9 +35,9 @@ class Cutter:
                 yield from self._joined(itertools.chain(opening, stream))
                 return
         clip = np.concatenate(opening)
-        score = speech_score(clip, self.sample_rate, self.trim) if self.speech else float(holds_sound(clip))
+        score = speech_score(clip, self.sample_rate, self.trim, telephone=True) if self.speech else holds_sound(clip)
         if score >= POSSIBLE:
-            yield Sound(clip, score)
+            yield Sound(clip, float(score))
 
     def cut(self, samples: Samples, least_score: float = POSSIBLE) -> list[Samples]:
         """The pieces of samples that must get an answer. With no speech of that score in them, any sound counts."""
@@ -48,7 +48,8 @@ class Cutter:
         return replace(self, speech=False).cut(samples) if self.speech else [samples[: self.shortest]]
 
     def segments(self, chunks: Iterable[Samples], longest: float) -> Iterator[Segment]:
-        return segments(chunks, self.sample_rate, longest, self.speech, self.trim)
+        """The spans of a timeline."""
+        return segments(chunks, self.sample_rate, longest, self.speech, self.trim, telephone=True)
 
     def is_whole(self, samples: int) -> bool:
         return samples <= self.lengths.whole * self.sample_rate
@@ -57,7 +58,7 @@ class Cutter:
         """The stretches of speech, with neighbours joined while they fit in one piece."""
         held: list[Sound] = []
         spoken = 0
-        for length, sound in _spoken(self.segments(chunks, self.lengths.piece)):
+        for length, sound in _spoken(segments(chunks, self.sample_rate, self.lengths.piece, self.speech, self.trim)):
             if held and spoken + length > self.lengths.piece * self.sample_rate:
                 yield self._piece(held)
                 held, spoken = [], 0

@@ -3,6 +3,7 @@
 import itertools
 import math
 from collections.abc import Iterable, Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -47,13 +48,18 @@ class Segment(NamedTuple):
 
 
 def segments(
-    chunks: Iterable[Samples], sample_rate: int, longest: float, speech: bool, trim: Trim = trim_by_torch
+    chunks: Iterable[Samples],
+    sample_rate: int,
+    longest: float,
+    speech: bool,
+    trim: Trim = trim_by_torch,
+    telephone: bool = False,
 ) -> Iterator[Segment]:
     """Segments of up to `longest` seconds, each as soon as it is known. Without `speech`, any sound counts."""
     # A frame is a whole number of samples at this rate, which is within a few thousandths of the true one.
     size = 4 * round(FRAME_SECONDS * sample_rate / 4)
     even_rate = round(size / FRAME_SECONDS)
-    held = _Held(size, sample_rate, speech, trim)
+    held = _Held(size, sample_rate, speech, trim, telephone)
     most = int(longest * sample_rate / size)
     fewest = most // 3
 
@@ -65,8 +71,8 @@ def segments(
         while len(held):
             yield held.release(len(held) // math.ceil(len(held) / most))
 
-    speaking = False
-    for probability in (speech_probabilities if speech else sound_probabilities)(held.noting(chunks), even_rate):
+    speaking, detect = False, partial(speech_probabilities, telephone=telephone) if speech else sound_probabilities
+    for probability in detect(held.noting(chunks), even_rate):
         speaking = probability > (GOES_ON if speaking else BEGINS)
         # A short wait at the very beginning belongs to the first speech.
         if speaking and not held.spoken and len(held) >= PAUSE:
@@ -89,8 +95,9 @@ def segments(
 class _Held:
     """The frames since the last segment's end."""
 
-    def __init__(self, size: int, sample_rate: int, speech: bool, trim: Trim) -> None:
+    def __init__(self, size: int, sample_rate: int, speech: bool, trim: Trim, telephone: bool) -> None:
         self.size, self.sample_rate, self.speech, self.trim = size, sample_rate, speech, trim
+        self.telephone = telephone
         self.probabilities: list[float] = []
         #: The number of frames up to the last one with speech.
         self.spoken = 0
@@ -125,7 +132,7 @@ class _Held:
         sound = None
         if self.spoken:
             padded = np.concatenate([self._lead, own, rest[: margin if count == self.spoken else 0]])
-            score = score_of(padded, self.sample_rate, probabilities, self.trim) if self.speech else 1.0
+            score = score_of(padded, self.sample_rate, probabilities, self.trim, self.telephone) if self.speech else 1.0
             sound = Sound(padded, score) if score >= POSSIBLE else None
         self._lead = own[:0] if self.spoken else np.concatenate([self._lead, own])[-margin:]
         self._chunks, self._start, self.spoken = [rest], self._start + len(own), max(self.spoken - count, 0)

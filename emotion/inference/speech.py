@@ -34,6 +34,10 @@ SCORED_FRAMES = 12
 POSSIBLE, LIKELY, SURE = 0.3, 0.6, 0.85
 #: A recording that is shorter than this is too short to tell, and is taken for speech.
 SHORTEST_SECONDS = 0.4
+#: A stream is telephone audio while less than this share of its power has been above this frequency.
+TELEPHONE_SHARE, TELEPHONE_HERTZ = 1e-5, 4500
+#: The network for 8 kHz takes some tunes for speech, so alone it makes a sound no more than possibly speech.
+HIGHEST_NARROWBAND = 0.55
 
 
 def trim_by_torch(samples: Samples, sample_rate: int) -> Samples:
@@ -42,14 +46,14 @@ def trim_by_torch(samples: Samples, sample_rate: int) -> Samples:
     return trimmed_alone(samples, sample_rate)
 
 
-def speech_score(samples: Samples, sample_rate: int, trim: Trim = trim_by_torch) -> float:
+def speech_score(samples: Samples, sample_rate: int, trim: Trim = trim_by_torch, telephone: bool = False) -> float:
     """How surely some part of a clip is speech, from 0 to 1."""
     if len(samples) < SHORTEST_SECONDS * sample_rate or not holds_sound(samples):
         return float(holds_sound(samples))
-    return score_of(samples, sample_rate, speech_probabilities([samples], sample_rate), trim)
+    return score_of(samples, sample_rate, speech_probabilities([samples], sample_rate, telephone), trim, telephone)
 
 
-def score_of(samples: Samples, sample_rate: int, probabilities: Iterable[float], trim: Trim) -> float:
+def score_of(samples: Samples, sample_rate: int, probabilities: Iterable[float], trim: Trim, telephone: bool) -> float:
     """A clip's speech score from its frames' probabilities, which are read only until the score is `SURE`.
 
     The network misses fewer whispers, shouts and distant voices once they are trimmed and set in silence.
@@ -57,7 +61,7 @@ def score_of(samples: Samples, sample_rate: int, probabilities: Iterable[float],
     if (score := _likeliest(probabilities)) >= SURE:
         return score
     alone = np.pad(trim(samples, sample_rate), sample_rate // 4)
-    return _likeliest(speech_probabilities([alone], sample_rate))
+    return _likeliest(speech_probabilities([alone], sample_rate, telephone))
 
 
 def deserves_label(score: float, familiar: bool | None) -> bool:
@@ -68,10 +72,13 @@ def deserves_label(score: float, familiar: bool | None) -> bool:
     return score >= (POSSIBLE if familiar else LIKELY)
 
 
-def speech_probabilities(chunks: Iterable[Samples], sample_rate: int) -> Iterator[float]:
-    """The probability of speech in each 32 ms of a stream, the same however the stream is divided."""
+def speech_probabilities(chunks: Iterable[Samples], sample_rate: int, telephone: bool = False) -> Iterator[float]:
+    """The probability of speech in each 32 ms of a stream, the same however the stream is divided.
+
+    With `telephone`, telephone audio also goes through the network for 8 kHz, and the higher probability counts.
+    """
     hidden = cell = np.zeros((1, 1, STATE), np.float32)
-    context, meter = np.zeros((1, CONTEXT), np.float32), _Meter()
+    context, meter, narrowband = np.zeros((1, CONTEXT), np.float32), _Meter(), _Narrowband()
     for frames in framed(at_rate(((sample_rate, chunk) for chunk in chunks), RATE), FRAME):
         contexts = np.concatenate([context, frames[:, -CONTEXT:]])
         inputs, context = np.concatenate([contexts[:-1], frames], axis=1), contexts[-1:]
@@ -80,7 +87,9 @@ def speech_probabilities(chunks: Iterable[Samples], sample_rate: int) -> Iterato
         inputs -= frames.mean(1, keepdims=True)
         inputs *= np.where(levels > SILENCE / 10, LEVEL / loudness.clip(min=SILENCE / 10), 0)[:, None]
         given = {"input": inputs, "h": hidden, "c": cell}
-        probabilities, hidden, cell = _network().run(["speech_probs", "hn", "cn"], given)
+        probabilities, hidden, cell = _network("silero_vad_16k_sequence").run(["speech_probs", "hn", "cn"], given)
+        if telephone:
+            probabilities = np.maximum(probabilities.ravel(), narrowband.probabilities(frames, inputs))
         yield from probabilities.ravel().tolist()
 
 
@@ -129,6 +138,27 @@ class _Meter:
         return levels, sliding_window_view(lasting, PEAK_FRAMES).max(1), backgrounds
 
 
+class _Narrowband:
+    """Silero's network for 8 kHz. The one for 16 kHz misses many raised voices once their high band is gone."""
+
+    def __init__(self) -> None:
+        self._state = np.zeros((2, 1, STATE), np.float32)
+        self._powers = np.zeros(2)
+
+    def probabilities(self, frames: np.ndarray, inputs: np.ndarray) -> np.ndarray:
+        """For a stream's next frames, and the other network's inputs for them. 0 where it is not telephone audio."""
+        spectra = np.abs(np.fft.rfft((frames - frames.mean(1, keepdims=True)) * np.hanning(FRAME))) ** 2
+        bands = np.stack([spectra[:, TELEPHONE_HERTZ * FRAME // RATE :].sum(1), spectra.sum(1)], axis=1)
+        powers = np.cumsum([self._powers, *bands], axis=0)[1:]
+        self._powers, found = powers[-1], np.zeros(len(frames), np.float32)
+        for at in np.flatnonzero(powers[:, 0] < TELEPHONE_SHARE * powers[:, 1]):
+            # With no high band, every second sample is the frame at 8 kHz.
+            given = {"input": inputs[at, None, ::2], "state": self._state, "sr": np.array(RATE // 2)}
+            probability, self._state = _network("silero_vad").run(["output", "stateN"], given)
+            found[at] = probability.item()
+        return found.clip(max=HIGHEST_NARROWBAND)
+
+
 def _likeliest(probabilities: Iterable[float]) -> float:
     best = [0.0] * SCORED_FRAMES
     for probability in probabilities:
@@ -139,12 +169,12 @@ def _likeliest(probabilities: Iterable[float]) -> float:
 
 
 @cache
-def _network() -> Any:
+def _network(name: str) -> Any:
     # Importing silero_vad would limit PyTorch to one thread, and its wrapper cannot carry a stream's state.
     package = find_spec("silero_vad")
     assert package and package.origin  # noqa: PT018
     runtime = onnx_runtime()
     options = runtime.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1
-    path = Path(package.origin).parent / "data" / "silero_vad_16k_sequence.onnx"
+    path = Path(package.origin).parent / "data" / f"{name}.onnx"
     return runtime.InferenceSession(path, options, providers=["CPUExecutionProvider"])

@@ -10,7 +10,9 @@ from emotion.audio import audio_files, convert, decode
 from emotion.data.manifest import Utterance
 from emotion.data.voice import Voice, speak
 from emotion.frontends import Acoustic
-from emotion.inference.speech import LIKELY, speech_probabilities, speech_score
+from emotion.inference.cutting import Cutter
+from emotion.inference.lengths import Lengths
+from emotion.inference.speech import HIGHEST_NARROWBAND, LIKELY, POSSIBLE, speech_probabilities, speech_score
 from emotion.inference.speech_corpus import is_speech_corpus
 from tests.inference import sounds
 from tests.inference.sounds import RATE
@@ -100,6 +102,47 @@ def test_the_network_gets_what_its_own_library_would_give_it(monkeypatch):
     monkeypatch.setattr("emotion.inference.speech._Meter.measure", lambda _, frames: steady.repeat(len(frames), 1))
     ours = list(speech_probabilities(np.array_split(samples, 37), RATE))
     np.testing.assert_allclose(ours, library.audio_forward(samples), atol=1e-4)
+
+
+def by_telephone(samples):
+    return np.concatenate([*convert(convert([samples], RATE, 8000), 8000, RATE)])
+
+
+def test_telephone_audio_alone_also_goes_through_the_network_for_8_khz(monkeypatch):
+    threads = torch.get_num_threads()
+    library = importlib.import_module("silero_vad").load_silero_vad(onnx=True)
+    torch.set_num_threads(threads)
+    wide = speak(Voice(), 2.56) + 0.003 * sounds.noise(40960, RANDOM(0)).astype(np.float32)
+    assert list(speech_probabilities([wide], RATE, telephone=True)) == list(speech_probabilities([wide], RATE))
+
+    steady = np.float32([[0.1], [0.1], [0]])
+    monkeypatch.setattr("emotion.inference.speech._Meter.measure", lambda _, frames: steady.repeat(len(frames), 1))
+    narrow = by_telephone(wide)
+    usual = list(speech_probabilities([narrow], RATE))
+    frames = narrow.reshape(-1, 512)
+    centred = (frames - frames.mean(1, keepdims=True)).ravel()
+    theirs = library.audio_forward(torch.from_numpy(centred[::2].copy()), 8000)[0].numpy()
+    ours = list(speech_probabilities(np.array_split(narrow, 37), RATE, telephone=True))
+    assert ours == pytest.approx(list(speech_probabilities([narrow], RATE, telephone=True)), abs=1e-5)
+    np.testing.assert_allclose(ours, np.maximum(usual, theirs.clip(max=HIGHEST_NARROWBAND)), atol=0.02)
+    assert np.abs(np.subtract(ours, usual)).max() > 0.1
+
+
+def test_raised_voices_that_the_usual_network_misses_on_the_telephone_are_found(corpora):
+    cutter = Cutter(Lengths(), RATE, 400, speech=True)
+    for name in "02-01-06", "01-01-14", "02-01-14", "01-01-18":
+        (path,) = (corpora / "ravdess").glob(f"*/03-01-05-02-{name}.*")
+        samples = by_telephone(decode(path, RATE))
+        assert speech_score(samples, RATE) < POSSIBLE
+        assert list(cutter.pieces([samples]))
+        assert any(segment.sound for segment in cutter.segments([samples], 4))
+
+
+def test_a_tune_on_the_telephone_is_not_likely_speech():
+    time, rng = np.arange(RATE * 2 // 5) / RATE, RANDOM(0)
+    for pitches in 262 * 2 ** (rng.choice([0, 2, 4, 7, 9], (8, 10)) / 12):
+        notes = [np.exp(-4 * time) * sum(np.sin(2 * np.pi * n * pitch * time) for n in (1, 2, 3)) for pitch in pitches]
+        assert speech_score(by_telephone(0.1 * np.concatenate(notes)), RATE, telephone=True) < LIKELY
 
 
 def test_listening_keeps_the_threads_and_sends_no_telemetry():
