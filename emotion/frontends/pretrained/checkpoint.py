@@ -5,6 +5,7 @@ import json
 import logging
 import os
 import re
+import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -79,6 +80,8 @@ class Checkpoint:
         return nested if isinstance(nested, dict) else settings
 
     def weights(self) -> dict[str, Tensor]:
+        if self.on_hub and not _first(self.folder, self.family.weights):
+            print(f"Downloading the encoder {self.name}. This happens once.", file=sys.stderr)
         shards = (self._fetch([file]) for file in _shards(self._fetch(self.family.weights), self.name))
         return {key: tensor for shard in shards for key, tensor in self._read_tensors(shard).items()}
 
@@ -113,11 +116,7 @@ class Checkpoint:
         try:
             return Path(hf_hub_download(self.name, file, revision=self.revision))
         except errors.LocalEntryNotFoundError as error:
-            raise InputError(
-                f"The encoder '{self.name}' is not on this machine, and the Hugging Face hub cannot be reached or "
-                f"does not offer it. Check the name and the connection, or give frontend.name a folder that holds "
-                f"{CONFIG} and {self.family.weights[0]}."
-            ) from error
+            raise InputError(self._how_to_get()) from error
         except errors.RevisionNotFoundError as error:
             raise InputError(f"The encoder '{self.name}' has no revision '{self.revision}'.") from error
         except errors.EntryNotFoundError:
@@ -126,6 +125,25 @@ class Checkpoint:
             raise InputError(
                 f"'{self.name}' is neither a folder nor a model that you may read on the Hugging Face hub."
             ) from error
+        # The second is how the hub's Xet downloader fails.
+        except (errors.HTTPError, RuntimeError) as error:
+            raise InputError(
+                f"The download of the encoder '{self.name}' failed ({error}). Check the connection, and try again."
+            ) from error
+
+    def _how_to_get(self) -> str:
+        """What to do without the hub. An encoder with a commit, as in a model file, cannot be swapped for a folder."""
+        from huggingface_hub import constants
+
+        opening = f"The encoder '{self.name}' is not on this machine, and "
+        if constants.HF_HUB_OFFLINE:
+            opening += "HF_HUB_OFFLINE forbids its download. Run once with a connection and without that variable"
+        else:
+            opening += "the Hugging Face hub cannot be reached or does not offer it. Check the name and the connection"
+        if self.revision and COMMIT.fullmatch(self.revision):
+            folder = f"models--{self.name.replace('/', '--')}"
+            return f"{opening}, or copy {folder} into {constants.HF_HUB_CACHE} from a machine that has used it."
+        return f"{opening}, or give frontend.name a folder that holds {CONFIG} and {self.family.weights[0]}."
 
     def _read_tensors(self, path: Path) -> dict[str, Tensor]:
         if path.suffix == ".bin" and PYTORCH[0] in self.family.weights:
