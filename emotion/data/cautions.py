@@ -69,8 +69,8 @@ def _lonely_labels(by_speaker: Mapping[str, Counter[str]], utterances: Sequence[
     lonely = {each.label: each for each in reversed(utterances) if speakers_of[each.label or ""] == 1}
     if named := sorted(f"'{label}' ({_place(first)})" for label, first in lonely.items()):
         yield (
-            f"Only one speaker has {listing(named, 5)}. On unheard speakers such a class scores 0% and lowers the UAR. "
-            "Correct the label, or add data.merge=OLD:NEW or data.drop=LABEL."
+            f"Only one speaker has {listing(named, 5)}. Learned from these data alone, such a class scores 0% on "
+            "unheard speakers and lowers the UAR. Correct the label, or add data.merge=OLD:NEW or data.drop=LABEL."
         )
 
 

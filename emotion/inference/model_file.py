@@ -18,6 +18,7 @@ from emotion.data.copies import Sketch
 from emotion.errors import InputError, require
 from emotion.files import GIT_LFS_POINTER, write_atomically
 from emotion.inference.lengths import Lengths
+from emotion.inference.onnx_file import is_exported
 from emotion.inference.ready import model_path
 from emotion.inference.restoring import RestoredPipeline
 from emotion.pipeline.familiarity import Familiarity
@@ -183,6 +184,10 @@ def _require_safetensors(path: Path) -> None:
     except OSError as error:
         raise InputError(f"{path} cannot be read ({error.strerror}).") from None
     if opening[8:9] != b"{" or int.from_bytes(opening[:8], "little") > LARGEST_HEADER:
+        require(
+            not is_exported(path),
+            f"{path} is an exported file, which only predicts and embeds. Use the model that it was made from.",
+        )
         kinds = [kind for signatures, kind in OTHER_KINDS.items() if opening.startswith(signatures)]
         raise InputError(f"{path} is not an emotion model{f' but {kinds[0]}' if kinds else ', or it is damaged'}.")
 

@@ -1,11 +1,13 @@
 """`emotion evaluate`: a saved model's score on another corpus."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import torch
 
+from emotion.data.label_checks import twin_labels
 from emotion.data.sources import load_manifest
 from emotion.data.spelling import uniform
 from emotion.errors import listing, require
@@ -19,6 +21,7 @@ from emotion.workflows.settings import EvaluateSettings
 
 #: From this share on, unfamiliar audio earns a note. A few clips of any corpus are.
 UNFAMILIAR_SHARE = 0.2
+LINE_UP = "Line them up with data.merge."
 
 
 def evaluate(settings: EvaluateSettings, job: Job) -> dict[str, Any] | None:
@@ -38,11 +41,12 @@ def evaluate(settings: EvaluateSettings, job: Job) -> dict[str, Any] | None:
     by = chosen_columns(manifest.utterances, settings.report.by)
     names = target.names_in(manifest)
     shared = [name for name in pipeline.labels if name in names]
+    merge = "" if target.regression else _merge_of_twins(names, pipeline.labels)
     require(
         len(shared) >= target.fewest_names,
         f"The model and the data share {'no ratings' if target.regression else 'fewer than two labels'}. The model has "
         f"{listing(pipeline.labels)}; the data have {listing(names) or 'none'}. "
-        + ("Give the table's columns those names." if target.regression else "Line them up with data.merge."),
+        + ("Give the table's columns those names." if target.regression else merge or LINE_UP),
     )
     reference = saved.typical_frame
     require(settings.adapt == "none" or reference is not None, "For adapt=speakers, train this older model again.")
@@ -51,6 +55,8 @@ def evaluate(settings: EvaluateSettings, job: Job) -> dict[str, Any] | None:
         for owner, labels in (("the model knows", pipeline.labels), ("the data have", names))
         if (unshared := [label for label in labels if label not in shared])
     ]
+    if merge:
+        notes.append(merge)
     if saved.synthetic:
         notes.append("The model was trained on synthetic data.")
     if not target.regression:
@@ -88,3 +94,13 @@ def evaluate(settings: EvaluateSettings, job: Job) -> dict[str, Any] | None:
             adapted=settings.adapt == "speakers",
             **{f"validation_{target.score_name}": None},
         )
+
+
+def _merge_of_twins(labels: Sequence[str], known: Sequence[str]) -> str:
+    """Advice for the data's labels that the model knows in another form, as `angry` and `anger`. Empty with none."""
+    twins = twin_labels(sorted({*labels, *known}))
+    own = {twins.get(label, label): label for label in known}
+    pairs = [
+        f"{label}:{match}" for label in labels if label not in known and (match := own.get(twins.get(label, label)))
+    ]
+    return f"Match the model's spelling with 'data.merge=[{','.join(pairs)}]'." if pairs else ""

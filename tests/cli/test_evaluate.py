@@ -47,6 +47,13 @@ def test_it_scores_the_shared_labels_and_names_the_others(evaluate):
     assert "only the data have them: joy" in run.out
 
 
+def test_it_gives_the_merge_for_labels_that_the_model_spells_otherwise(evaluate, command, trained, cache_dir):
+    assert "'data.merge=[angry:anger]'" in evaluate(*OTHER_VOICES, "data.merge=[anger:angry]").out
+    merge = "data.merge=[anger:angry,happiness:happy,sadness:sad]"
+    done = command("evaluate", trained.model_path, f"cache_dir={cache_dir}", *OTHER_VOICES, merge)
+    assert "'data.merge=[angry:anger,happy:happiness,sad:sadness]'" in done.err
+
+
 def test_training_audio_is_not_passed_off_as_a_test(evaluate, own_voices):
     run = evaluate("data=folder", f"data.path={own_voices}")
     assert not run.metrics["is_test"]

@@ -191,3 +191,17 @@ def test_only_a_single_recording_is_divided(read):
     assert len(planned(read(calls(1)), "kfold", folds=5)[1].folds) == 5
     with pytest.raises(InputError, match="spans stay together, so these 30 utterances count as 3"):
         planned(read(calls(3)), "kfold", folds=5)
+
+
+def test_a_labelled_summary_gives_whole_channels_and_its_times_are_no_cuts(read):
+    content = """path,channel,seconds,speech_seconds,familiar,share_anger,mean_anger,peak_anger,time_of_peak_anger,label
+calls/a.wav,0,15.0,2.8,true,0.0000,0.0720,0.0784,0:00:02,neutral
+calls/a.wav,1,15.0,5.5,true,0.7018,0.7863,0.9989,0:00:08,anger
+calls/ä.wav,0,15.5,3.1,true,0.0000,0.1520,0.2791,0:00:06,neutral
+calls/ä.wav,1,15.5,0.0,,,,,,
+"""
+    assert spans(read(content)) == [
+        ("a.wav", 0, None, None, "neutral", None),
+        ("a.wav", 1, None, None, "anger", None),
+        ("ä.wav", 0, None, None, "neutral", None),
+    ]

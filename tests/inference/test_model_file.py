@@ -115,8 +115,9 @@ class Trap:
         (wav_bytes(SPEECH), "the model comes first"),
         (b"version https://git-lfs.github.com/spec/v1", "git lfs pull"),
         (b"some text", "not an emotion model"),
+        (b"\x08\x0a\x12\x07pytorch\x1a\x062.11.0", "an exported file, which only predicts"),
     ],
-    ids=["tensors", "pickle", "audio", "pointer", "text"],
+    ids=["tensors", "pickle", "audio", "pointer", "text", "exported"],
 )
 def test_a_file_of_another_kind_is_named(path, content, message):
     path.write_bytes(content)

@@ -20,6 +20,7 @@ BY_RECORDING = (
 ADD_RECORDINGS = "A timeline's recordings stand for its speakers: add another recording, or a `speaker` column."
 
 _OUTPUT = re.compile(r"predicted$|familiar$|(p|predicted)_.")
+_SUMMARY_OUTPUT = re.compile(r"(speech_)?seconds$|familiar$|(share|mean|(time_of_)?(peak|trough))_.")
 #: So many paths are tried, to find the folder that they start at.
 _SAMPLE = 20
 
@@ -89,7 +90,12 @@ def recordings_as_speakers(rows: dict[Place, Utterance]) -> dict[Place, Utteranc
 
 
 def _outputs(table: Table) -> set[str]:
-    return {heading for heading in table.headings.values() if _OUTPUT.match(uniform(heading))}
+    pattern = _SUMMARY_OUTPUT if _is_summary(table) else _OUTPUT
+    return {heading for heading in table.headings.values() if pattern.match(uniform(heading))}
+
+
+def _is_summary(table: Table) -> bool:
+    return key("speech_seconds") in table.headings and "predicted" not in table.headings
 
 
 def _unjudged(table: Table, outputs: set[str]) -> set[Place]:
