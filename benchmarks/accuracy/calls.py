@@ -1,8 +1,7 @@
 """Whether `predict --summary` ranks the calls with angry turns first: `python -m benchmarks.accuracy.calls [MODEL]`.
 
 Each call has two speakers of one corpus, one on each channel, who take turns. In half of the calls, three turns of one
-party are angry. A call's score is that of its higher channel. `mean_anger` is the column that counts: it
-was chosen on calls from CREMA-D and BanglaSER. The model must not have heard the corpora here.
+party are angry. A call's score is that of its higher channel. The model must not have heard the corpora here.
 """
 
 import argparse
