@@ -68,7 +68,8 @@ def write(path: Path, samples: np.ndarray, sample_rate: int, layout: str = "mono
     path.parent.mkdir(parents=True, exist_ok=True)
     frame = av.AudioFrame.from_ndarray(samples[None], "flt", "mono")
     frame.sample_rate, frame.pts = sample_rate, 0
+    options = {"aac_coder": "fast"} if path.suffix == ".m4a" else {}
     with av.open(path, "w") as container:
-        stream = container.add_stream(CODECS[path.suffix], sample_rate, {"aac_coder": "fast"}, layout=layout)
+        stream = container.add_stream(CODECS[path.suffix], sample_rate, options, layout=layout)
         container.mux(stream.encode(frame) + stream.encode(None))
     return path
