@@ -18,7 +18,7 @@ from emotion.data.copies import Sketch
 from emotion.errors import InputError, require
 from emotion.files import GIT_LFS_POINTER, write_atomically
 from emotion.inference.lengths import Lengths
-from emotion.inference.onnx_file import is_exported
+from emotion.inference.onnx_wire import is_exported
 from emotion.inference.ready import model_path
 from emotion.inference.restoring import RestoredPipeline
 from emotion.pipeline.familiarity import Familiarity

@@ -56,17 +56,6 @@ class Exported:
     trimmer: memoryview
 
 
-def is_exported(path: Path) -> bool:
-    """Whether a file is an exported model, by its suffix or by its first bytes: ONNX's version and the exporter."""
-    try:
-        with path.open("rb") as file:
-            opening = file.read(11) if path.is_file() else b""
-    except OSError:
-        opening = b""
-    is_safetensors = opening[4:9] == b"\0\0\0\0{"
-    return opening[2:] == b"\x12\x07pytorch" or (path.suffix.lower() == ".onnx" and not is_safetensors)
-
-
 def file_content(model: bytes, trimmer: bytes, info: ModelInfo) -> bytes:
     entries = {name: json.dumps(value) for name, value in asdict(info).items()}
     entries |= {VERSION_KEY: __version__, FORMAT_KEY: str(FORMAT), TRIMMER_KEY: base64.b64encode(trimmer).decode()}

@@ -1,6 +1,7 @@
 """Reads and adds to an ONNX file as protobuf's bytes, which needs no `onnx` package and copies no weights."""
 
 from collections.abc import Iterator
+from pathlib import Path
 
 #: Field numbers from onnx.proto.
 GRAPH, METADATA = 7, 14
@@ -18,6 +19,17 @@ PARTS = {
 }
 #: Protobuf's wire types, and the sizes of those that have one.
 VARINT, SIZED, FIXED_SIZES = 0, 2, {1: 8, 5: 4}
+
+
+def is_exported(path: Path) -> bool:
+    """Whether a file is an exported model, by its suffix or by its first bytes: ONNX's version and the exporter."""
+    try:
+        with path.open("rb") as file:
+            opening = file.read(11) if path.is_file() else b""
+    except OSError:
+        opening = b""
+    is_safetensors = opening[4:9] == b"\0\0\0\0{"
+    return opening[2:] == b"\x12\x07pytorch" or (path.suffix.lower() == ".onnx" and not is_safetensors)
 
 
 def require_self_contained(message: memoryview, kind: str = "model") -> None:

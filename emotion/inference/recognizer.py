@@ -19,7 +19,8 @@ from emotion.inference.cutting import Cutter
 from emotion.inference.inputs import UNNAMED, Array, Audio, audio_pieces, channel_of, chunk_pieces, name_of
 from emotion.inference.lengths import Lengths
 from emotion.inference.onnx_backend import OnnxBackend
-from emotion.inference.onnx_file import is_exported, read_exported
+from emotion.inference.onnx_file import read_exported
+from emotion.inference.onnx_wire import is_exported
 from emotion.inference.raw_predictions import effective_count
 from emotion.inference.runner import RecordingResult, Runner
 from emotion.inference.segments import Segment

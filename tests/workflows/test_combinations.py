@@ -69,7 +69,10 @@ def test_python_and_yaml_have_the_same_defaults(registry, group, context):
 
 @pytest.mark.parametrize(
     ("registry", "group", "context"),
-    [(SOURCES, "data", ["cache_dir", "sequences", "for_ratings"]), (PROTOCOLS, "protocol", ["columns"])],
+    [
+        (SOURCES, "data", ["cache_dir", "sequences", "for_ratings", "usual_ratings"]),
+        (PROTOCOLS, "protocol", ["columns"]),
+    ],
 )
 def test_a_config_lists_every_setting_of_its_kind(registry, group, context):
     for option in options(group):
