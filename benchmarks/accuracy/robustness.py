@@ -25,7 +25,9 @@ STRIDES = {"emodb": 1, "ravdess": 3}
 def coded(samples: np.ndarray, container_format: str, codec: str, bit_rate: int = 64_000) -> np.ndarray:
     file = io.BytesIO()
     with av.open(file, "w", container_format) as container:
-        stream = container.add_stream(codec, RATE, layout="mono", bit_rate=bit_rate)
+        # FFmpeg's default AAC coder can loop for ever on sound beside digital silence.
+        options = {"aac_coder": "twoloop"} if codec == "aac" else {}
+        stream = container.add_stream(codec, RATE, options, layout="mono", bit_rate=bit_rate)
         frame = av.AudioFrame.from_ndarray(samples[None], "flt", "mono")
         frame.sample_rate, frame.pts = RATE, 0
         container.mux(stream.encode(frame) + stream.encode(None))
