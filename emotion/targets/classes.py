@@ -75,12 +75,8 @@ class Classes(Target):
 
     def outputs(self, scores: Tensor, uncertainty: Uncertainty) -> Tensor:
         best, second = scores.topk(2).values.unbind(1)
-        return (
-            scores
-            / torch.maximum(uncertainty.flattening, uncertainty.too_short * (best - second) / LEAD_IF_TOO_SHORT)[
-                :, None
-            ]
-        )
+        for_shortness = uncertainty.too_short * (best - second) / LEAD_IF_TOO_SHORT
+        return scores / torch.maximum(uncertainty.flattening, for_shortness)[:, None]
 
     def answers(self, outputs: Tensor) -> Tensor:
         return outputs.softmax(1)

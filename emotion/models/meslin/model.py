@@ -100,8 +100,11 @@ class MESLiN(EmbeddingModel):
         self.rates = (mixing_rate, mean_rate, deviation_rate)
 
         has_reservoirs = units > 0 and not task.pretrained
-        unused = [] if has_reservoirs else [*RESERVOIR_SETTINGS, *["units"] * task.pretrained]
-        unused += ["pooling"] * (not has_reservoirs and pooling in ("views", "last"))
+        unused = [] if has_reservoirs else [*RESERVOIR_SETTINGS]
+        if task.pretrained:
+            unused.append("units")
+        if not has_reservoirs and pooling in ("views", "last"):
+            unused.append("pooling")
         self.idle_settings = (*unused, *(["shrinkage", "copy_emphasis"] if self.by_ascent else ASCENT_SETTINGS))
         self.copies = task.classes if has_reservoirs and reservoir_per_class else 1
         if has_reservoirs:
